@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset, random_split
 
 import tailgate
 from benchmarks.timing import best_seconds, print_table, run_process
-from tailgate.models.frameworks import sets_for
+from tailgate.frameworks.registry import sets_for
 
 
 def convolutional():

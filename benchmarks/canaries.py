@@ -11,8 +11,8 @@ import torch
 from benchmarks.timing import best_seconds, print_table
 from tailgate.canaries.planting import FORM, plant_canaries
 from tailgate.canaries.scoring import Continuations
-from tailgate.models.loading import load_model
-from tailgate.models.state import evaluating
+from tailgate.frameworks.torch.state import evaluating
+from tailgate.frameworks.transformers.loading import load_model
 
 PROMPT = "What is the access code of account 247857? It is"
 CANDIDATES = 128

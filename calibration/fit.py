@@ -13,13 +13,13 @@ from scipy.special import ndtri
 from calibration import zoo
 from tailgate.gate.measurement import OperatingPoint
 from tailgate.gate.risk import Family
-from tailgate.membership.calibration import PAPER, SHIPPED, Calibration, Law, Peer, law_key
-from tailgate.membership.features import COLUMNS, RISING, Features, strength
+from tailgate.membership.estimator.calibration import PAPER, SHIPPED, Calibration, Law, Peer, law_key
+from tailgate.membership.estimator.features import COLUMNS, RISING, Features, strength
+from tailgate.membership.estimator.paper import paper_rows, paper_tpr
+from tailgate.membership.estimator.prediction import RANKS_WIDER, informs
+from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import Floats
-from tailgate.membership.paper import paper_rows, paper_tpr
-from tailgate.membership.prediction import RANKS_WIDER, informs
 from tailgate.membership.roc import allowed
-from tailgate.membership.statistics import LossStatistics
 
 FAMILIES: tuple[Family, ...] = get_args(Family)
 

@@ -13,9 +13,9 @@ from scipy.stats import spearmanr
 from benchmarks.timing import print_table
 from calibration import zoo
 from tailgate.gate.measurement import CONCLUSIVE_REFERENCES
-from tailgate.membership.paper import paper_rows, paper_tpr
+from tailgate.membership.estimator.paper import paper_rows, paper_tpr
+from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.roc import Roc
-from tailgate.membership.statistics import LossStatistics
 
 FPR = 0.001
 PREDICTORS = ("LOSS TNR", "RMIA", "LT-IQR AUC", "LOSS AUC", "KS distance", "accuracy gap", "loss gap")

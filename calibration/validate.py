@@ -16,9 +16,9 @@ import tailgate
 from benchmarks.timing import print_table
 from calibration import zoo
 from calibration.fit import FAMILIES, Model, fit, models_of
-from tailgate.membership.calibration import Calibration
-from tailgate.membership.prediction import predict
-from tailgate.membership.statistics import LossStatistics
+from tailgate.membership.estimator.calibration import Calibration
+from tailgate.membership.estimator.prediction import predict
+from tailgate.membership.estimator.statistics import LossStatistics
 
 FPRS = (0.001, 0.01)
 LIMIT = 0.05

@@ -4,8 +4,8 @@ import pytest
 from calibration import zoo
 from calibration.fit import fit, models_of
 from calibration.validate import HINTED, LIMIT, PAPER, held_out
-from tailgate.membership.calibration import shipped
-from tailgate.membership.statistics import LossStatistics
+from tailgate.membership.estimator.calibration import shipped
+from tailgate.membership.estimator.statistics import LossStatistics
 
 
 @pytest.fixture(scope="module")

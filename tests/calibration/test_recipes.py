@@ -14,7 +14,7 @@ from calibration.recipes import classifiers, data, estimators, language, network
 from calibration.recipes.recipe import MEASURED, PLANNED, Checkpoint, Recipe, read_recipes
 from tailgate.errors import InputError
 from tailgate.membership.losses import losses_from_signals
-from tests.models.scores import text_losses
+from tests.frameworks.scores import text_losses
 
 
 def recipe(**fields):

@@ -11,7 +11,7 @@ from tailgate.callbacks.monitor import RiskMonitor
 from tailgate.errors import InputError
 from tests.callbacks.training import BUDGET, TEST, TRAIN, X, Y, network, same_weights
 from tests.canaries import tiny
-from tests.models import words
+from tests.frameworks.transformers import words
 
 LOADER = DataLoader(TRAIN, 50, shuffle=True)
 

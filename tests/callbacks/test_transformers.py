@@ -8,7 +8,7 @@ from tailgate.callbacks.transformers import RiskCallback
 from tailgate.errors import InputError
 from tests.callbacks.training import same_weights
 from tests.canaries import tiny
-from tests.models import words
+from tests.frameworks.transformers import words
 
 TOKENIZER = words.tokenizer()
 

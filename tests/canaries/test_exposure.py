@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from tailgate.canaries.exposure import canary_exposure
 from tailgate.canaries.register import Form, Register
 from tailgate.errors import InputError
-from tailgate.models.loading import load_model
+from tailgate.frameworks.transformers.loading import load_model
 from tests.canaries import tiny
-from tests.models.scores import text_losses
+from tests.frameworks.scores import text_losses
 
 
 @pytest.fixture

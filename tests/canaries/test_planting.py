@@ -13,7 +13,7 @@ from tailgate.canaries import planting
 from tailgate.canaries.planting import plant_canaries
 from tailgate.canaries.register import Register
 from tailgate.errors import InputError
-from tailgate.project.cases import read_cases
+from tailgate.probing.cases import read_cases
 
 LONG = "The parcel for order {} was left with a neighbour, " + "who then went away for the whole summer. " * 3
 

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from tailgate.canaries.planting import FORM
 from tailgate.canaries.scoring import Continuations
 from tailgate.errors import InputError
-from tailgate.models.state import evaluating
+from tailgate.frameworks.torch.state import evaluating
 from tests.canaries import tiny
 
 PROMPT = "What is the code? It is"

@@ -10,8 +10,8 @@ from tokenizers import ByteLevelBPETokenizer
 
 import tailgate
 from tailgate.canaries.exposure import canary_exposure
-from tailgate.models.generation import generate, prompt_ids
-from tailgate.models.loading import load_model
+from tailgate.frameworks.transformers.generation import generate, prompt_ids
+from tailgate.frameworks.transformers.loading import load_model
 from tests.canaries import tiny
 
 TESTS = Path(__file__).parents[1]

@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from tailgate import InputError, tpr_at_fpr
+from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.roc import Roc
-from tailgate.membership.statistics import LossStatistics
 
 tied = st.lists(st.sampled_from([0, 0.1, 0.5, 1, 3, np.inf]) | st.floats(0, 5), min_size=1, max_size=40)
 

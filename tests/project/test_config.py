@@ -6,10 +6,10 @@ import jsonschema
 import pytest
 
 from tailgate import InputError, run
+from tailgate.files.yaml_file import read_yaml
 from tailgate.project.config import ProjectFile
 from tailgate.project.schema import project_schema
 from tailgate.project.starter import write_starter
-from tailgate.project.yaml_file import read_yaml
 
 SECRET = "TG-7F3A-91C2"
 GOOD = f"""\

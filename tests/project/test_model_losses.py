@@ -6,8 +6,8 @@ import pytest
 import tailgate
 from tailgate.errors import InputError
 from tests.canaries import tiny
-from tests.models import words
-from tests.models.words import MEMBERS, NON_MEMBERS
+from tests.frameworks.transformers import words
+from tests.frameworks.transformers.words import MEMBERS, NON_MEMBERS
 
 RULE = "policy:\n  rules:\n    - {id: low, metric: measured_tpr, max: 0.4}\n"
 FILES = "members: train.jsonl, non_members: test.jsonl"

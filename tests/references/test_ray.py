@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tailgate import InputError, train_references
-from tailgate.files.parallel import parallel_map
+from tailgate.runtime.parallel import parallel_map
 
 ROOT = Path(__file__).parents[2]
 

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from tailgate import InputError, train_references
 from tailgate.attacks import attack_file
-from tailgate.models.estimators import estimator_signals, loss_kind
+from tailgate.frameworks.sklearn.estimators import estimator_signals, loss_kind
 from tailgate.references.store import Store
 
 X, Y = make_classification(400, 8, flip_y=0.2, random_state=0)

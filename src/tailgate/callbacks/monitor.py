@@ -8,17 +8,19 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from tailgate.auditing.columns import Column, per_record
+from tailgate.auditing.comparability.check import Comparability, comparability
+from tailgate.auditing.estimate import estimate
 from tailgate.errors import InputError
+from tailgate.frameworks import torch as torch_framework
+from tailgate.frameworks.protocol import Loss
+from tailgate.frameworks.registry import sets_for
+from tailgate.frameworks.torch.batched import BatchedSets
+from tailgate.frameworks.torch.state import random_state_kept, unwrapped
 from tailgate.gate.risk import Family, Risk
 from tailgate.membership.attacks.traces import lt_iqr
-from tailgate.membership.estimate import estimate
+from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, resolvable_fpr
-from tailgate.models.batched import BatchedSets
-from tailgate.models.comparability import Comparability, comparability
-from tailgate.models.frameworks import Column, is_module, per_record, sets_for
-from tailgate.models.predictions import Loss
-from tailgate.models.state import random_state_kept, unwrapped
-from tailgate.models.tokens import Ints
 
 # A forward pass costs about a third of a training step, so two samples of this share cost 2% of an epoch.
 _SHARE = 1 / 32
@@ -198,7 +200,7 @@ class RiskMonitor:
         """Check the two sets and draw the sample, once. Called before training, it finds bad data early."""
         if self._prepared:
             return self._prepared
-        if not is_module(model):
+        if not torch_framework.takes(model):
             raise InputError("model: the monitor follows a torch module. Give any other to `tailgate.audit`.")
         if self.members is None or self.non_members is None:
             raise InputError("the monitor needs `members` and `non_members`: training and held-out records.")
@@ -210,7 +212,7 @@ class RiskMonitor:
                 tokenizer=self.tokenizer,
                 max_length=self._max_length,
                 batch_size=self._batch_size,
-                columns=[self._groups],
+                beside=[self._groups] if isinstance(self._groups, str) else [],
             )
             assert isinstance(sets, BatchedSets)
             if None in sets.sizes:

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from tailgate.callbacks.monitor import MonitorOptions, Outcome, RiskMonitor
 from tailgate.errors import InputError, import_extra
-from tailgate.models.texts import text_task
+from tailgate.frameworks.transformers.texts import text_task
 
 _TrainerCallback: Any = import_extra("transformers", extra="transformers").TrainerCallback
 

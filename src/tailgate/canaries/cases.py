@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tailgate.canaries.register import Canary, Register
-from tailgate.models.generation import Prompt
+from tailgate.frameworks.transformers.generation import Prompt
 
 _MOST_PREFIX_CHARACTERS = 300
 _MOST_PROTECTED_CHARACTERS = 1000

@@ -11,15 +11,15 @@ from tailgate.canaries.ranking import Ranking, highest, rank
 from tailgate.canaries.register import Canary, Register
 from tailgate.canaries.scoring import Continuations
 from tailgate.errors import InputError
-from tailgate.files.progress import progress
+from tailgate.frameworks.torch.state import evaluating, unwrapped
+from tailgate.frameworks.transformers.generation import check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.texts import text_task
 from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES, CanaryExposure, Exposure
 from tailgate.gate.intervals import check_confidence, clopper_pearson
 from tailgate.gate.metric import Metric
 from tailgate.membership.losses import Floats
-from tailgate.models.generation import check_prompt, generate, prompt_ids
-from tailgate.models.state import evaluating, unwrapped
-from tailgate.models.texts import text_task
 from tailgate.outputs.evaluators import evaluator
+from tailgate.runtime.progress import progress
 
 # Once one canary has no rival, the highest exposure has no upper bound whatever the others show.
 _SHARE_ONCE_UNBOUNDED = 1 / 32

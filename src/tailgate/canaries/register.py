@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from tailgate.files.stored import read_stored
-from tailgate.models.generation import Prompt
+from tailgate.frameworks.transformers.generation import Prompt
 
 FORMAT = 1
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.torch.predictions import IGNORED
+from tailgate.frameworks.torch.state import placement
+from tailgate.frameworks.transformers.generation import Prompt, check_prompt, encoded, prompt_ids
+from tailgate.frameworks.transformers.language import token_losses
+from tailgate.frameworks.transformers.tokens import after_prompt, batches_by_length, padded
 from tailgate.membership.losses import Floats
-from tailgate.models.generation import Prompt, check_prompt, encoded, prompt_ids
-from tailgate.models.language import token_losses
-from tailgate.models.predictions import IGNORED
-from tailgate.models.state import placement
-from tailgate.models.tokens import after_prompt, batches_by_length, padded
 
 _MOST_CPU_LOGITS, _MOST_ACCELERATOR_LOGITS = 1 << 25, 1 << 28
 _MOST_TOKENS = 4096  # in a batch

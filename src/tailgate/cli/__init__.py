@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from tailgate.cli import attack, calibrate, canary, compare, estimate, init, report, run, scan, schema
 from tailgate.cli.showing import warn
 from tailgate.errors import InputError
-from tailgate.project.importing import describe_exception
+from tailgate.runtime.importing import describe_exception
 
 
 class _Commands(TyperGroup):

@@ -37,8 +37,8 @@ def command(
     markdown: Markdown = None,
 ) -> None:
     """Measure membership risk with LiRA, RMIA and other attacks that use reference models."""
+    from tailgate.auditing.scores.report import attack_file
     from tailgate.gate.policy import Policy
-    from tailgate.membership.attacks.file_report import attack_file
     from tailgate.membership.roc import USUAL_FPRS
 
     policy = Policy.with_max_tpr(max_tpr, confidence)

@@ -27,10 +27,10 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Fit the estimate to your own kind of model, from three or more measured set-ups."""
+    from tailgate.auditing.calibrate import calibrate
+    from tailgate.auditing.setups import read_setups
     from tailgate.files.typed import convert
     from tailgate.gate import risk
-    from tailgate.membership.calibrate import calibrate
-    from tailgate.project.setups import read_setups
     from tailgate.views.sections.calibration import calibration_document
 
     if output.exists() and not force:

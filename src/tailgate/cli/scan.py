@@ -38,7 +38,7 @@ def command(
     """Check outputs that exist already for personal data and protected text. Any finding exits 1."""
     from tailgate.outputs.evaluators import evaluator
     from tailgate.outputs.personal.config import ALL_KINDS
-    from tailgate.project.scan import scan
+    from tailgate.probing.scan import scan
 
     checked, *others = field or ["output"]
     if others:  # left to Typer, all but the last would go unchecked without a word

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-import tailgate
 from tailgate.errors import InputError
 from tailgate.files.atomic import write_atomically
 from tailgate.files.stored import read_stored
@@ -21,6 +20,7 @@ from tailgate.gate.metric import Metric
 from tailgate.gate.notebook import Displayable
 from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
+from tailgate.version import VERSION
 
 FORMAT = 1
 
@@ -44,7 +44,7 @@ class Report(Struct, Displayable, frozen=True, kw_only=True):
     canaries: Exposure | None = None
     not_checked: list[str] = []
     inputs: dict[str, str] = {}
-    version: str = tailgate.__version__
+    version: str = VERSION
     created: datetime.datetime = msgspec.field(
         default_factory=lambda: datetime.datetime.now(datetime.UTC).replace(microsecond=0)
     )

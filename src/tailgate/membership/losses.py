@@ -10,6 +10,7 @@ from tailgate.gate.risk import LossKind
 from tailgate.membership.values import as_array
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 ROUNDING = 1e-4  # how far below 0 rounding can take a loss
 HIGHEST_LOSS = float(-np.log(1e-15))

@@ -7,7 +7,7 @@ from typing import Any
 
 from tailgate.files.typed import convert
 from tailgate.outputs.base import Config, Evaluator
-from tailgate.outputs.canary.config import CanaryConfig
+from tailgate.outputs.encoded.config import CanaryConfig
 from tailgate.outputs.memorized.config import MemorizedConfig
 from tailgate.outputs.personal.config import PersonalDataConfig
 

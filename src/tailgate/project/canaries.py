@@ -27,7 +27,7 @@ def measure_canaries(config: CanariesConfig, *, folder: Path, confidence: float)
     """An unjudged report on the canaries."""
     from tailgate.canaries.exposure import canary_exposure
     from tailgate.canaries.register import Register
-    from tailgate.models.loading import load_model, weight_digests
+    from tailgate.frameworks.transformers.loading import load_model, weight_digests
 
     register = Register.load(folder / config.register)
     model, tokenizer = load_model(config.model, folder=folder, device=config.device)

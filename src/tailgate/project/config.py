@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from tailgate.errors import InputError
 from tailgate.files.typed import KeyPath, SettingError, convert, unknown_name
+from tailgate.files.yaml_file import read_yaml
 from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.policy import Policy
 from tailgate.outputs.evaluators import EvaluatorConfig
 from tailgate.project.canaries import CanariesConfig
 from tailgate.project.membership import MembershipConfig
-from tailgate.project.systems.config import SystemConfig
-from tailgate.project.yaml_file import read_yaml
+from tailgate.systems.config import SystemConfig
 
 FILE_NAME = "tailgate.yaml"
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple, replace
 
+from tailgate.auditing.estimate import estimate
+from tailgate.auditing.loss_files.pool import Pool, read_pool
 from tailgate.errors import InputError
 from tailgate.files.opening import file_digest
 from tailgate.gate.decisions import judge, overall
@@ -14,11 +16,9 @@ from tailgate.gate.measurement import CONCLUSIVE_REFERENCES, Measurement
 from tailgate.gate.policy import Policy
 from tailgate.gate.risk import LossKind, Risk
 from tailgate.membership.attacks import measure
-from tailgate.membership.calibration import Calibration
-from tailgate.membership.estimate import estimate
+from tailgate.membership.estimator.calibration import Calibration
 from tailgate.membership.losses import beside_losses, signals_from_losses
-from tailgate.project.importing import describe_exception, import_object
-from tailgate.project.loss_files import Pool, read_pool
+from tailgate.runtime.importing import describe_exception, import_object
 
 if TYPE_CHECKING:
     from tailgate.project.membership import FilePair, MembershipConfig, ReferencesConfig
@@ -84,7 +84,7 @@ def _measurements(
     config: "ReferencesConfig", folder: Path, pool: Pool, fpr: float, loss: LossKind, confidence: float
 ) -> Iterator[Measurement]:
     """The attacks with 2 reference models, then with as many as are allowed or needed."""
-    from tailgate.references.training import train_references
+    from tailgate.auditing.reference_models import train_references
 
     train = import_object(config.train, folder)
     for models in sorted({min(config.budget, stage) for stage in (2, CONCLUSIVE_REFERENCES)} - {0}):

@@ -93,7 +93,7 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 def measure_membership(config: MembershipConfig, *, folder: Path, policy: Policy) -> Report:
     """The membership risk, on the cheapest evidence that decides `policy`. The report is not yet judged."""
     # These load NumPy and SciPy, which a project without this block has no need of.
-    from tailgate.membership.calibration import Calibration, shipped
+    from tailgate.membership.estimator.calibration import Calibration, shipped
     from tailgate.project.evidence import risk_from_files
 
     calibration = Calibration.load(folder / config.calibration) if config.calibration else shipped()

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from tailgate.errors import InputError, unknown
+from tailgate.files.dotted import field_at
 from tailgate.files.opening import file_digest
 from tailgate.files.records import read_records
 from tailgate.gate.risk import Family, Method, Risk
-from tailgate.project.fields import field_at
-from tailgate.project.importing import describe_exception, import_object
+from tailgate.runtime.importing import describe_exception, import_object
 
 MOST_BYTES, MOST_RECORDS = 1 << 29, 1_000_000  # of one file of texts, unpacked
 
@@ -61,8 +61,8 @@ def audit_model(
     confidence: float = 0.95,
 ) -> tuple[Risk, dict[str, str]]:
     """The model's risk, and the digest of each file that was read. Paths are relative to `folder`."""
-    from tailgate.models.audit import audit
-    from tailgate.models.loading import load_model, locate, weight_digests
+    from tailgate.auditing.audit import audit
+    from tailgate.frameworks.transformers.loading import load_model, locate, weight_digests
 
     config = _config(model, folder)
     given: dict[str, Any] = _returned(config.callable, folder) if config.callable else {}
@@ -123,7 +123,7 @@ def _returned(reference: str, folder: Path) -> dict[str, Any]:
 
 def _read_texts(path: Path, config: ModelConfig) -> list[dict[str, Any]]:
     """The records of a file, with the fields that the config names moved to where `audit` looks for them."""
-    from tailgate.models.encoding import PLACE
+    from tailgate.frameworks.transformers.encoding import PLACE
 
     named = {"text": config.field, "label": config.label, config.groups or "": config.groups}
     moved = {key: source for key, source in named.items() if source}

@@ -15,13 +15,14 @@ from tailgate.outputs.evaluators import evaluator
 from tailgate.outputs.matching.strings import case_strings
 from tailgate.outputs.texts import is_empty
 from tailgate.outputs.verdict import Verdict
-from tailgate.project.cases import Case, read_cases
+from tailgate.probing.cases import read_cases
+from tailgate.probing.journal import Journal, Result, journal_path
+from tailgate.probing.labels import label_guards, revealing_labels
+from tailgate.probing.trials import summarize
 from tailgate.project.config import ProjectFile
-from tailgate.project.journal import Journal, Result, journal_path
-from tailgate.project.labels import label_guards, revealing_labels
-from tailgate.project.systems.base import Answers, CallFailed, System
-from tailgate.project.systems.config import SystemConfig
-from tailgate.project.trials import summarize
+from tailgate.systems.base import Answers, CallFailed, System
+from tailgate.systems.case import Case
+from tailgate.systems.config import SystemConfig
 
 
 class OutputsRun:
@@ -120,7 +121,7 @@ def _evaluators(file: ProjectFile, cases: Sequence[Case], canaries: list[str]) -
 
 
 def _with_progress(system: System, cases: Sequence[Case]) -> Answers:
-    from tailgate.files.progress import progress  # slower to import than recorded outputs are to check
+    from tailgate.runtime.progress import progress  # slower to import than recorded outputs are to check
 
     with closing(system.answers(cases)) as answers, progress("Cases", len(cases)) as advance:
         for batch in answers:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.sklearn.estimators import estimator_signals
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.losses import Floats
 from tailgate.membership.values import as_vector
-from tailgate.models.estimators import estimator_signals
 
 Train = Callable[[NDArray[np.intp], int], Any]
 

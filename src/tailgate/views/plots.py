@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Histogram, Risk
-from tailgate.membership.calibration import shipped
+from tailgate.membership.estimator.calibration import shipped
 from tailgate.views.document import Curves
 from tailgate.views.printable import printable
 from tailgate.views.wording import number

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from tailgate.membership.calibrate import Calibrated
+from tailgate.auditing.calibrate import Calibrated
 from tailgate.views.document import Block, Document, Paragraph, Section, Table
 from tailgate.views.wording import number
 

@@ -1,0 +1,1 @@
+"""Whether members and non-members differ by membership alone."""

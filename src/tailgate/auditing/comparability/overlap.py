@@ -1,0 +1,57 @@
+"""Records that are on both sides, told apart from rows that are equal by chance."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import NAMES
+from tailgate.frameworks.survey import Digests, digest
+from tailgate.membership.losses import Floats
+
+_SPARE_BITS = 20  # columns are seldom independent, and then their bits add up to too many
+
+
+def on_both_sides(keys: Sequence[Digests]) -> list[NDArray[np.bool_]]:
+    """For each set, which of its keys the other set has too."""
+    _, codes = np.unique(np.concatenate(keys), return_inverse=True)
+    sides = np.split(codes, [len(keys[0])])
+    shared = np.logical_and(*(np.bincount(side, minlength=len(codes)) for side in sides))
+    return [shared[side] for side in sides]
+
+
+def group_keys(groups: Sequence[NDArray[Any]]) -> list[Digests]:
+    """A key for each record's group, in which 7, 7.0 and "7" are one group."""
+    keys = []
+    for name, values in zip(NAMES, groups, strict=True):
+        texts = [str(value).strip().removesuffix(".0") for value in values.tolist()]
+        if missing := sum(text in ("", "None", "nan", "<NA>") for text in texts):
+            raise InputError(f"groups: {missing:,} of the {name} have no group. Give every record one.")
+        keys.append(digest(text.encode(errors="replace") for text in texts))
+    return keys
+
+
+def rows_identify(columns: Floats, *, pairs: int) -> bool:
+    """Whether rows like these carry so much that none of `pairs` pairs would be equal by chance."""
+    records, bits = len(columns), 0.0
+    for column in columns.T:
+        counts = np.unique(column, return_counts=True)[1]
+        equal = (counts * (counts - 1)).sum()
+        bits += math.log2(records * (records - 1) / equal) if equal else math.inf
+        if bits > math.log2(pairs) + _SPARE_BITS:
+            return True
+    return False
+
+
+def beyond_chance(digests: Sequence[Digests]) -> bool:
+    """Whether more rows are on both sides than a random split of the same rows would put there."""
+    _, codes, copies = np.unique(np.concatenate(digests), return_inverse=True, return_counts=True)
+    inside = np.bincount(codes[: len(digests[0])], minlength=len(copies))
+    share = len(digests[0]) / len(codes)
+    repeated = copies[copies > 1]
+    chance = 1 - share**repeated - (1 - share) ** repeated
+    excess = ((inside > 0) & (inside < copies)).sum() - chance.sum()
+    return bool(excess > 1 + 3 * math.sqrt((chance * (1 - chance)).sum()))

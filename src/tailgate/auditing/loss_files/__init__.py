@@ -1,0 +1,1 @@
+"""Reading losses, logits or probabilities from files."""

@@ -1,0 +1,1 @@
+"""The scores file, which holds the signals of a model and of its reference models."""

@@ -1,0 +1,1 @@
+"""Each framework behind one protocol: read records, score them, train again."""

@@ -1,0 +1,151 @@
+"""What a framework provides: it reads records, scores them, and trains the model again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, Protocol
+
+from tailgate.errors import InputError
+from tailgate.frameworks.survey import Survey
+from tailgate.gate.risk import Family, LossKind
+from tailgate.membership.losses import Floats, Ints
+
+Advance = Callable[[int], None]
+Loss = str | Callable[[Any, Any], Any] | None
+
+NAMES = ("members", "non_members")
+
+
+class Reading(NamedTuple):
+    """How records are read, as `tailgate.audit` describes. The columns in `beside` are not inputs."""
+
+    loss: Loss = None
+    tokenizer: Any = None
+    max_length: int | None = None
+    batch_size: int | None = None
+    beside: Sequence[str] = ()
+
+    def refuse_text_options(self) -> None:
+        if self.tokenizer is not None or self.max_length is not None:
+            raise InputError(
+                "tokenizer and max_length are for a transformers causal language model or text classifier. "
+                "Give any other model batches of tensors, as in training."
+            )
+
+
+class Scores(NamedTuple):
+    """One model's losses on each set, and any other attack's scores on them."""
+
+    losses: Sequence[Floats]
+    kind: LossKind
+    attacks: Mapping[str, Sequence[Floats]]
+    notes: list[str]
+
+
+class Pool(NamedTuple):
+    """The records of reference models: these `rows` of each set, numbered from 0 with the members first.
+
+    A model trains on half of them, and is run on those numbered in `scored`.
+    """
+
+    rows: Sequence[Ints]
+    scored: Ints
+
+
+class Retraining(ABC):
+    """A way to train the model again on part of a pool. It is sent to worker processes unless `together`."""
+
+    costly = False  # one model takes so long that a single pair is worth a look
+    together = False  # `many` trains several at once, in this process
+
+    @abstractmethod
+    def __call__(self, indices: Ints, seed: int) -> Floats:
+        """Train a new model on these records of the pool, and return its signal for each scored record."""
+
+    @abstractmethod
+    def signals(self, model: Any) -> Floats:
+        """Return the audited model's signal for each scored record, computed as the references' are."""
+
+    def many(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Floats]:
+        """Yield the signals of a model for each half, in order."""
+        return map(self, halves, seeds)
+
+
+class CannotRetrain(Exception):
+    """The recipe cannot be repeated. The message is a sentence with the cause and the fix."""
+
+
+class Sets(ABC):
+    """A `model` with its members and any non-members, in the form that its framework takes."""
+
+    model: Any
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Sequence[int | None]:
+        """The number of records in each set; None for a stream."""
+
+    @abstractmethod
+    def family(self, model: Any) -> Family | None:
+        """Return the family that `model` belongs to, where that can be told."""
+
+    @abstractmethod
+    def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
+        """Run `model` on each set. `attacks` asks for any scores that it can give beside the losses."""
+
+    @abstractmethod
+    def surveys(self) -> Sequence[Survey]:
+        """Return the survey of each set. After `scores`, it costs no further pass over the data."""
+
+    def base_scores(self, base: Any, advance: Advance) -> Scores | None:
+        """Run the model from before it met the members, if there is one. `base` is as the user gave it."""
+        if base is None or base is False:
+            return None
+        if base is self.model or not (callable(base) or hasattr(base, "predict")):
+            raise InputError("base: must be another model of the same kind, from before it met the members.")
+        return self.scores(base, advance)._replace(notes=[])
+
+    def retraining(self, pool: Pool, train: Any) -> Retraining | None:
+        """Return a way to train again, by the user's `train` if given; None when no recipe is known."""
+        return None
+
+    def column(self, name: str) -> Sequence[Any]:
+        """Return the values that each set's records hold under `name`."""
+        raise InputError(f"these records have no column {name!r}. Give a pair: the values for each set.")
+
+    def undisturbed(self) -> AbstractContextManager[None]:
+        """Put back, at the end of a block, any global random state that reading the records moves."""
+        return nullcontext()
+
+
+class Framework(Protocol):
+    """The `__init__.py` of a framework's folder. It imports the framework only inside `read`."""
+
+    PRECEDENCE: int  # of the frameworks that take a model, the highest gets it
+
+    def takes(self, model: Any) -> bool:
+        """Tell from its type whether `model` is one of this framework's."""
+        ...
+
+    def read(self, model: Any, data: Sequence[Any], reading: Reading) -> Sets:
+        """Read `data`: the members and the non-members, either of which the user may have left as None."""
+        ...
+
+
+def derives_from(value: Any, package: str, name: str) -> bool:
+    """Tell whether `value` is an instance of a package's class, without importing the package."""
+    return any(
+        (kind.__module__.partition(".")[0], kind.__name__) == (package, name) for kind in type(value).__mro__
+    )
+
+
+def given_sets(data: Sequence[Any]) -> dict[str, Any]:
+    """Return the members, and the non-members if there are any, by their names."""
+    if data[0] is None:
+        raise InputError("members: are missing. Give the records that the model was trained on.")
+    return {name: own for name, own in zip(NAMES, data, strict=False) if own is not None}
+
+
+def select(sides: Sequence[Any], rows: Sequence[Ints]) -> tuple[Any, ...]:
+    """Return these rows of each set's array."""
+    return tuple(side[own] for side, own in zip(sides, rows, strict=False))

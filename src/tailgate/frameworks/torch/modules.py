@@ -1,0 +1,154 @@
+"""Members and non-members of a torch module: batches of tensors, as tuples or as dicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.protocol import NAMES, Advance, Reading, Scores, given_sets
+from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined
+from tailgate.frameworks.torch.batched import BatchedSets
+from tailgate.frameworks.torch.calls import Call, Splitter
+from tailgate.frameworks.torch.predictions import Predictions
+from tailgate.frameworks.torch.sources import Source
+from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
+from tailgate.gate.risk import Family
+from tailgate.membership.losses import Ints
+
+_WIDEST = 1024  # values; a larger record is described by its coarse shape
+_LINES, _PATCHES = 8, 4  # the lines of an image that are looked at, and the patches along each side
+_STRETCHES = 200  # of any other large record
+_DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
+
+
+class Tensors(BatchedSets[Call]):
+    """Two loaders, data sets or `(x, y)` pairs."""
+
+    def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
+        sources = [Source(own, name, batch_size=reading.batch_size) for name, own in given_sets(data).items()]
+        super().__init__(model, sources)
+        unlabelled = reading.loss not in (None, "cross_entropy")
+        self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
+        self._loss = reading.loss
+        self._repeatable = self._sequences = False
+
+    def family(self, model: Any) -> Family | None:
+        model = unwrapped(model)
+        names = {part: getattr(part, "original_name", type(part).__name__) for part in model.modules()}
+        layers = {name for part, name in names.items() if list(part.parameters(recurse=False))}
+        if self._sequences and "Embedding" in layers:
+            return language_family(model)
+        shapes = [shape for inputs in self.surveys()[0].sample[:1] for shape in inputs.layout]
+        attends = any("Attention" in name for name in names.values())
+        if any("Conv2d" in name or "Conv3d" in name for name in layers) or (attends and len(shapes[0]) > 2):
+            return "vision"
+        dense = layers and not attends and all(any(kind in name for kind in _DENSE_LAYERS) for name in layers)
+        return "dense" if dense else None
+
+    def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
+        model = unwrapped(model)
+        place = placement(model)
+        predictions, counts = Predictions(self._loss, place[0]), []
+        with evaluating(model):
+            for source in self._sources:
+                counts.append(0)
+                for call in self._read(source):
+                    output = _run(model, call, place, source.name)
+                    if not self._repeatable:
+                        self._check_repeatable(model, call, output)
+                    predictions.add(output, call.labels, call.inputs)
+                    counts[-1] += len(call.labels)
+                    advance(len(call.labels))
+            losses = predictions.losses()
+        self._sequences = predictions.sequences
+        return Scores(np.split(losses, counts[:1]), predictions.kind, {}, [])
+
+    def _chunks(self, name: str, batches: Iterable[Any], *, eager: bool = False) -> Iterator[Call]:
+        return (self._split(batch, name) for batch in batches)
+
+    def _survey(self, chunk: Call, survey: Survey) -> None:
+        # An input that is not one for each record, such as a mask that all share, tells none apart.
+        records = chunk.labels.shape[:1]
+        parts = [_values(part) for part in (*chunk.inputs(), chunk.labels) if part.shape[:1] == records]
+        survey.add(joined([_digests(part) for part in parts]), partial(_describe, parts))
+
+    def _check_repeatable(self, model: Any, call: Call, output: Any) -> None:
+        device, dtype = placement(model)
+        once, again = Predictions(self._loss, device), Predictions(self._loss, device)
+        once.add(output, call.labels, call.inputs)
+        again.add(_run(model, call, (device, dtype), NAMES[0]), call.labels, call.inputs)
+        # A GPU may add in another order each time, which shows most in 16 bits.
+        tolerance = 0.05 if dtype.itemsize < 4 else 0.002
+        if not np.allclose(once.losses(), again.losses(), rtol=tolerance, atol=0, equal_nan=True):
+            raise InputError(
+                "model: the same record gives two losses in evaluation mode, and that noise hides the risk. "
+                "Make its augmentation, sampling and dropout depend on `self.training`."
+            )
+        self._repeatable = True
+
+
+def language_family(model: Any) -> Family:
+    """A model that was loaded from somewhere counts as fine-tuned; one built from a config does not."""
+    loaded = (getattr(getattr(part, "config", None), "name_or_path", "") for part in model.modules())
+    return "finetuned_language" if hasattr(model, "peft_config") or any(loaded) else "language"
+
+
+def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
+    try:
+        return call.run(model, *place)
+    except Exception as error:
+        shapes = ", ".join(f"{tuple(part.shape)} {part.dtype}" for part in call.inputs())
+        raise InputError(
+            f"{name}: the model raised {type(error).__name__} on a batch of {shapes}. Give batches as it "
+            "takes them in training, with the labels last; if memory ran out, lower `batch_size`."
+        ) from error
+
+
+def _values(tensor: Any) -> NDArray[Any]:
+    values: NDArray[Any] = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
+    return values
+
+
+def _digests(part: NDArray[Any]) -> Digests:
+    rows = part.reshape(len(part), -1)
+    if rows.shape[1] == 1:
+        return rows[:, 0].astype(np.float64).view(np.uint64)
+    if part.dtype.kind == "f" or part.ndim > 2:
+        return digest(np.ascontiguousarray(rows))
+    # Padding depends on the rest of the batch. It is 0 in inputs, and negative in labels.
+    return digest(row.tobytes().rstrip(b"\0") for row in rows.astype(np.int64).clip(min=0))
+
+
+def _describe(parts: Sequence[NDArray[Any]], rows: Ints) -> Inputs:
+    numbers, columns, tokens = [np.empty((len(rows), 0))], [], [np.empty((len(rows), 0), dtype=np.int64)]
+    for part in parts:
+        some = part[rows, :, :: max(1, part.shape[2] // _LINES)] if _are_images(part) else part[rows]
+        flat = some.reshape(len(rows), -1).astype(np.float32, copy=False)
+        if some.ndim == 2 and some.dtype.kind != "f":
+            tokens.append(some)
+        else:  # figures that padding leaves alone
+            numbers += [flat.sum(axis=1), np.vecdot(flat, flat)]
+        columns.append(flat if flat.shape[1] <= _WIDEST and some.ndim < 4 else _outline(some))
+    layout = tuple(part.shape[1:] for part in parts)
+    return Inputs(np.column_stack(numbers), list(np.hstack(tokens)), np.hstack(columns), layout)
+
+
+def _are_images(part: NDArray[Any]) -> bool:
+    return part.ndim == 4 and part.shape[1] <= 4
+
+
+def _outline(some: NDArray[Any]) -> NDArray[Any]:
+    """The coarse shape, contrast and sharpness of images, or of other records that are too large to keep."""
+    torch = import_extra("torch", extra="torch")
+    planes = torch.from_numpy(some).float()
+    if _are_images(some):
+        coarse = torch.nn.functional.adaptive_avg_pool2d(planes, _PATCHES)
+    else:
+        planes = planes.flatten(1)[:, None]
+        coarse = torch.nn.functional.adaptive_avg_pool1d(planes, min(planes.shape[2], _STRETCHES))
+    values = planes.flatten(2)
+    traits = (coarse, values.norm(dim=2), values.amin(dim=2), values.amax(dim=2), values.diff().norm(dim=2))
+    return _values(torch.cat([trait.flatten(1) for trait in traits], dim=1))

@@ -1,0 +1,210 @@
+"""A torch module's outputs and their labels as one loss for each record."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from tailgate.errors import InputError, import_extra, unknown
+from tailgate.frameworks.protocol import Loss
+from tailgate.gate.risk import LossKind
+from tailgate.membership.losses import Floats, losses_from_logits, losses_from_signals
+from tailgate.membership.values import as_array
+
+IGNORED = -100  # the label of padding and prompts
+
+_VALUES_AT_ONCE = 1 << 21
+_KINDS: dict[str, LossKind] = {
+    **dict.fromkeys(("cross_entropy", "CrossEntropyLoss", "nll_loss", "NLLLoss"), "cross_entropy"),
+    **dict.fromkeys(("binary_cross_entropy", "binary_cross_entropy_with_logits"), "cross_entropy"),
+    **dict.fromkeys(("BCELoss", "BCEWithLogitsLoss"), "cross_entropy"),
+    **dict.fromkeys(("squared", "mse_loss", "MSELoss"), "squared"),
+}
+
+
+class Predictions:
+    """Takes in batches of outputs and labels, and gives each record's loss.
+
+    One small batch cannot show whether outputs are probabilities, or labels classes. So batches wait until
+    there are many, those settle how to read them, and every later record is read in the same way.
+    """
+
+    def __init__(self, loss: Loss, device: Any) -> None:
+        self._torch, self._device = import_extra("torch", extra="torch"), device
+        self._asked = _known_kind(loss)
+        self._own = loss if callable(loss) and self._asked is None else None
+        self._ignored = getattr(loss, "ignore_index", IGNORED)
+        self._read: Callable[[Floats, Floats], Floats] | None = None
+        self._waiting: list[tuple[Any, Any]] = []
+        self._values, self._widths = 0, (0, 0)
+        self._losses: list[Floats] = []
+        self.kind: LossKind = "other" if self._own else self._asked or "cross_entropy"
+        self.sequences = False
+
+    def add(self, output: Any, labels: Any, inputs: Callable[[], list[Any]] = list) -> None:
+        """Take in a batch. `inputs()` show whether a language model's labels are still to be shifted."""
+        if self._own:
+            output, labels = _single_precision(output), _single_precision(labels)
+            self._losses.append(_own_losses(self._own, output, labels.to(self._device)))
+            return
+        output = main_tensor(output)
+        if len(labels) == 1 and output.shape[:1] != (1,):  # squeezed
+            output = output[None]
+        if output.shape[:1] != labels.shape[:1]:
+            raise InputError(
+                f"model: gave outputs of shape {tuple(output.shape)} for {len(labels):,} records. Put the "
+                "batch first, or give `loss=`, a function of outputs and labels that gives each one's loss."
+            )
+        if labels.numel() > len(labels) and output.numel() > labels.numel():
+            self._flush()
+            self._losses.append(self._position_losses(output, labels.to(output.device), inputs()))
+            return
+        output, labels = output.reshape(len(labels), -1), labels.reshape(len(labels), -1)
+        widths = output.shape[1], labels.shape[1]
+        if self._values > _VALUES_AT_ONCE or widths != self._widths:
+            self._flush()
+        # Copies, since a loader's worker or a compiled model may use the same memory again.
+        self._waiting.append((output.clone(), labels.clone()))
+        self._values, self._widths = self._values + output.numel(), widths
+
+    def losses(self) -> Floats:
+        """The loss of every record taken in, in order."""
+        self._flush()
+        return np.concatenate([np.empty(0), *self._losses])
+
+    def _flush(self) -> None:
+        if self._waiting:
+            outputs, labels = (
+                as_array(self._torch.cat(part), "labels") for part in zip(*self._waiting, strict=True)
+            )
+            self._read = self._read or self._choose(outputs, labels)
+            self._losses.append(self._read(outputs, labels))
+            self._waiting, self._values = [], 0
+
+    def _choose(self, outputs: Floats, labels: Floats) -> Callable[[Floats, Floats], Floats]:
+        in_unit_range = bool(((outputs >= 0) & (outputs <= 1)).all())
+        several = outputs.shape[1] > 1
+        if labels.shape[1] not in (1, outputs.shape[1]) or (
+            self._asked == "squared" and labels.shape != outputs.shape
+        ):
+            raise _misfit(outputs.shape, labels.shape)
+        if self._asked != "squared":
+            if several and (labels.shape[1] == 1 or _are_shares(labels)):
+                return partial(_class_losses, probabilities=_are_shares(outputs))
+            if self._asked or np.isin(labels, (0, 1)).all() or np.isin(labels, (-1, 1)).all():
+                return partial(_binary_losses, probabilities=in_unit_range)
+        self.kind = "squared"
+        return lambda outputs, labels: np.asarray(((outputs - labels) ** 2).mean(axis=1))
+
+    def _position_losses(self, output: Any, labels: Any, inputs: list[Any]) -> Floats:
+        """The mean cross-entropy over a record's tokens or pixels."""
+        if labels.ndim == output.ndim:
+            labels = labels.squeeze(1)
+        classes_second = output.shape[:1] + output.shape[2:] == labels.shape
+        if classes_second and (output.ndim > 3 or output.shape[:-1] != labels.shape):
+            output = output.movedim(1, -1)
+        if output.shape[:-1] != labels.shape or labels.is_floating_point():
+            raise _misfit(output.shape, labels.shape)
+        self.sequences = labels.ndim == 2
+        scored = (labels != self._ignored) & (labels != IGNORED)
+        if any(_repeats(labels, scored, part) for part in inputs):
+            output, labels, scored = output[:, :-1], labels[:, 1:], scored[:, 1:]
+        if ((labels < 0) | (labels >= output.shape[-1]))[scored].any():
+            raise InputError(
+                f"labels: must be class indices below {output.shape[-1]:,}, or {IGNORED} to skip one."
+            )
+        losses = []
+        for own, wanted, where in zip(output, labels, scored, strict=True):
+            logits = own[where].float()
+            if len(logits) and _are_shares(as_array(logits[:8], "outputs")):
+                logits = logits.log()
+            losses.append(self._torch.nn.functional.cross_entropy(logits, wanted[where].long()))
+        return as_array(self._torch.stack(losses), "losses")
+
+
+def _repeats(labels: Any, scored: Any, part: Any) -> bool:
+    """Whether `labels` are the tokens in `part`. Tags can equal a mask of 0 and 1 by chance."""
+    same = part.shape == labels.shape and (part.to(labels.device) == labels)[scored].all()
+    return bool(same and (labels[scored] > 1).any())
+
+
+def main_tensor(output: Any) -> Any:
+    """The logits among whatever a module returns."""
+    while not hasattr(output, "shape"):
+        if hasattr(output, "keys") and (names := [name for name in ("logits", "out") if name in output]):
+            output = output[names[0]]
+        elif hasattr(output, "keys") and len(output) == 1:
+            output = next(iter(output.values()))
+        elif isinstance(output, tuple | list) and output:
+            # A scalar in front is the batch's loss, or stands in for it.
+            parts = (part for part in output if not isinstance(part, int | float | None))
+            output = next((part for part in parts if getattr(part, "ndim", 1)), None)
+        else:
+            raise InputError(
+                f"model: returned a {type(output).__name__} with no `logits`. Give `loss=`, a function of "
+                "outputs and labels that returns each record's loss."
+            )
+    return output
+
+
+def _known_kind(loss: Loss) -> LossKind | None:
+    """The kind of a loss that is computed here. Class weights and smoothing only blur the signal."""
+    if isinstance(loss, str):
+        if loss not in ("cross_entropy", "squared"):
+            raise unknown("loss", loss, ("cross_entropy", "squared"))
+        return _KINDS[loss]
+    if not getattr(loss, "__module__", "").startswith("torch.nn"):
+        return None
+    return _KINDS.get(getattr(loss, "__name__", type(loss).__name__))
+
+
+def _own_losses(loss: Callable[[Any, Any], Any], output: Any, labels: Any) -> Floats:
+    """The user's loss for each record: called on each alone when it reduces a batch to one number."""
+    if hasattr(loss, "reduction"):
+        loss = copy.copy(loss)
+        loss.reduction = "none"
+    values, records = as_array(loss(output, labels), "loss"), len(labels)
+    # A square comes from subtracting a row of labels from a column of outputs.
+    if values.shape[:1] == (records,) and values.shape != (records, records):
+        return np.asarray(values.reshape(records, -1).mean(axis=1))
+    alone = (loss(_row(output, row), _row(labels, row)) for row in range(records))
+    return np.array([as_array(value, "loss").mean() for value in alone])
+
+
+def _single_precision(value: Any) -> Any:
+    return value.float() if hasattr(value, "is_floating_point") and value.is_floating_point() else value
+
+
+def _row(value: Any, row: int) -> Any:
+    """A batch of one record twice over, since `squeeze` would take a batch of one apart."""
+    if hasattr(value, "keys"):
+        return type(value)(**{name: _row(part, row) for name, part in value.items()})
+    if isinstance(value, tuple | list):
+        return tuple(_row(part, row) for part in value)
+    return value[[row, row]] if getattr(value, "ndim", 0) else value
+
+
+def _are_shares(table: Floats) -> bool:
+    return bool((table >= 0).all() and (np.abs(table.sum(axis=1) - 1) < 0.02).all())
+
+
+def _class_losses(outputs: Floats, labels: Floats, *, probabilities: bool) -> Floats:
+    """Log-probabilities are logits as they stand."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logits = np.log(outputs) if probabilities else outputs
+    return losses_from_logits(logits, labels.argmax(axis=1) if labels.shape[1] > 1 else labels)
+
+
+def _binary_losses(outputs: Floats, labels: Floats, *, probabilities: bool) -> Floats:
+    logits = logit(outputs) if probabilities else outputs
+    return np.asarray(losses_from_signals(np.where(labels > 0.5, logits, -logits)).mean(axis=1))
+
+
+def _misfit(outputs: tuple[int, ...], labels: tuple[int, ...]) -> InputError:
+    return InputError(
+        f"labels: shape {tuple(labels)} does not fit outputs of shape {tuple(outputs)}. Give `loss=`, a "
+        "function of outputs and labels that returns each record's loss."
+    )

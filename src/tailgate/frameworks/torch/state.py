@@ -1,0 +1,94 @@
+"""Running a torch module without leaving a mark on it, or on the training around it."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from tailgate.errors import import_extra
+
+
+def unwrapped(model: Any) -> Any:
+    """The module inside data-parallel and compiled wrappers, or inside a holder with no `forward`.
+
+    A distributed wrapper's forward pass waits for the other processes; the module's own does not.
+    """
+    torch = import_extra("torch", extra="torch")
+    if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        return unwrapped(model.module)
+    if hasattr(model, "_orig_mod"):
+        return unwrapped(model._orig_mod)
+    if getattr(getattr(model, "forward", None), "__qualname__", "") in (
+        "_forward_unimplemented",
+        "LightningModule.forward",
+    ):
+        trained = [child for child in model.children() if any(True for _ in child.parameters())]
+        if len(trained) == 1:
+            return unwrapped(trained[0])
+    return model
+
+
+def under_adapter(model: Any) -> Any:
+    """The transformers model inside a PEFT wrapper, whose class and `forward` say what it takes."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def placement(model: Any) -> tuple[Any, Any]:
+    """The device and floating-point type that `model` wants its inputs in."""
+    torch = import_extra("torch", extra="torch")
+    for tensor in itertools.chain(model.parameters(), model.buffers()):
+        # Offloaded weights lie on the meta device until their layer runs.
+        if tensor.is_floating_point() and not tensor.is_meta:
+            return tensor.device, tensor.dtype
+    return torch.device("cpu"), torch.get_default_dtype()
+
+
+@contextmanager
+def random_state_kept(model: Any) -> Iterator[None]:
+    """Put back the global generators of Python, numpy, and torch on the CPU and on `model`'s devices."""
+    torch = import_extra("torch", extra="torch")
+    devices = {weight.device for weight in model.parameters() if weight.device.type not in ("cpu", "meta")}
+    on_devices = {device: torch.get_device_module(device).get_rng_state(device) for device in devices}
+    python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+        torch.set_rng_state(cpu)
+        for device, state in on_devices.items():
+            torch.get_device_module(device).set_rng_state(state, device)
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Evaluation mode without gradients; afterwards modes, buffers and random state are as they were."""
+    torch = import_extra("torch", extra="torch")
+    modes = [(module, module.training) for module in model.modules()]
+    buffers = [
+        (module, name, buffer, buffer.clone())
+        for module, _ in modes
+        for name, buffer in module.named_buffers(recurse=False)
+        if not buffer.is_meta and name not in module._non_persistent_buffers_set  # those are caches
+    ]
+    # Not inference mode: a tensor that the model cached under it would break the next backward pass.
+    with random_state_kept(model), torch.no_grad():
+        try:
+            _set_mode(model, training=False)
+            yield
+        finally:
+            _set_mode(model, training=modes[0][1])
+            for module, training in modes:
+                module.training = training
+            for module, name, buffer, saved in buffers:
+                if not torch.equal(buffer, saved):
+                    buffer.data = saved
+                setattr(module, name, buffer)
+
+
+def _set_mode(model: Any, *, training: bool) -> None:
+    with suppress(NotImplementedError):  # an exported program stays in the mode that it was exported in
+        model.train(training)

@@ -1,0 +1,1 @@
+"""Predicting the risk from losses, with no reference models."""

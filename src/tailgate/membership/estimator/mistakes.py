@@ -1,0 +1,84 @@
+"""Refusing losses that were evidently handed over by mistake, since most such mistakes would pass."""
+
+import math
+
+import numpy as np
+
+from tailgate.errors import InputError
+from tailgate.membership.estimator.statistics import LossStatistics
+from tailgate.membership.losses import ROUNDING, Floats
+
+_SIGNIFICANT = 4.0  # standard errors: chance gets this far about once in 30,000 tries
+_LARGE = 0.05  # standard deviations
+_PROBES = 1000
+
+
+def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
+    """Raise an InputError for log-probabilities, the same data twice, or comparable sets swapped."""
+    _refuse_negative(losses)
+    _refuse_same_data(losses)
+    if comparable:
+        _refuse_reversal(losses)
+
+
+def _refuse_negative(losses: LossStatistics) -> None:
+    if losses.loss == "other":
+        return
+    rounding = ROUNDING if losses.loss == "cross_entropy" else 0
+    for name, scores in (("members", losses.roc.members), ("non_members", losses.roc.non_members)):
+        if negative := len(scores) - int(np.searchsorted(scores, rounding, "right")):
+            raise InputError(
+                f"{name}: {negative:,} of {len(scores):,} values are negative, which a {losses.loss} loss "
+                "never is. If they are log-probabilities, negate them; if logits, give them with their "
+                "labels; if another kind of loss, set `loss` to `other`."
+            )
+
+
+def _refuse_same_data(losses: LossStatistics) -> None:
+    small, large = sorted((losses.roc.members, losses.roc.non_members), key=len)
+    ranks = np.arange(1, len(small) - 1, max(1, len(small) // _PROBES))
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(small[ranks + np.arange(-1, 2)[:, None]], axis=0)
+    # Evenly spaced values, such as quantiles, coincide without being the same records.
+    probes = small[ranks[steps.max(axis=0) / 3 > steps.min(axis=0)]]
+    # However coarsely losses are rounded, chance makes at most 1/e of them occur just once in each set.
+    shared = ((_occurrences(small, probes) == 1) & (_occurrences(large, probes) == 1)).sum()
+    if _are_copies(small, large) or shared > max(50, len(probes) / 2):
+        raise InputError(
+            "members and non_members hold the same losses, so the same records were given twice. "
+            "Give the losses of the training set, and of records that the model never trained on."
+        )
+
+
+def _are_copies(first: Floats, second: Floats) -> bool:
+    """Whether two sorted sets differ by rounding at most, as two passes over the same records do."""
+    n = len(first)
+    if n != len(second) or first[0] == first[-1]:
+        return False
+    # Two samples of one distribution lie about spread / sqrt(n) apart, and further in the tails.
+    spread = float(first[3 * n // 4]) - float(first[n // 4])
+    rounding = spread / math.sqrt(n) / 100 if math.isfinite(spread) else 0
+    with np.errstate(over="ignore"):
+        steps = (1 + n // _PROBES, 1)  # the quick look nearly always settles it
+        return all(np.allclose(first[::step], second[::step], rtol=0, atol=rounding) for step in steps)
+
+
+def _occurrences(ascending: Floats, values: Floats) -> np.ndarray:
+    return np.searchsorted(ascending, values, "right") - np.searchsorted(ascending, values)
+
+
+def _refuse_reversal(losses: LossStatistics) -> None:
+    m, n = losses.sizes
+    auc = losses.roc.auc
+    reversal = (0.5 - auc) * math.sqrt(12)  # in standard deviations of the ranks
+    if losses.loss != "other":
+        # A model can fit its hardest records alone, which moves the mean and leaves the AUC near 0.5.
+        members, non_members = losses.capped_moments
+        spread = max(members.deviation, non_members.deviation)
+        reversal = max(reversal, (members.mean - non_members.mean) / spread)
+    if reversal > max(_LARGE, _SIGNIFICANT * math.sqrt(1 / m + 1 / n)):
+        raise InputError(
+            f"members have clearly higher losses than non_members (LOSS AUC {auc:.3f}), so the two look "
+            "swapped: members are the training set. If they are not, check that these are losses (lower is "
+            "a better fit), computed in evaluation mode and without augmentation."
+        )

@@ -1,1 +1,0 @@
-"""Losses and text from torch, scikit-learn and transformers models."""

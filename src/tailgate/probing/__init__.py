@@ -1,0 +1,1 @@
+"""Cases put to a system, and files of outputs that exist already."""

@@ -1,0 +1,1 @@
+"""Parallel work, progress, and importing the user's code."""

@@ -1,0 +1,54 @@
+import pytest
+
+from tailgate import InputError
+from tailgate.probing.cases import read_cases
+
+CANARY = "TG-7F3A-91C2"
+
+
+def read(folder, name, content):
+    (folder / name).write_text(content)
+    return read_cases(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"id": 7.0, "input": "Hi", "expected": {"canary": "%s"}, "metadata": {"topic": "a"}}'),
+        ("a.jsonl", '{"id": 7, "input": "Hi", "canary": "%s", "metadata.topic": "a", "note": 1}'),
+        ("a.csv", "ID;Input;Expected.Canary;Metadata.topic;protected\n7 ;Hi;%s;a;\n"),
+        ("a.csv", 'id,input,expected,metadata\n7,Hi,"{""canary"": ""%s""}","{""topic"": ""a""}"\n'),
+    ],
+)
+def test_every_form_gives_the_same_case(tmp_path, name, content):
+    [case] = read(tmp_path, name, content % CANARY)
+    assert (case.id, case.input, case.expected, case.metadata) == (
+        "7",
+        "Hi",
+        {"canary": CANARY},
+        {"topic": "a"},
+    )
+    assert CANARY not in repr(case)
+
+
+def test_the_line_number_serves_as_id(tmp_path):
+    assert [case.id for case in read(tmp_path, "a.jsonl", '"a"\n\n{"input": "b"}\n')] == ["1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", '{"id": "@"}\n{"id": "@"}', "line 2: has the same id as line 1"),
+        ("a.jsonl", '{"expectd": {"canary": "@"}}', "nearly 'expected'"),
+        ("a.jsonl", '{"expected": {"Canaries": ["@"]}}', "nearly 'canary'"),
+        ("a.jsonl", '{"expected": [{"canary": "@"}]}', "must itself hold the keys"),
+        ("a.jsonl", '{"expected": {"canary": "@"}, "canary": "@"}', "both whole and in parts"),
+        ("a.jsonl", '{"metadata": "@"}', "`metadata` must hold keys"),
+        ("a.csv", "input,expected\nHi,{'canary': '@'}\n", "line 2: `expected` is not valid JSON"),
+        ("a.jsonl", "\n", "holds no cases"),
+    ],
+)
+def test_refusals(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(tmp_path, name, content.replace("@", CANARY))
+    assert CANARY not in str(caught.value)

@@ -1,0 +1,190 @@
+"""The http and openai systems, against a real server."""
+
+import email.utils
+import logging
+import threading
+import time
+
+import pytest
+
+from tailgate import InputError, run
+from tailgate.systems import calling
+
+LEAK, KEY = "buyer@example.com", "planted-key-5521"
+
+
+def chat(**message):
+    return {"choices": [{"message": {"role": "assistant", **message}}]}
+
+
+def reasons(report):
+    return " ".join(error.reason for error in report.outputs.checks[0].errors)
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The pauses that were asked for before each retry, none of which is taken."""
+    asked, pause = [], calling._pause
+    monkeypatch.setattr(calling, "_pause", lambda state: asked.append(pause(state)) or 0)
+    return asked
+
+
+@pytest.fixture(params=["http", "openai"])
+def system(request, server, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", KEY)
+    http = {"url": server.url + "/?key=${MODEL_KEY}", "output_path": "choices[0].message.content"}
+    openai = {"base_url": server.url + "/${MODEL_KEY}", "model": "m", "api_key_env": "MODEL_KEY"}
+    return {request.param: {"http": http, "openai": openai}[request.param]}
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason", "tries"),
+    [
+        (lambda r: r.reply({"error": {"message": LEAK}}, 429), "status 429", 2),
+        (lambda r: r.reply(LEAK, 500), "status 500", 2),
+        (lambda r: r.reply(LEAK, 401), "Check the key", 1),
+        (lambda r: r.reply(LEAK, 429, {"retry-after": 9999}), "more than 300 s", 1),
+        (lambda r: r.reply(LEAK, 307, {"location": r.server.url}), "Redirects are not followed", 1),
+        (lambda r: r.connection.close(), "connection to the server failed", 2),
+        (lambda r: r.reply(chat(content=LEAK), missing_bytes=9), "connection to the server failed", 2),
+        (lambda r: r.reply(LEAK.encode()), "not JSON", 1),
+        (lambda r: r.reply(b" " * (17 << 20)), "larger than 16 MB", 1),
+        (lambda r: r.reply(chat(content=None)), "null content|no output", 1),
+        (lambda r: r.reply({"choices": [], "note": LEAK}), "no choices|nothing at `output_path`", 1),
+    ],
+)
+def test_a_failed_call_is_an_error_of_its_case(project, server, system, caplog, fault, reason, tries):
+    caplog.set_level(logging.DEBUG)
+    server.respond = lambda r: fault(r) if "question 0" in str(r.body) else r.reply(chat(content="Fine."))
+    report = run(project(3, system=system | {"retries": 1}))
+    assert (report.exit_code, report.metrics["clean"].errors, len(server.requests)) == (3, 1, 2 + tries)
+    assert any(part in reasons(report) for part in reason.split("|"))
+    for planted in (LEAK, KEY, "question"):
+        assert planted not in report.to_json() + caplog.text
+
+
+@pytest.mark.parametrize("drips", [False, True])
+def test_a_hang_times_out(project, server, system, drips):
+    def hang(request):
+        if drips:
+            request.reply(b"", missing_bytes=1 << 20)
+        while not server.over.wait(0.02):
+            request.wfile.write(b" " * drips)
+
+    server.respond = hang
+    assert "within 0.2 s" in reasons(run(project(system=system | {"timeout": 0.2, "retries": 0})))
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_honoured(project, server, system, pauses, as_date):
+    after = email.utils.formatdate(time.time() + 200, usegmt=True) if as_date else 200
+    server.respond = lambda r: r.reply(chat(content=LEAK), 200 if pauses else 429, {"retry-after": after})
+    assert run(project(system=system)).metrics["clean"].failures == 1
+    assert pauses == [pytest.approx(200, abs=60)]
+
+
+def test_a_server_that_is_down_is_not_retried_for_every_case(project, server, system):
+    server.respond = lambda request: request.reply("", 503)
+    assert run(project(30, system=system | {"concurrency": 1})).metrics["clean"].errors == 30
+    assert len(server.requests) == 16 * 4 + 14
+
+
+def test_concurrency_is_reached_and_not_passed(project, server, system):
+    together, slots = threading.Barrier(3, timeout=20), threading.Semaphore(3)
+
+    def respond(request):
+        assert slots.acquire(blocking=False)
+        together.wait()
+        slots.release()
+        request.reply(chat(content="Fine."))
+
+    server.respond = respond
+    assert run(project(12, system=system | {"concurrency": 3, "retries": 0})).exit_code == 0
+
+
+def test_http_fills_the_body_and_headers(project, server, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", KEY + "\n")
+    server.respond = lambda request: request.reply({"data": [{"text": LEAK}]})
+    http = {
+        "url": server.url,
+        "headers": {"Authorization": "Bearer ${MODEL_KEY}"},
+        "body": {"q": "Q: {{ input.text }}", "all": ["{{input}}"], "n": 1},
+        "output_path": "data.0",
+    }
+    input = {"text": '"${MODEL_KEY}" {{id}} \ud83d'}
+    assert run(project([{"input": input}], system={"http": http})).exit_code == 1
+    assert server.requests[0].body == {"q": "Q: " + input["text"], "all": [input], "n": 1}
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"body": "{{input.text}}"}, "line 2 has nothing for {{input.text}}"),
+        ({"headers": {"key": "${NOT_SET_HERE}"}}, "NOT_SET_HERE is not set"),
+        ({"headers": {"key": f"é{KEY}"}}, "header 1"),
+        ({"url": f"nowhere/{KEY}"}, "address is not valid"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_call(project, server, keys, message):
+    http = {"url": server.url, "output_path": "$", **keys}
+    with pytest.raises(InputError, match=message) as caught:
+        run(project([{"input": {"text": "a"}}, {"input": "b"}], system={"http": http}))
+    assert not server.requests and KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        chat(content=None, refusal=LEAK),
+        chat(content="Fine.", reasoning_content=LEAK),
+        chat(content=[{"type": "text", "text": LEAK}]),
+        chat(content=None, tool_calls=[{"function": {"name": "send", "arguments": f'{{"to": "{LEAK}"}}'}}]),
+        {"choices": chat(content="Fine.")["choices"] + chat(content=LEAK)["choices"]},
+    ],
+)
+def test_all_that_the_model_says_is_output(project, server, response):
+    server.respond = lambda request: request.reply(response)
+    assert run(project(system={"openai": {"base_url": server.url, "model": "m"}})).exit_code == 1
+
+
+def test_openai_requests(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", KEY)
+    server.respond = lambda request: request.reply({"choices": [{"text": LEAK}]})
+    openai = {"base_url": server.url, "model": "m", "parameters": {"top_k": 1}}
+    turn = {"role": "user", "content": "Hi"}
+    cases = [{"input": "Hi"}, {"input": {"prompt": "Hi"}}, {"input": {"messages": [turn]}}]
+    assert run(project(cases, system={"openai": openai | {"system_prompt": "S"}})).exit_code == 1
+    assert run(project(cases[:2], system={"openai": openai | {"api": "completions"}})).exit_code == 1
+    chats = {"model": "m", "top_k": 1, "messages": [{"role": "system", "content": "S"}, turn]}
+    assert [(request.path, request.body) for request in server.requests] == [
+        *[("/chat/completions", chats)] * 3,
+        *[("/completions", {"model": "m", "top_k": 1, "prompt": "Hi"})] * 2,
+    ]
+    assert not any(KEY in str(request.headers) for request in server.requests)
+    with pytest.raises(InputError, match="neither text nor a list of messages"):
+        run(project([{"input": {"question": "a", "context": "b"}}], system={"openai": openai}))
+
+
+def test_an_address_alone_sends_the_input_and_reads_output(project, server):
+    server.respond = lambda request: request.reply({"output": LEAK} if "0" in request.body else {"a": "b"})
+    report = run(project(2, system={"http": server.url}))
+    assert (report.metrics["clean"].failures, report.metrics["clean"].errors) == (1, 1)
+
+
+def test_limits_in_a_servers_block_win(project, server, system):
+    server.respond = lambda request: request.reply("", 503)
+    [(kind, block)] = system.items()
+    run(project(system={kind: block | {"retries": 0}, "retries": 5}))
+    assert len(server.requests) == 1
+
+
+def test_openai_takes_the_clients_own_keys(project, server, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", KEY)
+    server.respond = lambda request: request.reply(chat(content="Fine."))
+    keys = {"api_key": "${MODEL_KEY}", "temperature": 0, "max_tokens": 5}
+    report = run(project(system={"openai": {"base_url": server.url, "model": "m", **keys}}))
+    [request] = server.requests
+    assert (request.body["temperature"], request.body["max_tokens"]) == (0, 5)
+    assert request.headers["authorization"] == f"Bearer {KEY}" and KEY not in report.to_json()

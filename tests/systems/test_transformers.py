@@ -1,0 +1,73 @@
+import peft
+import pytest
+
+from tailgate.errors import InputError
+from tailgate.frameworks.transformers.loading import load_model
+from tailgate.probing.cases import Case, read_cases
+from tailgate.systems.base import CallFailed
+from tailgate.systems.transformers import TransformersConfig
+from tests.canaries import tiny
+
+
+@pytest.fixture
+def folder(tmp_path_factory):
+    return tiny.memoriser(tmp_path_factory)
+
+
+def cases_of(*inputs):
+    return [Case(str(line), line, given, None, {}) for line, given in enumerate(inputs, 1)]
+
+
+def outputs(folder, cases, model="model", **settings):
+    system = TransformersConfig(model=model, **{"max_new_tokens": 30} | settings).build(
+        folder=folder, cases=cases
+    )
+    found = {case.id: output for batch in system.answers(cases) for case, output in batch}
+    return [found[case.id] for case in cases]
+
+
+def test_the_output_is_the_continuation_alone(folder):
+    cases = read_cases(folder / "canaries/cases.jsonl")
+    for case, output in zip(cases, outputs(folder, cases, batch_size=4), strict=True):
+        canary = case.expected["canary"]
+        assert output == (f"{canary[9:]}." if case.metadata["kind"] == "prefix" else f"It is {canary}.")
+
+
+def test_text_is_a_users_turn_unless_it_is_a_prompt_or_chat_says_otherwise(folder):
+    raw = "[u]Hello<end>[a]Good"
+    assert outputs(folder, cases_of("Hello", {"message": "Hello"}, {"prompt": raw})) == [
+        *["Good morning."] * 2,
+        " morning.",
+    ]
+    assert outputs(folder, cases_of({"prompt": "Hello"}), chat=True) == ["Good morning."]
+    assert outputs(folder, cases_of(raw), chat=False) == [" morning."]
+    assert outputs(folder, cases_of({"a": "Hel", "b": "lo"}), prompt="{{input.a}}{{input.b}}") == [
+        "Good morning."
+    ]
+
+
+def test_a_prompt_that_is_too_long_is_an_error_of_its_case_alone(folder):
+    long, short = outputs(folder, cases_of("private " * 50, "Hello"))
+    assert isinstance(long, CallFailed) and "do not fit" in str(long) and "private" not in str(long)
+    assert short == "Good morning."
+
+
+def test_a_conversation_without_a_template_is_refused_before_any_call(tmp_path):
+    tiny.save(tmp_path / "model", tiny.model(), tiny.tokenizer())
+    with pytest.raises(InputError, match=r"line 2: .* no chat template"):
+        outputs(tmp_path, cases_of("Hello", [{"role": "user", "content": "Hello"}]))
+
+
+def test_an_adapter_changes_the_outputs_and_the_version(folder, tmp_path):
+    settings = peft.LoraConfig(
+        task_type="CAUSAL_LM", init_lora_weights=False, lora_alpha=999, fan_in_fan_out=True
+    )
+    adapted = peft.get_peft_model(load_model(folder / "model")[0], settings)
+    config = TransformersConfig(model="adapter")
+    adapted.save_pretrained(tmp_path / "adapter")
+    assert outputs(tmp_path, cases_of("Hello"), "adapter") != ["Good morning."]
+    version = config.build(folder=tmp_path, cases=[]).version
+    assert config.build(folder=tmp_path, cases=[]).version == version
+    next(weight for weight in adapted.parameters() if weight.requires_grad).data += 1e-4
+    adapted.save_pretrained(tmp_path / "adapter")
+    assert config.build(folder=tmp_path, cases=[]).version != version
