@@ -12,8 +12,15 @@ CANARY_EXPOSURE = "canary_exposure"
 class Metric(Struct, frozen=True, kw_only=True):
     """An estimate with its bounds. None is undefined, and no rule is decided on an undefined bound.
 
-    `cases`, `failures` and `errors` are set for a pass rate alone. `next_step` is a sentence that says
-    which evidence would narrow the bounds.
+    Attributes:
+        cases, failures, errors: Set for a pass rate alone.
+        next_step: A sentence that says which evidence would narrow the bounds.
+        remedy: A sentence that says what to change in the model or system if a rule fails.
+        control: A sentence that says what shows that the test reached its subject.
+        doubt: Why the bounds cannot be trusted to pass a rule, with the fix. They can still fail one.
+        violation: Why every rule on this metric fails, whatever its bounds.
+        smallest_leak: The lowest true risk, in the metric's units, that this test would have shown.
+        parts: The same metric for each class, each slice and for people. A limit holds for these too.
     """
 
     estimate: float | None
@@ -23,6 +30,12 @@ class Metric(Struct, frozen=True, kw_only=True):
     failures: int | None = None
     errors: int | None = None
     next_step: str | None = None
+    remedy: str | None = None
+    control: str | None = None
+    doubt: str | None = None
+    violation: str | None = None
+    smallest_leak: float | None = None
+    parts: dict[str, "Metric"] = {}
 
 
 def pass_rate(*, cases: int, failures: int, errors: int = 0, confidence: float = 0.95) -> Metric:

@@ -12,6 +12,7 @@ from tailgate.errors import InputError, unknown
 from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
 
 Direction = Literal["min", "max"]
+Scope = Literal["all", "overall"]
 Text = Annotated[str, Meta(min_length=1)]
 
 _RISKS = (MEMBERSHIP_TPR, MEASURED_TPR, CANARY_EXPOSURE)
@@ -36,6 +37,7 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     max: float | None = None
     max_failures: Annotated[int, Meta(ge=0)] | None = None
     waiver: Waiver | None = None
+    scope: Scope = "all"
 
     def __post_init__(self) -> None:
         given = sum(limit is not None for limit in (self.threshold, self.min, self.max, self.max_failures))
