@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from tailgate.errors import InputError
 from tailgate.frameworks.survey import Survey
@@ -34,12 +34,36 @@ class Reading(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """One model's losses on each set, and any other attack's scores on them."""
+    """One model's losses on each set, and any other attack's scores on them.
+
+    `tokens` are a language model's token scores on each set. Where it is not known which tokens were
+    trained on, `alternative` holds the scores under the other reading, and the worse of the two counts.
+    """
 
     losses: Sequence[Floats]
     kind: LossKind
     attacks: Mapping[str, Sequence[Floats]]
     notes: list[str]
+    tokens: Sequence[Any] | None = None
+    alternative: "Scores | None" = None
+
+
+class Description(NamedTuple):
+    """What a model says of itself.
+
+    Attributes:
+        digest: A SHA-256 in hex, the same for the same contents.
+        recipe: Its kind and training settings. They go into reports, so they hold no data and no path.
+        remedy: A sentence that says, in this model's own parameters, what would lower its risk.
+        tuning: How a language model was fine-tuned, if that is known.
+        holds_records: Whether its weights include training records as they are.
+    """
+
+    digest: str | None = None
+    recipe: Mapping[str, str] = {}
+    remedy: str | None = None
+    tuning: Literal["full", "lora", "dp_sgd"] | None = None
+    holds_records: bool = False
 
 
 class Pool(NamedTuple):
@@ -55,6 +79,7 @@ class Pool(NamedTuple):
 class Retraining(ABC):
     """A way to train the model again on part of a pool. It is sent to worker processes unless `together`."""
 
+    notes: Sequence[str] = ()  # what a reader should know about how the recipe was repeated
     costly = False  # one model takes so long that a single pair is worth a look
     together = False  # `many` trains several at once, in this process
 
@@ -109,6 +134,14 @@ class Sets(ABC):
         """Return a way to train again, by the user's `train` if given; None when no recipe is known."""
         return None
 
+    def describe(self) -> Description:
+        """Return what is known of the model and its recipe."""
+        return Description()
+
+    def classes(self) -> Sequence[Any] | None:
+        """Return each set's true classes, once `scores` has run; None unless each record has one class."""
+        return None
+
     def column(self, name: str) -> Sequence[Any]:
         """Return the values that each set's records hold under `name`."""
         raise InputError(f"these records have no column {name!r}. Give a pair: the values for each set.")
@@ -125,6 +158,10 @@ class Framework(Protocol):
 
     def takes(self, model: Any) -> bool:
         """Tell from its type whether `model` is one of this framework's."""
+        ...
+
+    def digest(self, model: Any) -> str:
+        """Return the digest that `Sets.describe` gives for `model`, with no records at hand."""
         ...
 
     def read(self, model: Any, data: Sequence[Any], reading: Reading) -> Sets:

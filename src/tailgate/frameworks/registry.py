@@ -16,9 +16,14 @@ def sets_for(model: Any, data: Sequence[Any], **options: Any) -> Sets:
     reading = Reading(**options)
     if reading.batch_size is not None and reading.batch_size < 1:
         raise InputError(f"batch_size must be 1 or more, but it is {reading.batch_size}.")
+    return framework_of(model).read(model, data, reading)
+
+
+def framework_of(model: Any) -> Framework:
+    """Return the framework that takes `model`."""
     for framework in _frameworks():
         if framework.takes(model):
-            return framework.read(model, data, reading)
+            return framework
     raise InputError(
         f"model: must be a torch module, a transformers model or a scikit-learn estimator, but it is a "
         f"{type(model).__name__}. For anything else, give its losses to `tailgate.estimate`."

@@ -39,6 +39,16 @@ class AttackResult(Struct, Displayable, frozen=True, kw_only=True):
     unscored: int = 0
 
 
+class Rung(Struct, frozen=True, kw_only=True):
+    """The risk as it stood with so many reference models, and the `seconds` that this step took."""
+
+    references: int
+    tpr: float
+    lower: float
+    upper: float
+    seconds: float
+
+
 class Measurement(Struct, Displayable, frozen=True, kw_only=True):
     """Attacks on one model.
 
@@ -50,6 +60,9 @@ class Measurement(Struct, Displayable, frozen=True, kw_only=True):
         variance_share: How the model leaks: from 0, by shifting its members' signals, to 1, by collapsing
             their variance. None without an evident leak, or with too few reference models.
         next_step: Why the measurement is not conclusive, and what would make it so.
+        pooled: The recipe's risk, from attacking each reference model with the others.
+        members_only: Whether the reference models were trained on halves of the members alone.
+        rungs: Each step of the climb so far; the one with 0 reference models is the prediction.
     """
 
     references: int
@@ -58,9 +71,14 @@ class Measurement(Struct, Displayable, frozen=True, kw_only=True):
     attacks: list[AttackResult]
     variance_share: float | None = None
     next_step: str | None = None
+    pooled: Metric | None = None
+    members_only: bool = False
+    rungs: list[Rung] = []
 
     def strongest(self, fpr: float) -> Metric:
         """The highest TPR at `fpr` among the attacks, and the highest of each bound."""
+        if not self.attacks:
+            return Metric(estimate=None, lower=None, upper=None, next_step="Give more non-members to attack.")
         points = [point for attack in self.attacks for point in attack.points if point.fpr == fpr]
         if not points:
             raise InputError(f"the attacks were not measured at FPR {fpr:g}. Add it to their `fprs`.")

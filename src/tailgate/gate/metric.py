@@ -6,6 +6,7 @@ from tailgate.gate.intervals import clopper_pearson
 
 MEMBERSHIP_TPR = "membership_tpr"
 MEASURED_TPR = "measured_tpr"
+EXTRACTION = "extraction"
 CANARY_EXPOSURE = "canary_exposure"
 
 

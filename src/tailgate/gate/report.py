@@ -1,6 +1,7 @@
 """The report: metrics and decisions as one versioned record."""
 
 import datetime
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -20,9 +21,10 @@ from tailgate.gate.metric import Metric
 from tailgate.gate.notebook import Displayable
 from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
+from tailgate.gate.subject import Subject
 from tailgate.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Report(Struct, Displayable, frozen=True, kw_only=True):
@@ -35,6 +37,7 @@ class Report(Struct, Displayable, frozen=True, kw_only=True):
     format: int = FORMAT
     decision: Decision | None = None
     name: str = ""
+    subject: Subject | None = None
     metrics: dict[str, Metric] = {}
     rules: list[RuleResult] = []
     confidence: float = 0.95
@@ -49,11 +52,27 @@ class Report(Struct, Displayable, frozen=True, kw_only=True):
         default_factory=lambda: datetime.datetime.now(datetime.UTC).replace(microsecond=0)
     )
 
+    @classmethod
+    def of(cls, risk: Risk) -> "Report":
+        """Return the report on one membership risk, with the decision that it carries, if any."""
+        return cls(
+            decision=risk.decision,
+            rules=[risk.rule] if risk.rule else [],
+            subject=risk.subject,
+            metrics=risk.metrics(),
+            confidence=risk.confidence,
+            membership=risk,
+        )
+
     def judged(self, policy: Policy) -> "Report":
         """This report with the decisions that `policy` draws from its metrics."""
         policy.check_metrics(self.metrics)
         rules = [judge(r, self.metrics[r.metric], confidence=policy.confidence) for r in policy.rules]
-        return replace(self, rules=rules, decision=overall(rules), confidence=policy.confidence)
+        digest = hashlib.sha256(msgspec.json.encode(policy)).hexdigest()
+        subject = replace(self.subject or Subject(), policy=digest if rules else None)
+        return replace(
+            self, rules=rules, decision=overall(rules), confidence=policy.confidence, subject=subject
+        )
 
     @property
     def exit_code(self) -> int:

@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tailgate.gate.decisions import Decision, RuleResult
 from tailgate.gate.measurement import Curve, Measurement
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
 from tailgate.gate.notebook import Displayable
+from tailgate.gate.subject import Subject
 
 Family = Literal["vision", "dense", "boosting", "forest", "discrete", "language", "finetuned_language"]
 LossKind = Literal["cross_entropy", "squared", "other"]
@@ -33,19 +35,24 @@ class Risk(Struct, Displayable, frozen=True, kw_only=True):
     Attributes:
         tpr: The share of members that the strongest attack identifies at `fpr`.
         lower, upper: Its interval at `confidence`.
-        basis: `predicted` from `calibration`, or `measured` by every attack with enough reference models.
+        basis: `predicted` from `calibration`, or `measured` with reference models.
         familiar: False when the losses are unlike any in the calibration; the interval is then wide.
-        comparable: False when members and non-members differ by more than membership, so that
-            nothing can be concluded from their losses; the metrics then have no bounds.
+        comparable: False when members and non-members differ by more than membership. Unless the risk
+            was measured on the members alone, the metrics then have no bounds.
         members, non_members: The number of records in each set.
         loss_tnr, loss_auc, ks, regime: The paper's two statistics, and its diagnostic between them.
+            These and the other figures of the losses are None without non-members.
         ks_distance, loss_gap, loss_ratio: Baselines: the two sets' Kolmogorov-Smirnov distance, and the
             non-members' mean loss less, and over, the members'.
         measurement: The attacks that were really run, beyond the one on the losses themselves.
         roc: The curve of the attack on the losses themselves.
-        slices: The same figures for each group that is large enough.
+        slices: The same figures for each class and each named slice.
+        people: The same figures for people, each scored on all of their records.
+        extraction: For a language model, the chance that sampling gives a member's continuation.
         notes: What a reader should know about this evidence, a sentence each.
-        next_step: The evidence that would narrow the interval.
+        next_step, remedy, control, doubt, violation, smallest_leak, parts: As in `Metric`.
+        rule: How the limit `max_tpr` was decided; None without one.
+        subject: Which model this is about, where that is known.
     """
 
     tpr: float
@@ -62,19 +69,34 @@ class Risk(Struct, Displayable, frozen=True, kw_only=True):
     comparable: bool = True
     members: int
     non_members: int
-    loss_tnr: float
-    loss_auc: float
-    ks: float
-    regime: Regime
-    ks_distance: float
-    loss_gap: float
-    loss_ratio: float | None
+    loss_tnr: float | None = None
+    loss_auc: float | None = None
+    ks: float | None = None
+    regime: Regime | None = None
+    ks_distance: float | None = None
+    loss_gap: float | None = None
+    loss_ratio: float | None = None
     measurement: Measurement | None = None
-    histogram: Histogram
-    roc: Curve
+    histogram: Histogram | None = None
+    roc: Curve | None = None
     slices: dict[str, "Risk"] = {}
+    people: "Risk | None" = None
+    extraction: Metric | None = None
     notes: list[str] = []
     next_step: str | None = None
+    remedy: str | None = None
+    control: str | None = None
+    doubt: str | None = None
+    violation: str | None = None
+    smallest_leak: float | None = None
+    parts: dict[str, Metric] = {}
+    rule: RuleResult | None = None
+    subject: Subject | None = None
+
+    @property
+    def decision(self) -> Decision | None:
+        """PASS, FAIL or INSUFFICIENT_EVIDENCE under the limit `max_tpr`; None without one."""
+        return self.rule.decision if self.rule else None
 
     @property
     def measured_tpr(self) -> float | None:
