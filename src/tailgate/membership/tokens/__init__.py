@@ -1,0 +1,1 @@
+"""Membership statistics of language models, from the log-probability of each token."""
