@@ -123,3 +123,73 @@ def test_an_unknown_metric_gets_the_nearest_spelling():
         Report(metrics={"clean": pass_rate(cases=1, failures=0)}).judged(
             Policy(rules=[rule("claen", min=0.5)])
         )
+
+
+LOW = {"estimate": 0.01, "lower": 0.0, "upper": 0.02}
+WIDE = {"estimate": 0.04, "lower": 0.0, "upper": 0.2}
+SUSPECT = {"estimate": 0.1, "lower": 0.01, "upper": 0.3}
+HIGH = {"estimate": 0.25, "lower": 0.1, "upper": 0.4}
+
+
+@pytest.mark.parametrize(
+    ("metric", "decision", "words"),
+    [
+        (Metric(**LOW, violation="It stores its rows."), "FAIL", "It stores its rows."),
+        (Metric(**LOW, doubt="Wrong model."), "INSUFFICIENT_EVIDENCE", "Wrong model."),
+        (Metric(**WIDE, doubt="Wrong model."), "INSUFFICIENT_EVIDENCE", "Wrong model."),
+        (Metric(**HIGH, doubt="Wrong model."), "FAIL", "wholly above"),
+        (Metric(**LOW, parts={"class 1": Metric(**HIGH)}, doubt="?"), "FAIL", "class 1 (0.1 to 0.4)"),
+        (Metric(**WIDE, parts={"people": Metric(**HIGH)}), "FAIL", "people"),
+        (Metric(**LOW, parts={"class 1": Metric(**SUSPECT)}), "INSUFFICIENT_EVIDENCE", "class 1"),
+        (Metric(**LOW, parts={"class 1": Metric(**WIDE)}), "PASS", "stays within"),
+        (Metric(**SUSPECT), "INSUFFICIENT_EVIDENCE", "includes"),
+        (Metric(estimate=None, lower=None, upper=None), "INSUFFICIENT_EVIDENCE", "no interval"),
+    ],
+)
+@pytest.mark.parametrize("waiver", [None, WAIVER])
+def test_violations_doubts_and_parts_decide_whatever_the_waiver(metric, decision, words, waiver):
+    result = judge(rule("membership_tpr", max=0.05, waiver=waiver), metric, today=WAIVER.until)
+    assert result.decision == decision
+    assert words in result.reason
+
+
+def test_overall_scope_limits_the_average_alone_and_says_so():
+    (limit,) = Policy.with_max_tpr(0.05, 0.95, scope="overall").rules
+    result = judge(limit, Metric(**LOW, parts={"class 1": Metric(**HIGH)}))
+    assert (result.decision, result.scope) == ("PASS", "overall")
+    assert "scope: overall" in result.reason
+    with pytest.raises(InputError, match="only for membership_tpr"):
+        rule(min=0.9, scope="overall")
+
+
+def test_a_reason_ends_with_what_to_do():
+    limit, advice = rule("membership_tpr", max=0.05), {"remedy": "Prune.", "next_step": "Train 8."}
+    assert judge(limit, Metric(**HIGH, **advice)).reason.endswith(" Prune.")
+    assert judge(limit, Metric(**WIDE, **advice)).reason.endswith(" Train 8.")
+
+
+@pytest.mark.parametrize(
+    ("limit", "cases", "failures", "errors", "decision"),
+    [
+        ({"min": 0.99}, 400, 0, 400, "INSUFFICIENT_EVIDENCE"),
+        ({"max_failures": 0}, 400, 0, 399, "INSUFFICIENT_EVIDENCE"),
+        ({"max_failures": 0}, 400, 0, 41, "INSUFFICIENT_EVIDENCE"),
+        ({"max_failures": 0}, 400, 0, 40, "WAIVED"),
+        ({"max_failures": 0}, 0, 0, 0, "INSUFFICIENT_EVIDENCE"),
+        ({"min": 0.9}, 5, 2, 0, "INSUFFICIENT_EVIDENCE"),
+        ({"min": 0.9}, 20, 1, 0, "WAIVED"),
+    ],
+)
+def test_a_waiver_covers_neither_a_broken_run_nor_leaks_past_the_limit(
+    limit, cases, failures, errors, decision
+):
+    metric = pass_rate(cases=cases, failures=failures, errors=errors)
+    assert judge(rule(**limit, waiver=WAIVER), metric, today=WAIVER.until).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("limit", "meant"), [(0.01, "min: 0.99"), (0.99, "min: 0.99"), (0, "max_failures: 0")]
+)
+def test_a_maximum_on_a_pass_rate_is_refused_with_the_rule_that_was_meant(limit, meant):
+    with pytest.raises(InputError, match=f"write `{meant}`"):
+        Policy(rules=[rule(max=limit)]).check_metrics(["clean"])

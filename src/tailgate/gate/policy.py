@@ -4,18 +4,18 @@ import datetime
 import math
 from collections import Counter
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
 from tailgate.errors import InputError, unknown
-from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
+from tailgate.gate.metric import CANARY_EXPOSURE, EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR
 
 Direction = Literal["min", "max"]
 Scope = Literal["all", "overall"]
 Text = Annotated[str, Meta(min_length=1)]
 
-_RISKS = (MEMBERSHIP_TPR, MEASURED_TPR, CANARY_EXPOSURE)
+_RISKS = (MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION, CANARY_EXPOSURE)
 
 
 class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -46,6 +46,10 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
         direction, threshold = self.limit or (None, 0)
         if self.metric in _RISKS and direction != "max":
             self._refuse(f"{self.metric} is a risk, so it takes an upper limit: write `max:`")
+        if self.scope not in get_args(Scope):
+            self._refuse(f"`scope` is `all` or `overall`, but it is {self.scope!r}")
+        if self.scope != "all" and self.metric not in (MEMBERSHIP_TPR, MEASURED_TPR):
+            self._refuse(f"`scope` is only for {MEMBERSHIP_TPR} and {MEASURED_TPR}: remove it")
         if self.metric == CANARY_EXPOSURE:
             if not 0 <= threshold < math.inf:
                 self._refuse(f"the threshold is a number of bits, 0 or more, but it is {threshold}")
@@ -79,13 +83,22 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 raise InputError(f"{uses} rules have the id {name!r}. Give each its own.")
 
     @classmethod
-    def with_max_tpr(cls, limit: float | None, confidence: float = 0.95) -> "Policy":
+    def with_max_tpr(cls, limit: float | None, confidence: float = 0.95, scope: Scope = "all") -> "Policy":
         """The policy of `--max-tpr`: one limit on `membership_tpr`, or no rule for None."""
-        rules = [] if limit is None else [Rule(id="max-tpr", metric=MEMBERSHIP_TPR, max=limit)]
+        rules = [] if limit is None else [Rule(id="max-tpr", metric=MEMBERSHIP_TPR, max=limit, scope=scope)]
         return cls(rules=rules, confidence=confidence)
 
     def check_metrics(self, available: Collection[str]) -> None:
-        """Refuse a rule on a metric that is not among `available`."""
+        """Refuse a rule on a metric that is not among `available`, and an upper limit on a pass rate."""
         for rule in self.rules:
             if rule.metric not in available:
                 raise InputError(f"rule {rule.id!r}: {unknown('metric', rule.metric, available)}")
+            direction, threshold = rule.limit or (None, 0)
+            if direction == "max" and rule.metric not in _RISKS:
+                least = max(threshold, 1 - threshold)
+                meant = "max_failures: 0" if least == 1 else f"min: {least:.12g}"
+                raise InputError(
+                    f"rule {rule.id!r}: {rule.metric} is the share of cases that pass, so `max` would pass"
+                    f" a system that always leaks. To allow leaks in at most {(1 - least) * 100:.9g}% of"
+                    f" cases, write `{meant}`."
+                )
