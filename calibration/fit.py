@@ -16,10 +16,10 @@ from tailgate.gate.risk import Family
 from tailgate.membership.estimator.calibration import PAPER, SHIPPED, Calibration, Law, Peer, law_key
 from tailgate.membership.estimator.features import COLUMNS, RISING, Features, strength
 from tailgate.membership.estimator.paper import paper_rows, paper_tpr
-from tailgate.membership.estimator.prediction import RANKS_WIDER, informs
+from tailgate.membership.estimator.prediction import RANKS_WIDER, is_informative
 from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import Floats
-from tailgate.membership.roc import allowed
+from tailgate.membership.roc import count_at_rate
 
 FAMILIES: tuple[Family, ...] = get_args(Family)
 
@@ -53,7 +53,7 @@ class Model:
         features = {False: Features.of(losses), True: Features.of_ranks(losses)}
         rmia, rows = {}, {}
         for fpr, tpr in zip(zoo.FPRS, setup.rmia2_tpr[index], strict=True):
-            if allowed(fpr, min(losses.sizes)):
+            if count_at_rate(fpr, min(losses.sizes)):
                 rmia[fpr] = point = _point(tpr, fpr, *losses.sizes)
                 measured = strength([point.lower, point.tpr, point.upper], fpr)
                 rows[PAPER, fpr] = paper_rows(losses, fpr)
@@ -90,7 +90,10 @@ def fit(models: Sequence[Model]) -> Calibration:
     laws: dict[str, list[Law]] = {}
     for fpr in zoo.FPRS:
         resolved = [model for model in models if fpr in model.rmia]
-        fits = {False: _Fit(resolved, fpr), True: _Fit([m for m in resolved if informs(m.rmia[fpr])], fpr)}
+        fits = {
+            False: _Fit(resolved, fpr),
+            True: _Fit([m for m in resolved if is_informative(m.rmia[fpr])], fpr),
+        }
         at_fpr = {PAPER: fits[False].paper()}
         for rmia, hinted, ranks in itertools.product((False, True), repeat=3):
             for family, law in fits[rmia].laws(ranks=ranks, rmia=rmia, hinted=hinted).items():

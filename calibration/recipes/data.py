@@ -3,6 +3,7 @@
 import gzip
 import lzma
 import warnings
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from calibration.recipes.synthetic import TABLES, Labelled
 from tailgate.errors import InputError
-
-Labelled = tuple[NDArray[Any], NDArray[Any]]
 
 IMAGES = ("cifar10", "cifar100", "mnist", "fashion")
 TEXTS = ("agnews", "banking77", "sms")
@@ -26,6 +26,7 @@ _R_TABLES = {  # file, label column
     "insurance": ("ticdata", "CARAVAN"),
     "letter": ("LetterRecognition", "lettr"),
     "satellite": ("Satellite", "classes"),
+    "shuttle": ("Shuttle", "Class"),
     "spam": ("spam", "type"),
 }
 _SIDE, _TILES_A_ROW = 32, 250
@@ -67,8 +68,11 @@ def corpus(name: str, folder: Path) -> str:
     return lzma.decompress(_file(folder, f"{name}.txt.xz").read_bytes()).decode()
 
 
+@cache
 def table(name: str, folder: Path) -> Labelled:
     """Any data set as rows of numbers, with classes or, for regression, real targets."""
+    if name in TABLES:
+        return TABLES[name]()
     if name == "baskets":
         return _baskets()
     if name in TEXTS:

@@ -22,6 +22,12 @@ def _lightgbm(**params: Any) -> Any:
     return LGBMClassifier(n_jobs=1, verbose=-1, **params)
 
 
+def _lightgbm_reg(**params: Any) -> Any:
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(n_jobs=1, verbose=-1, **params)
+
+
 def _xgboost(**params: Any) -> Any:
     from xgboost import XGBClassifier
 
@@ -37,6 +43,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {  # family, then architecture; `_reg` m
         "boosting": partial(ensemble.HistGradientBoostingClassifier, early_stopping=False),
         "boosting_reg": partial(ensemble.HistGradientBoostingRegressor, early_stopping=False),
         "lightgbm": _lightgbm,
+        "lightgbm_reg": _lightgbm_reg,
         "xgboost": _xgboost,
     },
     "dense": {
@@ -55,6 +62,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {  # family, then architecture; `_reg` m
     },
     "forest": {
         "extra_trees": ensemble.ExtraTreesClassifier,
+        "extra_trees_reg": ensemble.ExtraTreesRegressor,
         "forest": ensemble.RandomForestClassifier,
         "forest_reg": ensemble.RandomForestRegressor,
     },
@@ -65,7 +73,7 @@ FAMILIES = {arch: family for family, estimators in ESTIMATORS.items() for arch i
 def train(recipe: Recipe, member: Flags, folder: Path) -> Iterator[Checkpoint]:
     """Fit one estimator to each row of `member`."""
     x, y = vectors(recipe, folder)
-    fitted = (_fit(recipe, x[rows], y[rows], seed=recipe.seed + k) for k, rows in enumerate(member))
+    fitted = (fit(recipe, x[rows], y[rows], seed=recipe.seed + k) for k, rows in enumerate(member))
     if recipe.arch.endswith("_reg"):
         loss = np.array([(model.predict(x) - y) ** 2 for model in fitted])
         yield Checkpoint(member=member, signal=-np.log(loss + 1e-6), loss=loss)
@@ -84,7 +92,7 @@ def train(recipe: Recipe, member: Flags, folder: Path) -> Iterator[Checkpoint]:
     )
 
 
-def _fit(recipe: Recipe, x: Floats, y: Floats, *, seed: int) -> Any:
+def fit(recipe: Recipe, x: Floats, y: Floats, *, seed: int) -> Any:
     model = ESTIMATORS[FAMILIES[recipe.arch]][recipe.arch](**recipe.params)
     if "random_state" in model.get_params():
         model.set_params(random_state=seed)

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from calibration.recipes import data
 from calibration.recipes.recipe import Recipe
+from calibration.recipes.synthetic import Labelled, repeated
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _RESNET = "microsoft/resnet-18"
@@ -16,10 +17,15 @@ _RESNET_SIDE = 64
 _BATCH = 100
 
 
-def vectors(recipe: Recipe, folder: Path) -> data.Labelled:
+def vectors(recipe: Recipe, folder: Path) -> Labelled:
     """The pool's rows and labels."""
     if recipe.features is None:
         x, y = data.table(recipe.data, folder)
+        if recipe.positive:
+            y = np.isin(y, recipe.positive).astype(int)
+        if recipe.rows_a_person > 1:
+            people = recipe.pool // recipe.rows_a_person
+            x, y = repeated(x[:people], y[:people], rows=recipe.rows_a_person, noise=recipe.visit_noise)
         return recipe.pooled(x), recipe.pooled(y)
     read, encode = (data.texts, _minilm) if recipe.features == "minilm" else (data.images, _resnet18)
     records, y = read(recipe.data, folder)

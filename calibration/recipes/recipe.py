@@ -28,6 +28,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     models: Annotated[int, msgspec.Meta(ge=6, multiple_of=2)] = 66
     features: Literal["minilm", "resnet18"] | None = None
     params: dict[str, Any] = {}
+    positive: tuple[int, ...] = ()
+    rows_a_person: Count = 1
+    visit_noise: float = 1.0
 
     width: Count = 64
     depth: Count | None = None

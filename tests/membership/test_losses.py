@@ -3,7 +3,7 @@ import pytest
 from scipy.special import log_softmax
 
 from tailgate import InputError, losses_from_logits, losses_from_probabilities, signals_from_logits
-from tailgate.membership.losses import beside_losses, losses_from_signals, signals_from_losses
+from tailgate.membership.losses import losses_from_signals, signals_from_losses, stack_signals
 
 
 @pytest.mark.parametrize("logits", [[[2.0], [-1.0]], [2.0, -1.0], [[0, 2.0], [0, -1.0]]])
@@ -64,13 +64,13 @@ def test_a_sure_prediction_has_one_signal_however_it_was_clipped(epsilon):
     votes = np.repeat([0, 0.25, 0.5, 0.75, 1], 10)
     with np.errstate(divide="ignore"):
         losses, reference = -np.log(votes), np.log(votes + epsilon) - np.log(1 - votes + epsilon)
-    target, other = beside_losses(losses, reference[None], "cross_entropy")
+    target, other = stack_signals(losses, reference[None], "cross_entropy")
     assert target == pytest.approx(other, abs=1e-5)
     assert (np.diff(target[::10]) > 0).all()
 
 
 def test_signals_that_nothing_clipped_are_kept_whole():
     signals = np.random.default_rng(0).normal(0, 8, (3, 500))
-    assert beside_losses(losses_from_signals(signals[0]), signals[1:], "cross_entropy") == pytest.approx(
+    assert stack_signals(losses_from_signals(signals[0]), signals[1:], "cross_entropy") == pytest.approx(
         signals
     )

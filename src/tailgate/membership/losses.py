@@ -19,7 +19,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 
 
 def signals_from_logits(logits: ArrayLike, labels: ArrayLike) -> Floats:
-    """Each record's signal: its label's logit less the log-sum-exp of the others."""
+    """Compute each record's signal: `z[label] - logsumexp(other logits)`."""
     table = _class_table(logits, "logits")
     if table.shape[1] == 1:
         table = np.hstack([np.zeros_like(table), table])
@@ -34,7 +34,7 @@ def signals_from_logits(logits: ArrayLike, labels: ArrayLike) -> Floats:
 
 
 def losses_from_signals(signals: ArrayLike, loss: LossKind = "cross_entropy") -> Floats:
-    """The losses behind signals, with neither tail clipped."""
+    """Invert signals: `softplus(-signal)`, or `exp(-signal)` for a squared error. No tail is clipped."""
     negated = -as_array(signals, "signals")
     if loss == "other":
         return negated
@@ -43,7 +43,7 @@ def losses_from_signals(signals: ArrayLike, loss: LossKind = "cross_entropy") ->
 
 
 def signals_from_losses(losses: ArrayLike, loss: LossKind = "cross_entropy") -> Floats:
-    """Finite signals that fall as the losses rise."""
+    """Compute finite signals: `-loss - log(1 - exp(-loss))`, or `-log(loss)` for a squared error."""
     values = as_array(losses, "losses")
     values = np.minimum(values, values[np.isfinite(values)].max(initial=HIGHEST_LOSS))
     if loss == "other":
@@ -54,11 +54,11 @@ def signals_from_losses(losses: ArrayLike, loss: LossKind = "cross_entropy") -> 
     return np.asarray(-np.log(values) if loss == "squared" else -values - np.log(-np.expm1(-values)))
 
 
-def beside_losses(losses: Floats, references: Floats, loss: LossKind) -> Floats:
-    """The signals of `losses` in row 0, above those of reference models that were computed another way.
+def stack_signals(losses: Floats, references: Floats, loss: LossKind) -> Floats:
+    """Stack the signals of `losses`, as row 0, on the reference models' signals.
 
     A probability of 0 or 1 has no signal of its own: one program writes infinity, and another clips it
-    at some epsilon. That must not set the models apart, so all are clipped where the first of them is.
+    at some epsilon. That must not set the models apart, so all rows get the tightest clip of any row.
     """
     signals = np.vstack([signals_from_losses(losses, loss), references])
     if loss == "other":
@@ -73,8 +73,11 @@ def beside_losses(losses: Floats, references: Floats, loss: LossKind) -> Floats:
     return signals.clip(-limit(-signals, np.isinf(losses).any()), limit(signals, (losses <= 0).any()))
 
 
+beside_losses = stack_signals
+
+
 def losses_from_logits(logits: ArrayLike, labels: ArrayLike) -> Floats:
-    """Each record's cross-entropy loss.
+    """Compute each record's cross-entropy loss, `logsumexp(z) - z[label]`.
 
     Args:
         logits: A row for each record and a column for each class; for two classes, one logit will do.
@@ -89,7 +92,7 @@ def losses_from_logits(logits: ArrayLike, labels: ArrayLike) -> Floats:
 def losses_from_probabilities(
     probabilities: ArrayLike, labels: ArrayLike, *, classes: ArrayLike | None = None
 ) -> Floats:
-    """Each record's cross-entropy loss; infinite where its label was given no probability.
+    """Compute each record's cross-entropy loss, `-log(p[label])`, which is infinite where p is 0.
 
     Args:
         probabilities: A row for each record and a column for each class; for two classes, the

@@ -20,18 +20,21 @@ _BLOCK = 1 << 14  # searches within a block this small stay in the processor's c
 _CURVE_POINTS = 60
 
 
-def allowed(rate: float, records: int) -> int:
+def count_at_rate(rate: float, records: int) -> int:
     """floor(rate * records), with 0.29 * 100 counted as 29 rather than 28.999..."""
     return math.floor(rate * records * (1 + 1e-12))
+
+
+allowed = count_at_rate
 
 
 def resolvable_fpr(fpr: float | None, *, members: int, non_members: int) -> float:
     """`fpr` if both sets are large enough for it; for None, the lowest usual FPR that they support."""
     records = min(members, non_members)
-    supported = [usual for usual in USUAL_FPRS if allowed(usual, records)]
+    supported = [usual for usual in USUAL_FPRS if count_at_rate(usual, records)]
     if fpr is None:
         fpr = min(supported, default=USUAL_FPRS[-1])
-    if allowed(fpr, records):
+    if count_at_rate(fpr, records):
         return fpr
     lowest = f" These support an FPR of {supported[0]:g}: ask for that, or add records." if supported else ""
     raise InputError(
@@ -68,11 +71,11 @@ class Roc:
 
     def tpr(self, fpr: float) -> float:
         """The TPR at `fpr`, with no interpolation; ties count against the attack."""
-        return self._identified(allowed(fpr, len(self.non_members))) / len(self.members)
+        return self._identified(count_at_rate(fpr, len(self.non_members))) / len(self.members)
 
     def tnr(self, fnr: float) -> float:
         """The share of non-members strictly below the (floor(fnr m) + 1)-th lowest of m members."""
-        threshold = self.members[allowed(fnr, len(self.members))]
+        threshold = self.members[count_at_rate(fnr, len(self.members))]
         return int(np.searchsorted(self.non_members, threshold)) / len(self.non_members)
 
     def point(self, fpr: float, confidence: float = 0.95) -> OperatingPoint:
@@ -83,7 +86,7 @@ class Roc:
         independent, add in squares.
         """
         m, n, tail = len(self.members), len(self.non_members), (1 - confidence) / 2
-        at = min(allowed(fpr, n), n - 1)
+        at = min(count_at_rate(fpr, n), n - 1)
         fewest, most = (
             bisect.bisect_left(range(n), chance, key=lambda k: bdtr(k, n, fpr)) for chance in (tail, 1 - tail)
         )
@@ -153,9 +156,10 @@ def _count_above(ascending: Floats, threshold: float) -> int:
 
 
 def tpr_at_fpr(*, members: ArrayLike, non_members: ArrayLike, fpr: float) -> float:
-    """The share of members that an attack with these scores identifies at `fpr`.
+    """Compute the true-positive rate at `fpr` of an attack in which a higher score means member.
 
-    With n non-members, it is the share of members strictly above their (floor(fpr n) + 1)-th highest score.
+    Returns:
+        The share of members strictly above the (floor(fpr n) + 1)-th highest of the n non-members' scores.
 
     >>> tpr_at_fpr(members=[9, 7, 7, 0], non_members=[8, 1, 1, 1], fpr=0.25)
     0.75

@@ -1,4 +1,4 @@
-"""Attack R (Ye et al., 2022): where a record's loss falls among its losses as a non-member."""
+"""Attack R (Ye et al., https://arxiv.org/abs/2111.09679): a loss's rank among its non-member losses."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +22,13 @@ def smoothed_ranks(gaussians: Gaussians) -> Floats:
 
 
 def attack_r(*, target: ArrayLike, references: ArrayLike, membership: ArrayLike) -> Floats:
-    """The share of each record's out losses that lie above its target loss, smoothed between its steps.
+    """Score each record with Attack R.
 
     Args:
         target, references, membership: As for `lira`. An `unscored` record gets 0.5.
+
+    Returns:
+        The share of each record's non-member losses that lie above its target loss, smoothed between steps.
 
     >>> attack_r(target=[9, 0], references=[[1, 1], [-1, -1]], membership=[[0, 0], [0, 0]]).round(2)
     array([0.98, 0.5 ])

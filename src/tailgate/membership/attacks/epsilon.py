@@ -14,7 +14,10 @@ _CHOOSING_CONFIDENCE = 0.999  # passes over thresholds that look best by luck
 
 
 def epsilon_lower_bound(roc: Roc, *, delta: float = USUAL_DELTA, confidence: float = 0.95) -> float:
-    """The bound at `confidence`. A random half of the records chooses the test, and the rest take it."""
+    """Bound epsilon by `log((TPR_lower - delta) / FPR_upper)`, or by the same for the mirrored attack.
+
+    A random half of the records chooses the threshold, and the other half measures the two rates.
+    """
     random = np.random.default_rng(0)
     members, non_members = (random.random(len(scores)) < 0.5 for scores in (roc.members, roc.non_members))
     choosing = Roc(members=roc.members[members], non_members=roc.non_members[non_members])

@@ -1,4 +1,4 @@
-"""LiRA (Carlini et al., 2022): a likelihood ratio between two Gaussians for each record."""
+"""LiRA (Carlini et al., https://arxiv.org/abs/2112.03570): a likelihood ratio of two Gaussians."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -65,7 +65,7 @@ class Gaussians:
         scorable, signal = require_scorable(self.signals, offline=False), self.signals.target
         var_in, var_out = self.inside.variance(variance), self.outside.variance(variance)
         residual = (signal - self.outside.mean) ** 2 / var_out - (signal - self.inside.mean) ** 2 / var_in
-        return 0.5 * np.log(var_out / var_in) * scorable, 0.5 * residual * scorable
+        return np.where(scorable, np.log(var_out / var_in) / 2, 0), np.where(scorable, residual / 2, 0)
 
     def scores(self, variance: Variance, *, offline: bool) -> Floats:
         """Each record's score; 0 where the reference models cannot score it."""
@@ -73,7 +73,7 @@ class Gaussians:
             return np.asarray(np.add(*self.terms(variance)))
         scorable = require_scorable(self.signals, offline=True)
         distance = self.signals.target - self.outside.mean
-        return np.asarray(distance / np.sqrt(self.outside.variance(variance)) * scorable)
+        return np.where(scorable, distance / np.sqrt(self.outside.variance(variance)), 0)
 
 
 def require_scorable(signals: Signals, *, offline: bool) -> Flags:
@@ -95,14 +95,17 @@ def lira(
     variance: Variance = "shrunk",
     offline: bool = False,
 ) -> Floats:
-    """Each record's LiRA score; higher means member. An `unscored` record gets 0, which is no evidence.
+    """Score each record with LiRA: `log N(y; mean_in, var_in) - log N(y; mean_out, var_out)`.
 
     Args:
         target: The attacked model's signal for each record, [n].
         references: Each reference model's signal for each record, [k, n].
         membership: Whether each reference model trained on each record, [k, n].
         variance: Each record's own, one `fixed` for all records, or `shrunk` between the two.
-        offline: Use only the reference models that did not train on a record, in a one-sided test.
+        offline: Use only the reference models that did not train on a record: `(y - mean_out) / sd_out`.
+
+    Returns:
+        A score for each record; higher means member. An `unscored` record gets 0, which is no evidence.
 
     >>> lira(target=[3, -5], references=[[1, 1], [-1, -1]], membership=[[0, 0], [0, 0]], offline=True)
     array([ 3., -5.])

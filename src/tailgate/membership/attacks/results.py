@@ -22,7 +22,7 @@ def attack_result(
     among: int = 1,
     unscored: tuple[int, int] = (0, 0),
 ) -> AttackResult:
-    """What any scores achieve as an attack; a higher score means member.
+    """Evaluate any scores as an attack; a higher score means member.
 
     Args:
         members, non_members: The scores of the two sets.
@@ -32,6 +32,9 @@ def attack_result(
             so that the luckiest one does not overstate the risk.
         unscored: How many more members, and non-members, the attack could not score. The lower bound counts
             those members as missed, and the upper bound as identified.
+
+    Returns:
+        The AUC, the ROC curve, the TPR with its interval at each FPR, and a lower bound on epsilon.
 
     >>> result = attack_result("mine", members=range(50, 150), non_members=range(100), fprs=[0.1])
     >>> result.points[0].tpr, result.epsilon > 0

@@ -1,4 +1,4 @@
-"""RMIA (Zarifzadeh et al., 2024): how far the target's probability for a record exceeds the usual one."""
+"""RMIA (Zarifzadeh et al., https://arxiv.org/abs/2312.03262): a ratio of true-class probabilities."""
 
 import math
 
@@ -64,7 +64,7 @@ def rmia(
     population: ArrayLike | None = None,
     loss: LossKind = "cross_entropy",
 ) -> Floats:
-    """Each record's RMIA score: the share of the population whose probability ratio it beats.
+    """Score each record with RMIA, from the ratio `p_target / mean(p_references)`.
 
     Args:
         target, references, membership: As for `lira`. An `unscored` record gets a ratio of 1.
@@ -73,6 +73,9 @@ def rmia(
         a: Offline, a member's probability is taken to be `a * p + 1 - a`, where a non-member's is `p`.
         population: True for the records that the others are compared with, [n]. All, by default.
         loss: The kind of loss that the signals came from.
+
+    Returns:
+        For each record, the share of the population whose ratio it beats; higher means member.
 
     >>> rmia(target=[4, 0, 1], references=[[0, 0, 0], [1, 1, 1]], membership=[[0, 0, 0], [1, 1, 1]]).round(2)
     array([0.67, 0.  , 0.33])

@@ -20,7 +20,7 @@ from tailgate.membership.attacks.results import attack_result, check_settings
 from tailgate.membership.attacks.rmia import probability_ratios
 from tailgate.membership.attacks.signals import Flags, Signals, as_members
 from tailgate.membership.losses import Floats
-from tailgate.membership.roc import allowed
+from tailgate.membership.roc import count_at_rate
 
 _MODELS_A_SIDE = CONCLUSIVE_REFERENCES // 4
 _WELL_COVERED = 0.99
@@ -60,7 +60,7 @@ class Suite:
         attacks = {
             name: attack
             for name, attack in self.attacks.items()
-            if all(allowed(min(fprs), int(attack.scorable[records].sum())) for records in sets)
+            if all(count_at_rate(min(fprs), int(attack.scorable[records].sum())) for records in sets)
         }
         results = []
         for name, (score, scorable) in attacks.items():
@@ -151,9 +151,6 @@ def measure(
 ) -> Measurement:
     """Run every attack that the reference models allow.
 
-    The result is `conclusive` only with 64 or more reference models that behave like the target, and with 16
-    of them on each side of nearly every record. Otherwise it bounds the risk from below.
-
     Args:
         target, references, membership: As for `lira`.
         is_member: Whether the target trained on each record, [n].
@@ -161,6 +158,10 @@ def measure(
         loss: The kind of loss that the signals came from.
         confidence: Of the intervals. The lower bounds hold for all the attacks at once.
         delta: The delta of the lower bounds on epsilon.
+
+    Returns:
+        Each attack's result. They are `conclusive` only with 64 or more reference models that behave like
+        the target, 16 of them on each side of nearly every record. Otherwise they bound the risk from below.
 
     >>> random = np.random.default_rng(0)
     >>> member = random.random((65, 2000)) < 0.5

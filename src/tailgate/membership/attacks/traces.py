@@ -1,4 +1,4 @@
-"""LT-IQR (Pollock et al., 2024): ranking records by how far their losses moved during training."""
+"""LT-IQR (Pollock et al., https://arxiv.org/abs/2411.05743): how far a record's loss moved in training."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ _BLOCK = 1 << 12
 
 
 def lt_iqr(traces: ArrayLike) -> Floats:
-    """The interquartile range of each record's loss over the epochs; higher means more at risk.
+    """Compute the interquartile range of each record's loss over the epochs; higher means more at risk.
 
     Args:
         traces: The losses, [epochs, records].

@@ -59,12 +59,15 @@ class Features(NamedTuple):
     @classmethod
     def of(cls, losses: LossStatistics) -> "Features":
         """All the features that this kind of loss allows."""
-        ranks = cls.of_ranks(losses)
+        return cls.of_ranks(losses).with_values(losses)
+
+    def with_values(self, losses: LossStatistics) -> "Features":
+        """These features of ranks, with those that the losses' values add."""
         if losses.loss == "other":
-            return ranks
+            return self
         members, non_members = losses.capped_moments
-        return ranks._replace(
-            gap=ranks.gap._replace(size=(non_members.mean - members.mean) / max(non_members.deviation, 0.01)),
+        return self._replace(
+            gap=self.gap._replace(size=(non_members.mean - members.mean) / max(non_members.deviation, 0.01)),
             level=math.log(non_members.mean + 0.01),
             spread=math.log(non_members.deviation + 0.01),
             squared=losses.loss == "squared",
@@ -115,7 +118,7 @@ def strength(tpr: ArrayLike, fpr: float) -> Floats:
     return np.asarray(np.log(separation + _STRENGTH_OFFSET))
 
 
-def tpr_of(strengths: ArrayLike, fpr: float) -> Floats:
+def tpr_from_strength(strengths: ArrayLike, fpr: float) -> Floats:
     """The inverse of `strength`; never below the FPR, which guessing achieves."""
     separation = np.exp(np.minimum(strengths, 5)) - _STRENGTH_OFFSET
     return np.asarray(np.maximum(ndtr(separation + ndtri(fpr)), fpr))

@@ -10,7 +10,7 @@ from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.measurement import OperatingPoint
 from tailgate.gate.risk import Family, Method
 from tailgate.membership.estimator.calibration import PAPER, Calibration, Law, law_key
-from tailgate.membership.estimator.features import Features, strength, tpr_of
+from tailgate.membership.estimator.features import Features, strength, tpr_from_strength
 from tailgate.membership.estimator.paper import paper_rows, paper_tpr
 from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import Floats
@@ -46,9 +46,10 @@ def predict(
     calibrated on the base model. `proved` is a TPR that some attack is known to reach: the lower end stays
     above it, and the upper end leaves a whole error's room over it.
     """
-    rmia = rmia if rmia and informs(rmia) else None
+    rmia = rmia if rmia and is_informative(rmia) else None
     by_ranks = losses.loss == "other"
-    features, ranks = Features.of(losses), Features.of_ranks(losses)
+    ranks = Features.of_ranks(losses)
+    features = ranks.with_values(losses)
     if base_auc is not None and family == "finetuned_language":
         # Light fine-tuning leaves a gap that is drowned by the texts' own difficulty, which the base removes.
         features, ranks = features.with_auc(base_auc), ranks.with_auc(base_auc)
@@ -83,13 +84,13 @@ def predict(
     return Prediction(
         tpr=tpr,
         lower=max(proved, min(tpr, provable, _damped(low, clarity - 1, fpr, floor=0))),
-        upper=max(tpr, float(tpr_of(high, fpr))),
+        upper=max(tpr, float(tpr_from_strength(high, fpr))),
         familiar=excess < 0.25,  # from there on, the interval is at least half as wide again
     )
 
 
-def informs(rmia: OperatingPoint) -> bool:
-    """Ties at the top can hold RMIA below guessing, which says nothing of what other attacks reach."""
+def is_informative(rmia: OperatingPoint) -> bool:
+    """False when ties hold RMIA below guessing, which says nothing of what other attacks reach."""
     return rmia.tpr >= rmia.fpr / 2
 
 
@@ -97,7 +98,7 @@ def _damped(predicted: float, clarity: float, fpr: float, floor: float = _NO_GAP
     """A strength as a TPR, drawn towards `floor` probits over the FPR as far as the gap may be noise."""
     presence = ndtr(1.5 * (clarity - 1.5))  # a half when the gap is 1.5 standard errors
     least = float(strength(ndtr(ndtri(fpr) + floor), fpr))
-    return float(tpr_of(least + presence * max(predicted - least, 0), fpr))
+    return float(tpr_from_strength(least + presence * max(predicted - least, 0), fpr))
 
 
 def _bounds(strengths: Floats, law: Law, width: float, proved: float) -> tuple[float, float, float]:

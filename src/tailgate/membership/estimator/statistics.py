@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from tailgate.gate.risk import Histogram, LossKind, Regime
 from tailgate.membership.losses import HIGHEST_LOSS, Floats
-from tailgate.membership.roc import Roc, allowed
+from tailgate.membership.roc import Roc, count_at_rate
 
 LEAST_DEVIATION = 1e-12
 
@@ -129,7 +129,7 @@ class LossStatistics:
             logarithmic=logarithmic,
             members=shares(self.roc.members),
             non_members=shares(self.roc.non_members),
-            tail=float(self._finite(self.roc.members[allowed(fpr, self.sizes[0])])),
+            tail=float(self._finite(self.roc.members[count_at_rate(fpr, self.sizes[0])])),
         )
 
     @property
