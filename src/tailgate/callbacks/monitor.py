@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import numpy as np
@@ -50,6 +51,7 @@ class MonitorOptions(TypedDict, total=False):
     confidence: float
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RiskMonitor:
     """Follows a torch or transformers model's membership risk as it trains, on a fixed sample of records.
 
@@ -76,38 +78,32 @@ class RiskMonitor:
     (100, False)
     """
 
-    def __init__(
-        self,
-        *,
-        members: Any = None,
-        non_members: Any = None,
-        max_tpr: float | None = None,
-        keep_best: bool = False,
-        traces: bool = False,
-        records: int | None = None,
-        fpr: float | None = None,
-        family: Family | None = None,
-        loss: Loss = None,
-        tokenizer: Any = None,
-        max_length: int | None = None,
-        groups: Column = None,
-        batch_size: int | None = None,
-        confidence: float = 0.95,
-    ) -> None:
-        if max_tpr is not None and not 0 < max_tpr <= 1:
-            raise InputError(f"max_tpr is a share from 0 to 1 (0.05 for 5%), but it is {max_tpr}.")
-        if keep_best and max_tpr is None:
+    members: Any = None
+    non_members: Any = None
+    max_tpr: float | None = None
+    keep_best: bool = False
+    traces: bool = False
+    records: int | None = None
+    fpr: float | None = None
+    family: Family | None = None
+    loss: Loss = None
+    tokenizer: Any = None
+    max_length: int | None = None
+    groups: Column = None
+    batch_size: int | None = None
+    confidence: float = 0.95
+
+    def __post_init__(self) -> None:
+        if self.max_tpr is not None and not 0 < self.max_tpr <= 1:
+            raise InputError(f"max_tpr is a share from 0 to 1 (0.05 for 5%), but it is {self.max_tpr}.")
+        if self.keep_best and self.max_tpr is None:
             raise InputError("keep_best needs a risk budget: give `max_tpr`.")
-        if records is not None and records < 1:
-            raise InputError(f"records must be 1 or more, but it is {records}.")
-        self.members, self.non_members, self.tokenizer = members, non_members, tokenizer
-        self.max_tpr, self.keep_best = max_tpr, keep_best
+        if self.records is not None and self.records < 1:
+            raise InputError(f"records must be 1 or more, but it is {self.records}.")
+        if self.fpr is None and self.max_tpr is not None:
+            self.fpr = USUAL_FPRS[0]
         self.history: list[Risk] = []
         self.best: int | None = None
-        self._fpr = USUAL_FPRS[0] if fpr is None and max_tpr is not None else fpr
-        self._family, self._confidence, self._groups = family, confidence, groups
-        self._tracing, self._records = traces, records
-        self._loss, self._max_length, self._batch_size = loss, max_length, batch_size
         self._prepared: tuple[BatchedSets[Any], Comparability] | None = None
         self._traces: list[NDArray[np.float32]] = []
         self._best_score = -math.inf
@@ -125,15 +121,15 @@ class RiskMonitor:
         """
         sample, found = self.prepare(model)
         scores = sample.scores(model)
-        if self._tracing:
+        if self.traces:
             self._traces.append(scores.losses[0].astype(np.float32))
         risk = estimate(
-            members=scores.losses[0][found.rows[0]] if self._tracing else scores.losses[0],
+            members=scores.losses[0][found.rows[0]] if self.traces else scores.losses[0],
             non_members=scores.losses[1],
-            fpr=self._fpr,
-            family=self._family or sample.family(model),
+            fpr=self.fpr,
+            family=self.family or sample.family(model),
             loss=scores.kind,
-            confidence=self._confidence,
+            confidence=self.confidence,
             comparable=found.comparable,
         )
         outcome = found.noted(risk, scores.notes), float(-scores.losses[1].mean() if score is None else score)
@@ -208,27 +204,27 @@ class RiskMonitor:
             sets = sets_for(
                 model,
                 (self.members, self.non_members),
-                loss=self._loss,
+                loss=self.loss,
                 tokenizer=self.tokenizer,
-                max_length=self._max_length,
-                batch_size=self._batch_size,
-                beside=[self._groups] if isinstance(self._groups, str) else [],
+                max_length=self.max_length,
+                batch_size=self.batch_size,
+                beside=[self.groups] if isinstance(self.groups, str) else [],
             )
             assert isinstance(sets, BatchedSets)
             if None in sets.sizes:
                 raise InputError("the monitor cannot sample a stream. Give map-style data sets, or tensors.")
-            groups = per_record(sets, self._groups, "groups")
+            groups = per_record(sets, self.groups, "groups")
             found = comparability(sets.surveys(), groups)
         if not found.comparable and self.max_tpr is not None:
             raise InputError(f"the risk budget cannot be held. {found.notes[0]}")
         for note in found.notes:
             _log.warning(note)
         usual = int(np.clip(_SHARE * len(found.rows[0]), _FEWEST, _MOST))
-        records = self._records or max(usual, math.ceil(1 / (self._fpr or 1)))
+        records = self.records or max(usual, math.ceil(1 / (self.fpr or 1)))
         random = np.random.default_rng(0)
         rows = [np.sort(random.permutation(own)[:records]) for own in found.rows]
-        resolvable_fpr(self._fpr, members=len(rows[0]), non_members=len(rows[1]))
-        scored = [np.arange(sets.sizes[0] or 0), rows[1]] if self._tracing else rows
+        resolvable_fpr(self.fpr, members=len(rows[0]), non_members=len(rows[1]))
+        scored = [np.arange(sets.sizes[0] or 0), rows[1]] if self.traces else rows
         self._prepared = sets.subset(scored), found._replace(rows=rows)
         return self._prepared
 

@@ -21,7 +21,7 @@ _READ_TWICE = 64  # records of each set
 
 
 class BatchedSets(Sets, Generic[Chunk]):
-    """Two sources, whose batches a subclass turns into chunks that its models take."""
+    """A source for each set. A subclass turns their batches into chunks: what its models take at once."""
 
     def __init__(self, model: Any, sources: Sequence[Source]) -> None:
         self.model, self._sources = model, sources
@@ -34,7 +34,7 @@ class BatchedSets(Sets, Generic[Chunk]):
 
     @abstractmethod
     def _chunks(self, name: str, batches: Iterable[Any], *, eager: bool = False) -> Iterator[Chunk]:
-        """The records of `batches`; when `eager`, each batch is a chunk of its own."""
+        """Yield the records of `batches`; when `eager`, each batch is a chunk of its own."""
 
     @abstractmethod
     def _survey(self, chunk: Chunk, survey: Survey) -> None:
@@ -51,9 +51,9 @@ class BatchedSets(Sets, Generic[Chunk]):
         return [self._surveys[source.name] for source in self._sources]
 
     def subset(self, rows: Sequence[Ints]) -> Self:
-        """These rows of each set, to be scored again and again with no further survey."""
+        """Return these rows of each set, to be scored again and again with no further survey."""
         some = copy.copy(self)
-        some._sources = [source.subset(own) for source, own in zip(self._sources, rows, strict=True)]
+        some._sources = [source.subset(own) for source, own in zip(self._sources, rows, strict=False)]
         some._is_sample = True
         return some
 
@@ -62,7 +62,7 @@ class BatchedSets(Sets, Generic[Chunk]):
         return super().column(name) if any(column is None for column in columns) else columns
 
     def _read(self, source: Source) -> Iterator[Chunk]:
-        """One pass over `source`."""
+        """Yield the chunks of `source`, and on the first pass survey it and check it for augmentation."""
         earlier = self._surveys.get(source.name)
         if self._is_sample or (earlier and source.size):
             yield from self._chunks(source.name, source)

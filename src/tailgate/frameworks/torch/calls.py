@@ -22,19 +22,22 @@ class Call(NamedTuple):
     label_argument: str | None = None
 
     def inputs(self) -> list[Any]:
-        """Every tensor that the module is given."""
-        found: list[Any] = []
-        _each_tensor(found.append, (self.positional, dict(sorted(self.named.items()))))
-        return found
+        """List every tensor that the module is given."""
+        parts = parts_of((self.positional, dict(sorted(self.named.items()))))
+        return [part for part in parts if hasattr(part, "shape")]
 
     def run(self, model: Any, device: Any, dtype: Any) -> Any:
-        """The output of `model`, whose inputs go to `device` and, if floating-point, into `dtype`."""
+        """Call `model`, with its inputs on `device` and, if floating-point, in `dtype`."""
 
-        def move(tensor: Any) -> Any:
-            return tensor.to(device, dtype if tensor.is_floating_point() else None)
+        def move(part: Any) -> Any:
+            return (
+                part.to(device, dtype if part.is_floating_point() else None)
+                if hasattr(part, "shape")
+                else part
+            )
 
         named = {**self.named, self.label_argument: self.labels} if self.label_argument else self.named
-        return model(*_each_tensor(move, self.positional), **_each_tensor(move, named))
+        return model(*each_part(move, self.positional), **each_part(move, named))
 
 
 class Splitter:
@@ -52,7 +55,8 @@ class Splitter:
         required = [p.name for p in placed if p.default is p.empty]
         # `y` can as well be the second of two inputs. An encoder-decoder builds its inputs from the labels.
         wanted = [name for name in required if name in LABEL_KEYS and name != "y"]
-        wanted += ["labels"] * getattr(getattr(model, "config", None), "is_encoder_decoder", False)
+        if getattr(getattr(model, "config", None), "is_encoder_decoder", False):
+            wanted.append("labels")
         self._label_argument = wanted[0] if wanted else None
         self._required = [name for name in required if name not in wanted]
         self._any_named = not placed and any(p.kind is kinds.VAR_KEYWORD for p in parameters)
@@ -74,8 +78,6 @@ class Splitter:
         return call._replace(label_argument=self._label_argument)
 
     def _tensors(self, value: Any) -> Any:
-        if isinstance(value, self._torch.Tensor):
-            return value
         if isinstance(value, Mapping):
             return {key: self._tensors(part) for key, part in value.items()}
         if isinstance(value, tuple | list):
@@ -110,9 +112,15 @@ class Splitter:
         return Call((usual[0] if usual else tensors,), {}, labels)
 
 
-def _each_tensor(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(_each_tensor(function, part) for part in value)
-    if isinstance(value, dict):
-        return {key: _each_tensor(function, part) for key, part in value.items()}
-    return function(value) if hasattr(value, "shape") else value
+def each_part(function: Callable[[Any], Any], parts: Any) -> Any:
+    """Apply `function` to everything inside nested tuples and dicts."""
+    if isinstance(parts, Mapping):
+        return {name: each_part(function, part) for name, part in parts.items()}
+    return tuple(each_part(function, part) for part in parts) if isinstance(parts, tuple) else function(parts)
+
+
+def parts_of(parts: Any) -> list[Any]:
+    """List everything inside nested tuples and dicts, or inside a list of them."""
+    found: list[Any] = []
+    each_part(found.append, tuple(parts) if isinstance(parts, list) else parts)
+    return found

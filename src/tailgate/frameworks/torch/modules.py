@@ -25,7 +25,7 @@ _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PR
 
 
 class Tensors(BatchedSets[Call]):
-    """Two loaders, data sets or `(x, y)` pairs."""
+    """A loader, a data set or an `(x, y)` pair for each set."""
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
         sources = [Source(own, name, batch_size=reading.batch_size) for name, own in given_sets(data).items()]
@@ -64,7 +64,7 @@ class Tensors(BatchedSets[Call]):
                     advance(len(call.labels))
             losses = predictions.losses()
         self._sequences = predictions.sequences
-        return Scores(np.split(losses, counts[:1]), predictions.kind, {}, [])
+        return Scores(np.split(losses, counts[:-1]), predictions.kind, {}, [])
 
     def _chunks(self, name: str, batches: Iterable[Any], *, eager: bool = False) -> Iterator[Call]:
         return (self._split(batch, name) for batch in batches)
@@ -141,7 +141,7 @@ def _are_images(part: NDArray[Any]) -> bool:
 
 
 def _outline(some: NDArray[Any]) -> NDArray[Any]:
-    """The coarse shape, contrast and sharpness of images, or of other records that are too large to keep."""
+    """Summarise images and other large records by their coarse shape, contrast and sharpness."""
     torch = import_extra("torch", extra="torch")
     planes = torch.from_numpy(some).float()
     if _are_images(some):

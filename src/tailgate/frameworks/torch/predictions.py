@@ -71,7 +71,7 @@ class Predictions:
         self._values, self._widths = self._values + output.numel(), widths
 
     def losses(self) -> Floats:
-        """The loss of every record taken in, in order."""
+        """Return the loss of every record taken in, in order."""
         self._flush()
         return np.concatenate([np.empty(0), *self._losses])
 
@@ -100,7 +100,7 @@ class Predictions:
         return lambda outputs, labels: np.asarray(((outputs - labels) ** 2).mean(axis=1))
 
     def _position_losses(self, output: Any, labels: Any, inputs: list[Any]) -> Floats:
-        """The mean cross-entropy over a record's tokens or pixels."""
+        """Return the mean cross-entropy over each record's tokens or pixels."""
         if labels.ndim == output.ndim:
             labels = labels.squeeze(1)
         classes_second = output.shape[:1] + output.shape[2:] == labels.shape
@@ -132,7 +132,7 @@ def _repeats(labels: Any, scored: Any, part: Any) -> bool:
 
 
 def main_tensor(output: Any) -> Any:
-    """The logits among whatever a module returns."""
+    """Find the logits among whatever a module returns."""
     while not hasattr(output, "shape"):
         if hasattr(output, "keys") and (names := [name for name in ("logits", "out") if name in output]):
             output = output[names[0]]
@@ -151,7 +151,7 @@ def main_tensor(output: Any) -> Any:
 
 
 def _known_kind(loss: Loss) -> LossKind | None:
-    """The kind of a loss that is computed here. Class weights and smoothing only blur the signal."""
+    """Name the kind of a standard loss. It is computed without class weights or smoothing, which blur it."""
     if isinstance(loss, str):
         if loss not in ("cross_entropy", "squared"):
             raise unknown("loss", loss, ("cross_entropy", "squared"))
@@ -162,7 +162,7 @@ def _known_kind(loss: Loss) -> LossKind | None:
 
 
 def _own_losses(loss: Callable[[Any, Any], Any], output: Any, labels: Any) -> Floats:
-    """The user's loss for each record: called on each alone when it reduces a batch to one number."""
+    """Apply the user's loss. One that reduces a batch to a number is called on each record alone."""
     if hasattr(loss, "reduction"):
         loss = copy.copy(loss)
         loss.reduction = "none"
@@ -179,7 +179,7 @@ def _single_precision(value: Any) -> Any:
 
 
 def _row(value: Any, row: int) -> Any:
-    """A batch of one record twice over, since `squeeze` would take a batch of one apart."""
+    """Make a batch of one record twice over, since `squeeze` would take a batch of one apart."""
     if hasattr(value, "keys"):
         return type(value)(**{name: _row(part, row) for name, part in value.items()})
     if isinstance(value, tuple | list):
@@ -192,7 +192,6 @@ def _are_shares(table: Floats) -> bool:
 
 
 def _class_losses(outputs: Floats, labels: Floats, *, probabilities: bool) -> Floats:
-    """Log-probabilities are logits as they stand."""
     with np.errstate(divide="ignore", invalid="ignore"):
         logits = np.log(outputs) if probabilities else outputs
     return losses_from_logits(logits, labels.argmax(axis=1) if labels.shape[1] > 1 else labels)

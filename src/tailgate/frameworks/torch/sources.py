@@ -2,12 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.torch.calls import each_part, parts_of
 from tailgate.frameworks.torch.samplers import drawn
 from tailgate.membership.losses import Ints
 
@@ -52,13 +54,13 @@ class Source:
         return None if self._indices is None else len(self._indices)
 
     def subset(self, rows: Ints) -> "Source":
-        """The source of these records alone. A stream has none."""
+        """Return the source of these records alone. A stream cannot be cut."""
         some = copy.copy(self)
         some._indices = np.asarray(self._indices)[rows].tolist()
         return some
 
     def column(self, name: str) -> list[Any] | None:
-        """What each record holds under `name`; None unless the records are dicts that have it."""
+        """List what each record holds under `name`; None unless the records are dicts that have it."""
         if self._indices is None:
             return None
         if self._form == "columns" and isinstance(self._data, Mapping):
@@ -71,38 +73,36 @@ class Source:
         return values or None
 
     def start(self) -> Iterator[Any]:
-        """The same batches, for a caller that stops after a few: at most one worker is started."""
+        """Yield the same batches to a caller that stops after a few: at most one worker is started."""
         some = copy.copy(self)
         some._options = {**self._options, "num_workers": min(1, self._options.get("num_workers", 0))}
         return iter(some if self._indices is not None else self)
 
     def in_bulk(self) -> "Source":
-        """The same records for a pass with no model: arrays are then cut into larger batches."""
+        """Return the same records for a pass with no model, for which arrays are cut into larger batches."""
         some = copy.copy(self)
         some._batch_size = None if self._form == "columns" else self._batch_size
         return some
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._batches()
-
-    def _batches(self) -> Any:
-        if self._indices is None:
-            if not isinstance(self._data, self._torch.IterableDataset):
-                return self._data
-            options = {"batch_size": self._batch_size or _TOKEN_BATCH_SIZE, **self._options}
-            return self._torch.DataLoader(self._data, **options)
-        if not self._indices:
-            return ()
-        if self._form == "columns":
-            return self._slices(self._indices)
-        size = self._batch_size or _batch_size_for(self._data[self._indices[0]])
-        return self._torch.DataLoader(self._data, size, sampler=self._indices, **self._options)
+        data, indices, size = self._data, self._indices, self._batch_size
+        if isinstance(data, self._torch.IterableDataset):
+            yield from self._torch.DataLoader(data, size or _TOKEN_BATCH_SIZE, **self._options)
+        elif indices is None:
+            yield from data
+        elif indices and self._form == "columns":
+            size = size or _batch_size_for(each_part(lambda column: column[0], data))
+            for start in range(0, len(indices), size):
+                yield each_part(partial(_rows, rows=indices[start : start + size]), data)
+        elif indices:
+            size = size or _batch_size_for(data[indices[0]])
+            yield from self._torch.DataLoader(data, size, sampler=indices, **self._options)
 
     def _stacked(self, records: list[Any]) -> Any:
-        """A batch of records that came with no loader. torch alone would transpose lists of numbers."""
+        """Collate records that came with no loader. torch alone would transpose lists of numbers."""
         try:
             parts = (tuple(record) if isinstance(record, list) else record for record in records)
-            return self._torch.default_collate([_each(_unlisted, own) for own in parts])
+            return self._torch.default_collate([each_part(_unlisted, own) for own in parts])
         except (RuntimeError, TypeError, ValueError):
             raise InputError(
                 f"{self.name}: its records are not tensors, arrays or numbers of one shape. Give a "
@@ -110,7 +110,7 @@ class Source:
             ) from None
 
     def _open(self, loader: Any) -> tuple[Any, Form]:
-        """The data set of `loader`, noting which of its records are drawn, and how."""
+        """Return the data set of `loader`, and note which records it draws and how it batches them."""
         loader = getattr(loader, "base_dataloader", loader)  # Accelerate's wrapper
         batches = getattr(loader.batch_sampler, "batch_sampler", loader.batch_sampler)  # and its shard
         if batches is None or type(loader).__iter__ is not self._torch.DataLoader.__iter__:
@@ -135,7 +135,7 @@ class Source:
             return {name: np.asarray(data[name]) for name in data.columns}, "columns"
         if isinstance(data, Mapping) or _is_columns(data):
             columns = data if isinstance(data, Mapping) else tuple(data)
-            return _each(_sliceable if raw else _numeric, columns), "columns"
+            return each_part(_sliceable if raw else _numeric, columns), "columns"
         if isinstance(data, self._torch.IterableDataset):
             return data, "stream"
         if not hasattr(data, "__getitem__") or (isinstance(data, list) and data and _is_batch(data[0])):
@@ -145,7 +145,7 @@ class Source:
     def _length(self) -> int:
         if self._form == "records":
             return len(self._data)
-        lengths = {len(column) for column in _leaves(self._data)}
+        lengths = {len(column) for column in parts_of(self._data)}
         if len(lengths) != 1:
             counts = " and ".join(f"{length:,}" for length in sorted(lengths))
             raise InputError(
@@ -153,40 +153,19 @@ class Source:
             )
         return lengths.pop()
 
-    def _slices(self, indices: Sequence[int]) -> Iterator[Any]:
-        size = self._batch_size or _batch_size_for(_each(lambda column: column[0], self._data))
-        for start in range(0, len(indices), size):
-            rows = indices[start : start + size]
-            yield _each(lambda column: _rows(column, rows), self._data)  # noqa: B023
-
-
-def _each(function: Callable[[Any], Any], parts: Any) -> Any:
-    if isinstance(parts, Mapping):
-        return {name: _each(function, part) for name, part in parts.items()}
-    return tuple(_each(function, part) for part in parts) if isinstance(parts, tuple) else function(parts)
-
-
-def _leaves(parts: Any) -> list[Any]:
-    leaves: list[Any] = []
-    _each(leaves.append, tuple(parts) if isinstance(parts, list) else parts)
-    return leaves
-
 
 def _sliceable(column: Any) -> Any:
-    """`column`, indexed by position, which pandas is not."""
+    """Make `column` indexable by position, which a pandas column is not."""
     return np.asarray(column) if hasattr(column, "iloc") else column
 
 
 def _unlisted(part: Any) -> Any:
-    return (
-        np.asarray(part)
-        if isinstance(part, list) and part and isinstance(part[0], int | float | list)
-        else part
-    )
+    holds_numbers = isinstance(part, list) and part and isinstance(part[0], int | float | list)
+    return np.asarray(part) if holds_numbers else part
 
 
 def _numeric(column: Any) -> Any:
-    """`column` as an array, unless it is one, or holds anything but numbers in rows of equal length."""
+    """Turn `column` into an array if it holds numbers in rows of equal length."""
     if hasattr(column, "toarray"):
         return column.toarray()
     if hasattr(column, "detach") or getattr(column, "dtype", np.dtype(object)) != np.dtype(object):
@@ -217,12 +196,12 @@ def _is_columns(data: Any) -> bool:
 
 def _is_batch(item: Any) -> bool:
     """Whether an item of a list holds several records: its parts are tables of equal height."""
-    shapes = [tuple(getattr(part, "shape", ())) for part in _leaves(item)]
+    shapes = [tuple(getattr(part, "shape", ())) for part in parts_of(item)]
     return len(shapes) > 1 and all(shapes) and len({s[0] for s in shapes}) == 1 and max(map(len, shapes)) > 1
 
 
 def _batch_size_for(record: Any) -> int:
-    parts = _leaves(record)
+    parts = parts_of(record)
     if not any("float" in str(getattr(part, "dtype", "")) and part.shape for part in parts):
         return _TOKEN_BATCH_SIZE
     values = sum(math.prod(getattr(part, "shape", ())) for part in parts)

@@ -12,7 +12,7 @@ from tailgate.errors import import_extra
 
 
 def unwrapped(model: Any) -> Any:
-    """The module inside data-parallel and compiled wrappers, or inside a holder with no `forward`.
+    """Return the module inside data-parallel and compiled wrappers, or inside a holder with no `forward`.
 
     A distributed wrapper's forward pass waits for the other processes; the module's own does not.
     """
@@ -32,12 +32,12 @@ def unwrapped(model: Any) -> Any:
 
 
 def under_adapter(model: Any) -> Any:
-    """The transformers model inside a PEFT wrapper, whose class and `forward` say what it takes."""
+    """Return the transformers model inside a PEFT wrapper, whose class and `forward` say what it takes."""
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
 def placement(model: Any) -> tuple[Any, Any]:
-    """The device and floating-point type that `model` wants its inputs in."""
+    """Return the device and floating-point type that `model` wants its inputs in."""
     torch = import_extra("torch", extra="torch")
     for tensor in itertools.chain(model.parameters(), model.buffers()):
         # Offloaded weights lie on the meta device until their layer runs.
