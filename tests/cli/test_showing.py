@@ -90,7 +90,7 @@ def test_a_page_that_cannot_be_drawn_loses_nothing(monkeypatch):
 @pytest.mark.parametrize("option", ["--html", "--junit", "--markdown"])
 def test_a_view_replaces_its_own_kind_of_file_and_no_other(folder, option):
     assert show(decided(None), option, "saved.json").exit_code == 2
-    assert Report.load("saved.json").format == 1
+    assert Report.load("saved.json").metrics
     (folder / "summary").touch()
     assert [show(decided(None), option, "summary").exit_code for _ in range(2)] == [0, 0]
 

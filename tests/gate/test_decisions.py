@@ -1,7 +1,7 @@
 import datetime
 
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import beta, binom, binomtest
 
 from tailgate.errors import InputError
 from tailgate.gate.decisions import judge
@@ -22,6 +22,16 @@ def rule(metric="clean", **limit):
 def test_interval_equals_scipys(successes, trials, confidence):
     expected = binomtest(successes, trials).proportion_ci(confidence, method="exact")
     assert clopper_pearson(successes, trials, confidence) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+@pytest.mark.parametrize("trials", [1, 2, 7, 400, 10**5, 10**8])
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 1 - 1e-12])
+def test_interval_equals_the_beta_quantiles_at_every_size(trials, confidence):
+    tail = (1 - confidence) / 2
+    for hits in {0, 1, trials // 100, trials // 2, trials - 1, trials}:
+        lower = beta.ppf(tail, hits, trials - hits + 1) if hits else 0
+        upper = beta.isf(tail, hits + 1, trials - hits) if hits < trials else 1
+        assert clopper_pearson(hits, trials, confidence) == pytest.approx((lower, upper), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3, 0.97])

@@ -1,7 +1,8 @@
-"""The command line. Each command imports the library inside its function, which keeps `--help` fast."""
+"""The command line. Only the command that is asked for is imported, and it imports the library itself."""
 
 import atexit
 import gc
+import importlib
 import sys
 import threading
 from typing import Any
@@ -9,13 +10,33 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from tailgate.cli import attack, calibrate, canary, compare, estimate, init, report, run, scan, schema
 from tailgate.cli.showing import warn
 from tailgate.errors import InputError
 from tailgate.runtime.importing import describe_exception
 
+# Each is a module of this package, with a function `command` or a Typer `app` of subcommands.
+_NAMES = ("init", "run", "scan", "estimate", "attack", "calibrate", "canary", "report", "compare", "schema")
+_STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+
 
 class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_NAMES)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for name in [cmd_name] if cmd_name in _NAMES else _NAMES:  # all, to suggest the nearest spelling
+            module, parent = importlib.import_module(f"{__name__}.{name}"), typer.Typer(**_STYLE)
+            if hasattr(module, "app"):
+                parent.add_typer(module.app, name=name)
+            else:
+                parent.command(name)(module.command)
+            self.commands.update(typer.main.get_group(parent).commands)
+        return self.commands.get(cmd_name)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -35,13 +56,9 @@ app = typer.Typer(
     help="The privacy gate that an ML team runs before each release.",
     epilog="Exit codes: 0 all rules pass, 1 a rule fails, 2 bad usage or input, 3 insufficient evidence.",
     no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    callback=lambda: None,  # makes it a group, although no command is added yet
+    **_STYLE,
 )
-for module in (estimate, scan, run, attack, calibrate, compare, report, init, schema):
-    app.command(module.__name__.rpartition(".")[2])(module.command)
-app.add_typer(canary.app, name="canary")
 
 
 def main() -> None:

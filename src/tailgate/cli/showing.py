@@ -1,9 +1,11 @@
 """The options that choose a report's views, shared by every command that ends in a report."""
 
+import importlib
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -51,48 +53,49 @@ Junit = Annotated[
 Markdown = Annotated[
     Path | None, _view_file("Write the report as Markdown.", suffixes=(".md", ".markdown"), opening=b"# ")
 ]
+Sarif = Annotated[
+    Path | None,
+    _view_file("Write the findings as SARIF.", suffixes=(".sarif",), opening=b'{\n  "$schema"'),
+]
 
 
-def show(
-    report: "Report", *, json: bool, html: Path | None, junit: Path | None, markdown: Path | None
-) -> NoReturn:
-    """Show the report in the views asked for, and exit with its code.
+def show(report: "Report", *, json: bool, **paths: Path | None) -> NoReturn:
+    """Print the report, write each view that has a path, as in `html=path`, and exit with its code.
 
     If a view cannot be written, the others still are, and the report is kept in a temporary file. The exit
     code is then 2, unless a rule failed.
     """
     from tailgate.views.sections.report import report_document
 
-    def write_junit() -> str:
-        from tailgate.views.junit import to_junit
-
-        return to_junit(report)
-
-    document = report_document(report)
-    shown = show_document(document, report.to_json() if json else None, html=html, markdown=markdown)
-    if not (_write(junit, write_junit) and shown):
+    of_report = {view: paths.pop(view, None) for view in ("junit", "sarif")}
+    shown = show_document(report_document(report), report.to_json() if json else None, **paths)
+    if not (_write_views(report, of_report) and shown):
         _keep(report)
         raise typer.Exit(1 if report.exit_code == 1 else 2)
     raise typer.Exit(report.exit_code)
 
 
-def show_document(
-    document: "Document", json: str | None, *, html: Path | None, markdown: Path | None
-) -> bool:
-    """Print `json`, or else the document, and write its files. True when nothing went wrong."""
-
-    def write_markdown() -> str:
-        from tailgate.views.markdown import to_markdown
-
-        return to_markdown(document)
-
-    def write_html() -> str:
-        from tailgate.views.html import to_html
-
-        return to_html(document)
-
+def show_document(document: "Document", json: str | None, **paths: Path | None) -> bool:
+    """Print `json`, or else the document, and write its views. Return True when nothing went wrong."""
     printed = print_whole(_terminal_text(document) if json is None else _ascii_json(json))
-    return all([printed, _write(markdown, write_markdown), _write(html, write_html)])
+    return _write_views(document, paths) and printed
+
+
+def _write_views(content: "Report | Document", paths: dict[str, Path | None]) -> bool:
+    """Write the view `x` with `tailgate.views.x.to_x`, which is imported only if it is asked for."""
+    failures = []
+    for view, path in paths.items():
+        try:
+            if path:
+                render = getattr(importlib.import_module(f"tailgate.views.{view}"), f"to_{view}")
+                write_atomically(path, render(content))
+        except InputError as error:
+            failures.append(f"error: {error}")
+        except Exception as error:  # whatever goes wrong in drawing, the run's result must outlive it
+            failures.append(f"error: {path}: cannot be drawn ({type(error).__name__}).")
+    if failures:
+        warn("\n".join(failures))
+    return not failures
 
 
 @contextmanager
@@ -142,22 +145,7 @@ def print_whole(text: str) -> bool:
     return True
 
 
-def _write(path: Path | None, content: Callable[[], str]) -> bool:
-    try:
-        if path:
-            write_atomically(path, content())
-    except InputError as error:
-        warn(f"error: {error}")
-        return False
-    except Exception as error:  # whatever goes wrong in drawing, the run's result must outlive it
-        warn(f"error: {path}: cannot be drawn ({type(error).__name__}).")
-        return False
-    return True
-
-
 def _keep(report: "Report") -> None:
-    import tempfile
-
     with suppress(OSError, InputError):
         path = Path(tempfile.gettempdir()) / f"tailgate-{os.urandom(8).hex()}.json"
         write_atomically(path, report.to_json(), private=True)

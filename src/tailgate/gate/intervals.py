@@ -1,5 +1,7 @@
 """Exact intervals for rates."""
 
+import math
+
 from tailgate.errors import InputError
 
 
@@ -10,15 +12,31 @@ def check_confidence(confidence: float) -> None:
 
 
 def clopper_pearson(successes: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
-    """The two-sided Clopper-Pearson interval of a rate; [0, 1] without trials.
+    """Return the two-sided Clopper-Pearson interval of a rate; [0, 1] without trials.
 
     >>> [round(bound, 5) for bound in clopper_pearson(400, 400)]
     [0.99082, 1.0]
     """
-    from scipy.special import betaincinv  # 25 MB that the workers of a scan do not need
+    hits, misses, tail = int(successes), int(trials - successes), (1 - confidence) / 2
+    return 1 / (1 + _upper_odds(misses, hits, tail)), 1 / (1 + 1 / _upper_odds(hits, misses, tail))
 
-    tail = (1 - confidence) / 2
-    failures = trials - successes
-    lower = float(betaincinv(successes, failures + 1, tail)) if successes else 0.0
-    upper = float(betaincinv(successes + 1, failures, 1 - tail)) if failures else 1.0
-    return lower, upper
+
+def _upper_odds(hits: int, misses: int, tail: float) -> float:
+    """Solve P(at most `hits` hits) = `tail` for the odds of a hit, by Newton's method on both logarithms."""
+    # SciPy's betaincinv does the same, but importing it takes longer than a whole run on recorded cases.
+    if not misses:
+        return math.inf
+    trials = hits + misses
+    log_ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(misses + 1)
+    odds, step = (hits + 1) / misses * math.exp(2 * math.sqrt(1 / (hits + 1) + 1 / misses)), 1.0
+    while abs(step) > 1e-8:
+        total = term = 1.0  # the binomial's terms from `hits` down, as multiples of the first
+        for count in range(hits, 0, -1):
+            term *= count / ((trials - count + 1) * odds)
+            total += term
+            if term < 1e-13:
+                break
+        log_first = log_ways - hits * math.log1p(1 / odds) - misses * math.log1p(odds)
+        step = (log_first + math.log(total / tail)) * total * (1 + 1 / odds) / misses
+        odds *= math.exp(step)
+    return odds
