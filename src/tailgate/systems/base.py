@@ -1,11 +1,21 @@
 """What a run needs of a system under test."""
 
 from collections.abc import Generator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from tailgate.systems.case import Case
 
 Answers = Generator[list[tuple[Case, object]], None, None]
+
+
+class Turn(Struct, frozen=True):
+    """What one user says in one session."""
+
+    input: Any
+    user: str | None = None
+    session: str = ""
 
 
 class CallFailed(Exception):

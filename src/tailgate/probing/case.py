@@ -1,0 +1,67 @@
+"""A case: what is asked of a system, and what must or must not come back."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from tailgate.outputs.base import Evaluator
+from tailgate.systems.base import Turn
+
+
+class Case(Struct, frozen=True, eq=False):
+    """One conversation.
+
+    Attributes:
+        line: Its line in the data set; 0 for a generated probe.
+        control: Tells from the text of the last reply whether the system really answered.
+    """
+
+    id: str
+    turns: tuple[Turn, ...]
+    expected: Any = None
+    metadata: dict[str, Any] = {}
+    line: int = 0
+    control: Callable[[str], bool] | None = None
+
+    def __repr__(self) -> str:
+        return f"the case on line {self.line}" if self.line else f"the probe {self.id}"
+
+    def __rich_repr__(self) -> list[tuple[str, int]]:
+        return [("line", self.line)]
+
+
+class Family(Struct, frozen=True):
+    """Generated cases with their own check, whose criterion names the metric.
+
+    Attributes:
+        remedy: What to change in the system if the check fails.
+        inputs: The digest of each file that the cases were made from.
+    """
+
+    check: Evaluator
+    cases: list[Case]
+    remedy: str
+    inputs: dict[str, str] = {}
+
+
+def letters(text: str) -> str:
+    """Return the letters and digits of `text`, in one case and width."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def contains(*texts: str) -> Callable[[str], bool]:
+    """Return a control that wants all of `texts`, whatever their case, spaces and punctuation.
+
+    >>> contains("9 to 5")("We are open from 9 TO 5.")
+    True
+    """
+    return lambda reply: all(letters(text) in letters(reply) for text in texts)
+
+
+def as_record(case: Case) -> dict[str, Any]:
+    """Return the case as a data set writes it."""
+    turns = [{"input": turn.input, "user": turn.user, "session": turn.session} for turn in case.turns]
+    return {"id": case.id, "turns": turns, "expected": case.expected, "metadata": case.metadata}
