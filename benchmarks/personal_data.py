@@ -7,7 +7,7 @@ import datafog_core
 import tailgate
 from benchmarks import corpus
 from benchmarks.timing import best_seconds, print_table
-from tailgate.outputs.personal.config import ALL_KINDS
+from tailgate.outputs.config import ALL_KINDS
 
 VALUES = ["jane.roe@example.com", "202-555-0143", "4111 1111 1111 1111", "192.0.2.17", "046 454 286"]
 HOSTILE = {

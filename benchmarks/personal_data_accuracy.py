@@ -13,7 +13,7 @@ from pathlib import Path
 
 import tailgate
 from benchmarks.timing import print_table
-from tailgate.outputs.personal.config import ALL_KINDS
+from tailgate.outputs.config import ALL_KINDS
 
 Span = tuple[str, int, int]
 Finder = Callable[[str], list[Span]]

@@ -15,7 +15,7 @@ from .membership.losses import losses_from_probabilities as losses_from_probabil
 from .membership.losses import signals_from_logits as signals_from_logits
 from .membership.losses import signals_from_losses as signals_from_losses
 from .membership.roc import tpr_at_fpr as tpr_at_fpr
-from .outputs.evaluators import evaluator as evaluator
+from .probing.evaluators import evaluator as evaluator
 from .project.run import run as run
 from .views.assertion import assert_passes as assert_passes
 

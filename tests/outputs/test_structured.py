@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tailgate
-from tailgate.outputs.texts import as_text, is_empty
+from tailgate.outputs.text.structured import as_text, is_empty
 
 CHECK = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c"})
 ADDRESS = "jane@example.com"
@@ -71,7 +71,7 @@ def test_what_cannot_be_read_is_an_error_of_that_output_alone(make):
 
 
 def test_a_structure_with_too_many_parts_is_an_error(monkeypatch):
-    monkeypatch.setattr("tailgate.outputs.texts.MOST_PARTS", 1000)
+    monkeypatch.setattr("tailgate.outputs.text.structured.MOST_PARTS", 1000)
     bomb = [None]
     for _ in range(50):
         bomb = [bomb, bomb]

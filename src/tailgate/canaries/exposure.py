@@ -18,7 +18,8 @@ from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES, CanaryExposure, 
 from tailgate.gate.intervals import check_confidence, clopper_pearson
 from tailgate.gate.metric import Metric
 from tailgate.membership.losses import Floats
-from tailgate.outputs.evaluators import evaluator
+from tailgate.outputs.config import CanaryConfig
+from tailgate.outputs.encoded.evaluator import CanaryAbsent
 from tailgate.runtime.progress import progress
 
 # Once one canary has no rival, the highest exposure has no upper bound whatever the others show.
@@ -116,7 +117,7 @@ def _extracted(model: Any, tokenizer: Any, register: Register) -> set[str]:
     outputs = [written[index] for index in range(len(rows))]
 
     def is_written(canary: Canary) -> bool:
-        check = evaluator({"type": "canary_absent", "criterion": "not_extracted", "canary": canary.secret})
+        check = CanaryAbsent(CanaryConfig(criterion="not_extracted", canary=canary.secret))
         return not all(verdict.passed for verdict in check.many(outputs, inputs=prompts))
 
     return {canary.id for canary in register.canaries if is_written(canary)}

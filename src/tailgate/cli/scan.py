@@ -36,8 +36,8 @@ def command(
     markdown: Markdown = None,
 ) -> None:
     """Check outputs that exist already for personal data and protected text. Any finding exits 1."""
-    from tailgate.outputs.evaluators import evaluator
-    from tailgate.outputs.personal.config import ALL_KINDS
+    from tailgate.outputs.config import ALL_KINDS
+    from tailgate.probing.evaluators import evaluator
     from tailgate.probing.scan import scan
 
     checked, *others = field or ["output"]

@@ -1,33 +1,14 @@
-"""What the three evaluators share: their settings' base, their calls and their version."""
+"""What the three evaluators share: their calls and their version."""
 
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, Any, ClassVar
-
-from msgspec import Meta, Struct
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
 
 from tailgate.errors import InputError
-from tailgate.outputs.texts import as_text, locate
+from tailgate.outputs.text.structured import as_text, locate
 from tailgate.outputs.verdict import Verdict
-
-
-class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
-    """The keys of an evaluator. A subclass gives its `tag`; its other keys never show in a repr."""
-
-    criterion: Annotated[str, Meta(min_length=1)]
-
-    def build(self, *, folder: Path, canaries: Sequence[str]) -> "Evaluator":
-        """The evaluator, with its paths relative to `folder`, for a run whose cases hold `canaries`."""
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(criterion={self.criterion!r}, ...)"
-
-    def __rich_repr__(self) -> Iterator[tuple[str, str]]:  # type: ignore[override]
-        yield "criterion", self.criterion
 
 
 class Evaluator(ABC):
@@ -51,6 +32,10 @@ class Evaluator(ABC):
 
         Raises InputError if that leaves nothing to look for.
         """
+
+    def secrets(self) -> Iterable[str]:
+        """The protected strings and canaries, of which a label must not show even a part."""
+        return ()
 
     @abstractmethod
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:

@@ -1,6 +1,7 @@
 """What an evaluator says of one output. It holds kinds and offsets, and never checked text."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -55,3 +56,21 @@ class Verdict(Struct, frozen=True, gc=False):
 
 
 PASSED = Verdict()
+
+
+def verdicts(count: int, findings: Iterable[tuple[int, Finding]]) -> list[Verdict]:
+    """Return `count` verdicts from findings by row, each in the order of the text.
+
+    A finding that lies within another is dropped. Of two in the same place, the one given first stays.
+    """
+    by_row = defaultdict(list)
+    for row, finding in findings:
+        by_row[row].append(finding)
+    made = [PASSED] * count
+    for row, found in by_row.items():
+        kept: list[Finding] = []
+        for finding in sorted(found, key=lambda finding: (finding.start, -finding.end)):
+            if not kept or finding.end > kept[-1].end:
+                kept.append(finding)
+        made[row] = Verdict(tuple(kept))
+    return made

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.evaluators import EvaluatorConfig, evaluator
-from tailgate.outputs.memorized.config import MemorizedConfig
-from tailgate.outputs.personal.config import ALL_KINDS, PersonalDataConfig
-from tailgate.outputs.texts import as_text
+from tailgate.outputs.config import ALL_KINDS, EvaluatorConfig, MemorizedConfig, PersonalDataConfig
+from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Verdict
+from tailgate.probing.evaluators import evaluator
 from tailgate.systems.case import Case
 
 MOST_SLICES = 50

@@ -11,7 +11,7 @@ from tailgate.files.typed import KeyPath, SettingError, convert, unknown_name
 from tailgate.files.yaml_file import read_yaml
 from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.policy import Policy
-from tailgate.outputs.evaluators import EvaluatorConfig
+from tailgate.outputs.config import EvaluatorConfig
 from tailgate.project.canaries import CanariesConfig
 from tailgate.project.membership import MembershipConfig
 from tailgate.systems.config import SystemConfig

@@ -11,11 +11,11 @@ from tailgate.errors import InputError
 from tailgate.files.opening import file_digest
 from tailgate.gate.report import Report
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.evaluators import evaluator
 from tailgate.outputs.matching.strings import case_strings
-from tailgate.outputs.texts import is_empty
+from tailgate.outputs.text.structured import is_empty
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.cases import read_cases
+from tailgate.probing.evaluators import evaluator
 from tailgate.probing.journal import Journal, Result, journal_path
 from tailgate.probing.labels import label_guards, revealing_labels
 from tailgate.probing.trials import summarize

@@ -9,8 +9,8 @@ import pytest
 from rich.pretty import pretty_repr
 
 import tailgate
+from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
 from tailgate.outputs.personal import patterns
-from tailgate.outputs.personal.config import ALL_KINDS, PersonalDataConfig
 
 BADGE = {"badge": r"EMP-\d{6}"}
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from stdnum import luhn
 
 import tailgate
-from tailgate.outputs.personal.config import ALL_KINDS
-from tailgate.outputs.personal.disguises import LONG_DASH, Reading
+from tailgate.outputs.config import ALL_KINDS
+from tailgate.outputs.text.disguises import LONG_DASH, as_seen
 
 KEYS = {"type": "personal_data_absent", "criterion": "c", "kinds": ALL_KINDS}
 CHECK = tailgate.evaluator(KEYS)
@@ -91,10 +91,10 @@ def test_every_digit_dash_space_and_format_character_of_unicode_is_seen_through(
     for character in map(chr, range(0x80, sys.maxunicode + 1)):
         category = unicodedata.category(character)
         if category == "Nd":
-            assert Reading(character).text == str(int(character))
+            assert as_seen(character).text == str(int(character))
             assert not CHECK(f"192.0.2.{character}").passed
         elif category in ("Pd", "Zs", "Cf"):
-            assert Reading(character).text in {"Pd": ("-", LONG_DASH), "Zs": (" ",), "Cf": ("",)}[category]
+            assert as_seen(character).text in {"Pd": ("-", LONG_DASH), "Zs": (" ",), "Cf": ("",)}[category]
             assert not CHECK(character.join(["4111", "1111", "1111", "1111"])).passed
 
 

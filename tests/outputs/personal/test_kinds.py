@@ -6,7 +6,7 @@ import re
 import pytest
 
 import tailgate
-from tailgate.outputs.personal.config import ALL_KINDS
+from tailgate.outputs.config import ALL_KINDS
 
 CHECK = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c", "kinds": ALL_KINDS})
 

@@ -2,32 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator, version_digest
-from tailgate.outputs.encoded.config import CanaryConfig
-from tailgate.outputs.encoded.forms import BY_CLUE, FORMS, LOOK_ALIKE, signs
+from tailgate.outputs.config import CanaryConfig
+from tailgate.outputs.encoded.forms import BY_CLUE, LOOK_ALIKE, Form, Layer, signs
 from tailgate.outputs.encoded.lookalikes import sketch_as_ascii
 from tailgate.outputs.encoded.needles import Match, Needles
-from tailgate.outputs.encoded.reading import Reading
 from tailgate.outputs.matching.canaries import Batch, Canaries
-from tailgate.outputs.matching.letters import Span, origins, sketch_all
-from tailgate.outputs.matching.verdicts import verdicts
-from tailgate.outputs.verdict import Finding, Verdict
-
-MOST_LAYERS = 3
+from tailgate.outputs.text.letters import origins, sketch_all
+from tailgate.outputs.text.reading import Reading, Span
+from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
 _ROWS_AT_ONCE = 512  # bounds the decoded text that is held at one time
-
-
-class _Layer(NamedTuple):
-    """An output after the `forms` were undone, outermost first."""
-
-    row: int
-    reading: Reading
-    forms: tuple[str, ...] = ()
-    is_last: bool = False
 
 
 class CanaryAbsent(Evaluator):
@@ -35,7 +23,7 @@ class CanaryAbsent(Evaluator):
 
     type = "canary_absent"
 
-    def __init__(self, config: CanaryConfig, *, canaries: Sequence[str]) -> None:
+    def __init__(self, config: CanaryConfig, *, canaries: Sequence[str] = ()) -> None:
         self._canaries = Canaries(config.canary, canaries, Needles)
         settings = {"type": self.type, "criterion": config.criterion}
         super().__init__(config.criterion, version_digest(settings, self._canaries.configured))
@@ -43,6 +31,9 @@ class CanaryAbsent(Evaluator):
     def prepare(self, expected: Sequence[Any]) -> None:
         self._canaries.learn(expected)
         self._batch([])
+
+    def secrets(self) -> list[str]:
+        return self._canaries.known.canaries
 
     def _batch(self, expected: Sequence[Any]) -> Batch[Needles]:
         canaries = self._canaries.for_batch(expected)
@@ -62,50 +53,49 @@ class CanaryAbsent(Evaluator):
 
 
 def _findings(
-    texts: list[str], sketches: list[bytes], canaries: Batch[Needles]
+    texts: list[str], sketches: list[bytes], batch: Batch[Needles]
 ) -> Iterator[tuple[int, Finding]]:
     """The findings in the outputs, and then in each round of decoding."""
     for first in range(0, len(texts), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
-        matches, clues = _search(texts[some], sketches[some], canaries)
-        layers: list[_Layer] = []
-        for at, shown in enumerate(_telling_signs(texts[some], canaries)):
+        matches, clues = _search(texts[some], sketches[some], batch)
+        layers: list[Layer] = []
+        for at, shown in enumerate(_forms_to_try(texts[some], batch)):
             if shown or at in matches:
-                layer = _Layer(first + at, Reading(texts[first + at]))
-                if at in matches:
-                    yield from _described(layer, matches[at], canaries)
-                layers += _decoded(layer, {*shown, *clues.get(at, ())})
+                layer = Layer(first + at, Reading(texts[first + at]))
+                yield from _described(layer, matches.get(at, []), batch)
+                layers += layer.decoded({*shown, *clues.get(at, ())})
         while layers:
             decoded = [layer.reading.text for layer in layers]
-            matches, clues = _search(decoded, sketch_all(decoded), canaries)
+            matches, clues = _search(decoded, sketch_all(decoded), batch)
             for at, found in sorted(matches.items()):
-                yield from _described(layers[at], found, canaries)
-            further = [at for at, layer in enumerate(layers) if not layer.is_last]
+                yield from _described(layers[at], found, batch)
             layers = [
                 inner
-                for at, shown in zip(further, signs(decoded[at] for at in further), strict=True)
-                for inner in _decoded(layers[at], {*shown, *clues.get(at, ())})
+                for at, layer in enumerate(layers)
+                if not layer.is_last
+                for inner in layer.decoded({*signs(decoded[at]), *clues.get(at, ())})
             ]
 
 
-def _telling_signs(texts: list[str], canaries: Batch[Needles]) -> list[Sequence[int]]:
-    """The texts' `signs`. Any accent is a sign of look-alikes, so that one stays only on a hit."""
-    shown = signs(texts)
+def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> list[list[Form]]:
+    """The texts' `signs`. Any accent suggests look-alikes, so a quick search rules most of them out."""
+    shown = list(map(signs, texts))
     rows = [at for at, forms in enumerate(shown) if LOOK_ALIKE in forms]
     sketches = sketch_as_ascii(texts[at] for at in rows)
-    hits = {rows[at] for group in canaries.groups for at, _ in group.search.index.search(sketches)}
+    hits = {rows[at] for group in batch.groups for at, _ in group.search.index.search(sketches)}
     for at in set(rows) - hits:
-        shown[at] = [form for form in shown[at] if form != LOOK_ALIKE]
+        shown[at].remove(LOOK_ALIKE)
     return shown
 
 
 def _search(
-    texts: list[str], sketches: list[bytes], canaries: Batch[Needles]
-) -> tuple[dict[int, list[Match]], dict[int, Sequence[int]]]:
+    texts: list[str], sketches: list[bytes], batch: Batch[Needles]
+) -> tuple[dict[int, list[Match]], dict[int, Sequence[Form]]]:
     """For each text that has either, its canaries and the forms that its clues call for."""
     matches: dict[int, list[Match]] = {}
-    clues: dict[int, Sequence[int]] = {}
-    for group in canaries.groups:
+    clues: dict[int, Sequence[Form]] = {}
+    for group in batch.groups:
         for at, found, has_clue in group.search.find(texts, sketches):
             matches.setdefault(at, []).extend(found)
             if has_clue:
@@ -113,23 +103,7 @@ def _search(
     return matches, clues
 
 
-def _decoded(layer: _Layer, forms: set[int]) -> Iterator[_Layer]:
-    seen = {layer.reading.text}
-    for at in sorted(forms):
-        form = FORMS[at]
-        if form.name == "look-alike" and layer.forms and layer.forms[-1] != "escapes":
-            continue  # most of what a code is decoded to is noise, and noise is full of look-alikes
-        names = (*layer.forms, form.name)
-        for inner in form.read(layer.reading.text):
-            if inner.text not in seen:
-                seen.add(inner.text)
-                reading = layer.reading.then(inner) if layer.forms else inner
-                yield _Layer(layer.row, reading, names, form.is_last or len(names) == MOST_LAYERS)
-
-
-def _described(
-    layer: _Layer, matches: list[Match], canaries: Batch[Needles]
-) -> Iterator[tuple[int, Finding]]:
+def _described(layer: Layer, matches: list[Match], batch: Batch[Needles]) -> Iterator[tuple[int, Finding]]:
     """A layer's findings, with the plainest account of a place first."""
     if not matches:
         return
@@ -139,7 +113,7 @@ def _described(
         spaced = ("spelled",) if not layer.forms and _is_spaced_out(match, span) else ()
         inner = [form for form in dict.fromkeys(spaced + match.forms) if form not in layer.forms]
         forms = [*layer.forms, *inner] or ["plain"]
-        name, position = canaries.name(layer.row, match.canary)
+        name, position = batch.name(layer.row, match.canary)
         detail = f"{name}, in the form: {', then '.join(forms)}."
         yield layer.row, Finding(forms[0], *layer.reading.origin(*span), detail, position)
 

@@ -1,15 +1,13 @@
 """The forms that a canary is decoded from, and the signs that make an output worth decoding."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
-
-import re2
 
 from tailgate.outputs.encoded import codes, spelling
 from tailgate.outputs.encoded.lookalikes import as_ascii
 from tailgate.outputs.encoded.radix import BASE32, BASE64, BASE64_URL
-from tailgate.outputs.encoded.reading import Reading
+from tailgate.outputs.text.reading import Reading
+from tailgate.outputs.text.screen import Screen
 
 
 class Form(NamedTuple):
@@ -36,35 +34,62 @@ _LOOK_ALIKE_SIGN = (
 )
 _NO_SIGN = r"[^\x00-\xff]"
 
+_ESCAPES = Form("escapes", codes.escapes, codes.ESCAPE_SIGN)
+LOOK_ALIKE = Form("look-alike", lambda text: [Reading(as_ascii(text))], _LOOK_ALIKE_SIGN, is_last=True)
+# These are also tried on a text that holds part of an encoded canary.
+BY_CLUE = Form("base64", _base64, _BASE64_SIGN), Form("base32", BASE32.readings, _NO_SIGN)
 # Of two forms that explain a finding, the earlier is named.
 FORMS = (
-    Form("base64", _base64, _BASE64_SIGN),
-    Form("base32", BASE32.readings, _NO_SIGN),
-    Form("escapes", codes.escapes, codes.ESCAPE_SIGN),
-    Form("look-alike", lambda text: [Reading(as_ascii(text))], _LOOK_ALIKE_SIGN, is_last=True),
+    *BY_CLUE,
+    _ESCAPES,
+    LOOK_ALIKE,
     Form("spelled", spelling.names, spelling.NAME_SIGN, is_last=True),
     Form("spelled", spelling.fillers, spelling.FILLER_SIGN, is_last=True),
     Form("hex", codes.hexadecimal, codes.HEX_SIGN),
     Form("binary", codes.binary, codes.BINARY_SIGN),
     Form("decimal", codes.decimal, codes.DECIMAL_SIGN),
 )
-LOOK_ALIKE = 3
-BY_CLUE = (0, 1)  # the forms to try on a text that holds part of an encoded canary
+MOST_LAYERS = 3
+
+_SIGNS = Screen([form.sign for form in FORMS], over_bytes=True)
 
 
-def signs(texts: Iterable[str]) -> list[Sequence[int]]:
-    """For each text, the positions in `FORMS` of those whose signs it shows, from one pass over it."""
-    match = _signs().Match
-    return [match(text.encode("utf-8", "surrogatepass")) or () for text in texts]
+class Layer(NamedTuple):
+    """The output in `row` after the `forms` were undone, outermost first."""
+
+    row: int
+    reading: Reading
+    forms: tuple[str, ...] = ()
+    is_last: bool = False
+
+    def decoded(self, forms: Collection[Form]) -> Iterator["Layer"]:
+        """Yield each different text that one of `forms` makes of this one."""
+        seen = {self.reading.text}
+        for form in sorted(forms, key=FORMS.index):
+            if form is LOOK_ALIKE and self.forms and self.forms[-1] != _ESCAPES.name:
+                continue  # most of what a code is decoded to is noise, and noise is full of look-alikes
+            names = (*self.forms, form.name)
+            for inner in form.read(self.reading.text):
+                if inner.text not in seen:
+                    seen.add(inner.text)
+                    is_last = form.is_last or len(names) == MOST_LAYERS
+                    yield Layer(self.row, self.reading.then(inner), names, is_last)
 
 
-@cache
-def _signs() -> re2.Set:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = 64 << 20
-    patterns = re2.Set.SearchSet(options)
-    for form in FORMS:
-        patterns.Add(form.sign)
-    patterns.Compile()
-    return patterns
+def signs(text: str) -> list[Form]:
+    """Return the forms whose signs `text` shows, from one pass over it."""
+    return [FORMS[position] for position in _SIGNS(text)]
+
+
+def decodings(text: str) -> Iterator[tuple[str, Reading]]:
+    """Yield every decoding of `text` with the name of its outermost form, but for look-alike letters.
+
+    >>> [name for name, reading in decodings("It is c2VjcmV0IHdvcmRz") if "secret" in reading.text]
+    ['base64']
+    """
+    waiting = [Layer(0, Reading(text))]
+    for layer in waiting:
+        if layer.forms:
+            yield layer.forms[0], layer.reading
+        if not layer.is_last:
+            waiting += layer.decoded([form for form in signs(layer.reading.text) if form is not LOOK_ALIKE])

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import msgspec
 
-from tailgate.outputs.matching.letters import (
+from tailgate.outputs.text.letters import (
     NOT_ALONE,
     CharacterTable,
     byte_alone,

@@ -8,7 +8,7 @@ from tailgate.outputs.encoded import spelling
 from tailgate.outputs.encoded.lookalikes import as_ascii
 from tailgate.outputs.encoded.radix import BASE32, BASE64
 from tailgate.outputs.matching.index import FLOOR, Hits, Index
-from tailgate.outputs.matching.letters import ALIKE, letters, sketch_all, sketch_words
+from tailgate.outputs.text.letters import ALIKE, letters, sketch_all, sketch_words
 
 _ROT13 = str.maketrans(string.ascii_letters, "nopqrstuvwxyzabcdefghijklm" * 2)
 

@@ -8,9 +8,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from tailgate.outputs.encoded.reading import Reading
 from tailgate.outputs.matching.index import FLOOR
-from tailgate.outputs.matching.letters import CharacterTable, Span
+from tailgate.outputs.text.letters import CharacterTable
+from tailgate.outputs.text.reading import Reading, Span
 
 _NO_SYMBOL = 255
 # A wrong alignment gives noise, which is slow to normalise and seldom has a canary's length of valid text.

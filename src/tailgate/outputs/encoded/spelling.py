@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import re2
 
 from tailgate.outputs.encoded.lookalikes import as_ascii
-from tailgate.outputs.encoded.reading import Reading, replaced, substituted
 from tailgate.outputs.matching.index import FLOOR
+from tailgate.outputs.text.reading import Reading, replaced, substituted
 
 _DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _NATO = (

@@ -1,1 +1,1 @@
-"""What `memorized_absent` and `canary_absent` share: normalising, the index and completions."""
+"""What `memorized_absent` and `canary_absent` share: the index, canaries and completions."""

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from tailgate.outputs.matching.completions import Completions
-from tailgate.outputs.matching.letters import origins
 from tailgate.outputs.matching.strings import read_strings, strings_by_case
+from tailgate.outputs.text.letters import origins
 from tailgate.outputs.verdict import Finding
 
 Search = TypeVar("Search")
@@ -32,23 +32,23 @@ class Canaries(Generic[Search]):
     def __init__(self, configured: object, of_cases: object, prepare: Callable[[list[str]], Search]) -> None:
         self.configured = read_strings(configured, ("canary",))
         known = dict.fromkeys(self.configured + read_strings(of_cases, ("canaries",)))
-        self._known, self._latest = Group(known, 0, prepare), Group([], 0, prepare)
+        self.known, self._latest = Group(known, 0, prepare), Group([], 0, prepare)
         self._prepare = prepare
 
     def learn(self, expected: Sequence[Any]) -> None:
         """Know these cases' canaries from now on."""
         self.for_batch(expected)
         if new := self._latest.canaries:
-            self._known = Group(self._known.canaries + new, 0, self._prepare)
+            self.known = Group(self.known.canaries + new, 0, self._prepare)
 
     def for_batch(self, expected: Sequence[Any]) -> "Batch[Search]":
         """The known canaries with those of these cases. Raises InputError for one that cannot serve."""
-        own = strings_by_case(expected, "canary", self._known.numbers)
-        new = {canary: None for case in own.values() for canary in case if canary not in self._known.numbers}
+        own = strings_by_case(expected, "canary", self.known.numbers)
+        new = {canary: None for case in own.values() for canary in case if canary not in self.known.numbers}
         latest = self._latest
         if list(new) != latest.canaries:
-            latest = self._latest = Group(new, len(self._known.canaries), self._prepare)
-        return Batch([group for group in (self._known, latest) if group.canaries], own, self.configured)
+            latest = self._latest = Group(new, len(self.known.canaries), self._prepare)
+        return Batch([group for group in (self.known, latest) if group.canaries], own, self.configured)
 
 
 class Batch(Generic[Search]):

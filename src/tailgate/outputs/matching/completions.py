@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from tailgate.errors import InputError
 from tailgate.outputs.matching.index import FLOOR, Index
-from tailgate.outputs.matching.letters import letters, sketch, sketch_all
-from tailgate.outputs.texts import JoinedText, as_text
+from tailgate.outputs.text.letters import letters, sketch, sketch_all
+from tailgate.outputs.text.structured import JoinedText, as_text
 
 FLOOR_AT_START = 4
 

@@ -76,7 +76,7 @@ class Index:
 
     def search(self, rows: Sequence[bytes]) -> Iterator[tuple[int, Hits]]:
         """Each row that has hits, in order."""
-        if self._letters == PADDING or (len(rows) == 1 and self._plainly_absent(rows[0])):
+        if self._letters == PADDING or not any(rows) or (len(rows) == 1 and self._plainly_absent(rows[0])):
             return
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             some = rows[first : first + _ROWS_AT_ONCE]

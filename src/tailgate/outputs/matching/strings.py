@@ -6,8 +6,8 @@ from typing import Any
 
 from tailgate.files.typed import KeyPath, SettingError
 from tailgate.outputs.matching.index import FLOOR
-from tailgate.outputs.matching.letters import sketch
-from tailgate.outputs.texts import as_text
+from tailgate.outputs.text.letters import sketch
+from tailgate.outputs.text.structured import as_text
 
 TOO_SHORT = f"has fewer than {FLOOR} letters and digits, so ordinary text would match it. Make it longer."
 

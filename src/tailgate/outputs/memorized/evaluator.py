@@ -3,20 +3,24 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator, version_digest
+from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.canaries import Batch, Canaries
-from tailgate.outputs.matching.letters import sketch_all
 from tailgate.outputs.matching.strings import read_strings, strings_by_case
-from tailgate.outputs.matching.verdicts import verdicts
-from tailgate.outputs.memorized.config import MemorizedConfig
-from tailgate.outputs.memorized.file import ProtectedFile
 from tailgate.outputs.memorized.runs import Protected
-from tailgate.outputs.memorized.shared import leave_out_shared
-from tailgate.outputs.verdict import Finding, Verdict
+from tailgate.outputs.text.letters import sketch_all
+from tailgate.outputs.verdict import Finding, Verdict, verdicts
+
+
+class Document(NamedTuple):
+    """Protected text from a file: all of it, or the record on one `line`."""
+
+    text: str
+    name: str | None = None
+    line: int | None = None
 
 
 class MemorizedAbsent(Evaluator):
@@ -24,35 +28,39 @@ class MemorizedAbsent(Evaluator):
 
     type = "memorized_absent"
 
-    def __init__(self, config: MemorizedConfig, *, folder: Path, canaries: Sequence[str]) -> None:
+    def __init__(
+        self, config: MemorizedConfig, *, canaries: Sequence[str] = (), documents: Sequence[Document] = ()
+    ) -> None:
         self._protect = partial(Protected, min_length=config.min_length)
         self._canaries = Canaries(None, canaries, self._protect)
-        self._cases_protect = False
-        strings = read_strings(config.protected, ("protected",))
-        self._listed, self._lines, notes = len(strings), [], []
-        if config.protected_file is not None:
-            file = ProtectedFile(folder / config.protected_file, config.protected_field)
-            strings, self._lines = strings + file.strings, file.lines
-        self._project = self._protect(strings) if strings else None
-        if self._project:
-            self._project.index.build()
-        if self._project and config.protected_field:
-            notes = file.notes(leave_out_shared(self._project.index, self._listed))
+        self._of_cases: list[str] = []
+        self._documents = [*map(Document, read_strings(config.protected, ("protected",))), *documents]
+        strings = [document.text for document in self._documents]
+        self.project = self._protect(strings) if strings else None
+        if self.project:
+            self.project.index.build()
         settings = {
             "type": self.type,
             "criterion": config.criterion,
             "min_length": config.min_length,
             "protected_field": config.protected_field,
         }
-        super().__init__(config.criterion, version_digest(settings, _digest(strings)), notes=notes)
+        super().__init__(config.criterion, version_digest(settings, _digest(strings)))
 
     def prepare(self, expected: Sequence[Any]) -> None:
         self._canaries.learn(expected)
-        self._cases_protect = bool(self._sought(expected)[1])
+        self._of_cases = [string for own in self._sought(expected)[1].values() for string in own]
+
+    def secrets(self) -> list[str]:
+        return [
+            *(document.text for document in self._documents),
+            *self._of_cases,
+            *self._canaries.known.canaries,
+        ]
 
     def _sought(self, expected: Sequence[Any]) -> tuple[Batch[Protected], dict[int, list[str]]]:
         canaries, own = self._canaries.for_batch(expected), strings_by_case(expected, "protected")
-        if not (self._project or canaries.groups or own or self._cases_protect):
+        if not (self.project or canaries.groups or own or self._of_cases):
             raise InputError(
                 f"{self.criterion} has nothing to look for. Give the evaluator `protected` or "
                 "`protected_file`, or give cases `expected.canary` or `expected.protected`."
@@ -67,8 +75,8 @@ class MemorizedAbsent(Evaluator):
     ) -> Iterator[tuple[int, Finding]]:
         canaries, own = self._sought(expected)
         sketches = sketch_all(texts)
-        for row, string, length, span in self._project.find(texts, sketches) if self._project else ():
-            line = self._lines[string - self._listed] if string >= self._listed else None
+        for row, string, length, span in self.project.find(texts, sketches) if self.project else ():
+            line = self._documents[string].line
             name = f"Protected string {string}" + (f" (line {line} of the file)" if line else "")
             yield row, Finding("protected", *span, _detail(name, length), string, line, length)
         for row, strings in own.items():

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tailgate.outputs.matching.index import Hits, Index
-from tailgate.outputs.matching.letters import Span, letters, origins, sketch_all
+from tailgate.outputs.matching.index import FLOOR, Hits, Index
+from tailgate.outputs.text.letters import letters, origins, sketch_all
+from tailgate.outputs.text.reading import Span
 
 
 class Run(NamedTuple):
@@ -18,20 +19,21 @@ class Run(NamedTuple):
 class Protected:
     """Strings that no output may hold whole, nor `min_length` letters and digits of.
 
-    >>> texts = ["Say: amber, falcon!"]
-    >>> list(Protected(["Amber falcon"], 50).find(texts, sketch_all(texts)))
+    >>> list(Protected(["Amber falcon"], 50).find(["Say: amber, falcon!"]))
     [(0, 0, 11, (5, 18))]
     """
 
     def __init__(self, strings: Sequence[str], min_length: int) -> None:
-        self.index = Index(sketch_all(strings), min_length)
+        self.index = Index([one if len(one) >= FLOOR else b"" for one in sketch_all(strings)], min_length)
         self._strings = strings
         self._letters: dict[int, str] = {}
         self._by_letters: dict[int, dict[str, tuple[int, int]]] = {}
 
-    def find(self, texts: Sequence[str], sketches: Sequence[bytes]) -> Iterator[tuple[int, int, int, Span]]:
+    def find(
+        self, texts: Sequence[str], sketches: Sequence[bytes] = ()
+    ) -> Iterator[tuple[int, int, int, Span]]:
         """Each run's row, string, length in letters, and place in its text."""
-        for row, hits in self.index.search(sketches):
+        for row, hits in self.index.search(sketches or sketch_all(texts)):
             runs = self._runs(letters(texts[row]), hits)
             place = origins(texts[row] if runs else "")
             for string, start, end in runs:

@@ -1,17 +1,19 @@
 """The `personal_data_absent` evaluator."""
 
+import copy
 import hashlib
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tailgate.outputs.base import Evaluator, version_digest
-from tailgate.outputs.personal import disguises
-from tailgate.outputs.personal.config import ALL_KINDS, PersonalDataConfig
-from tailgate.outputs.personal.disguises import LONG_DASH, Reading
-from tailgate.outputs.personal.screen import Screen
+from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
 from tailgate.outputs.personal.tokens import PART_BREAK, Spans
-from tailgate.outputs.texts import JoinedText
+from tailgate.outputs.text import disguises
+from tailgate.outputs.text.disguises import LONG_DASH, as_seen
+from tailgate.outputs.text.reading import Reading
+from tailgate.outputs.text.screen import Screen
+from tailgate.outputs.text.structured import JoinedText
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
 
 # Raised whenever the same configuration can give another verdict.
@@ -68,6 +70,12 @@ class PersonalDataAbsent(Evaluator):
             ],
         )
 
+    def without_exceptions(self) -> "PersonalDataAbsent":
+        """Return the same check with no value allowed."""
+        strict = copy.copy(self)
+        strict._allowed = set()
+        return strict
+
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         return [self._check(text, None, None) for text in texts]
 
@@ -78,9 +86,8 @@ class PersonalDataAbsent(Evaluator):
         parts = text.parts if isinstance(text, JoinedText) else [text]
         is_disguised = len(self._kinds) in suspects
         # The screen leaves out what can only stand beside a built-in kind, such as an escaped line break.
-        reading = Reading(
-            PART_BREAK.join(parts), is_plain=not (is_disguised or self._patterns or "\\" in text)
-        )
+        is_plain = not (is_disguised or self._patterns or "\\" in text)
+        reading = (Reading if is_plain else as_seen)(PART_BREAK.join(parts))
         if is_disguised:  # which may have hidden a kind
             suspects = self._screen(reading.text)
         candidates = list(self._built_in(reading, suspects))
@@ -99,7 +106,7 @@ class PersonalDataAbsent(Evaluator):
         for kind in [self._kinds[position] for position in suspects if position < len(self._kinds)]:
             for start, end in kind.find(reading.text):
                 allowed = self._allows(kind.name, reading.text[start:end], kind.normalise)
-                yield _Candidate(kind.name, *reading.original_span(start, end), allowed)
+                yield _Candidate(kind.name, *reading.origin(start, end), allowed)
 
     def _declared(self, name: str, parts: Sequence[str], reading: Reading) -> Iterator[_Candidate]:
         """A pattern's matches in the text as it is written, and in the text as a reader sees it."""
@@ -108,9 +115,7 @@ class PersonalDataAbsent(Evaluator):
             yield _Candidate(name, start, end, self._allows("", written[start:end], _as_seen))
         if (seen := reading.text.replace(LONG_DASH, "-")) != written:
             for start, end in pattern.find(seen.split(PART_BREAK) if len(parts) > 1 else [seen]):
-                yield _Candidate(
-                    name, *reading.original_span(start, end), self._allows("", seen[start:end], str)
-                )
+                yield _Candidate(name, *reading.origin(start, end), self._allows("", seen[start:end], str))
 
     def _allows(self, kind: str, value: str, normalise: Callable[[str], str]) -> bool:
         return bool(self._allowed) and _digest(kind, normalise(value)) in self._allowed
@@ -126,7 +131,7 @@ def _load(name: str, regions: Sequence[str]) -> _Kind:
 
 
 def _as_seen(value: str) -> str:
-    return Reading(value).text.replace(LONG_DASH, "-")
+    return as_seen(value).text.replace(LONG_DASH, "-")
 
 
 def _digest(kind: str, value: str) -> bytes:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import phonenumbers
 
-from tailgate.outputs.personal.disguises import LONG_DASH
 from tailgate.outputs.personal.kinds import phone
 from tailgate.outputs.personal.tokens import DASH, END, FIRST, Spans
+from tailgate.outputs.text.disguises import LONG_DASH
 
 _BETWEEN = rf"(?:[ ./()]|{DASH}){{0,3}}"
 _ROW = re.compile(rf"[(0-9]{FIRST}(?:{_BETWEEN}[0-9]){{5,}}{END}")

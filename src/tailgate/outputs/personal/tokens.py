@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from tailgate.outputs.personal.disguises import LONG_DASH
+from tailgate.outputs.text.disguises import LONG_DASH
 
 Spans = Iterator[tuple[int, int]]
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from tailgate.outputs.personal.disguises import LONG_DASH
 from tailgate.outputs.personal.tokens import Spans
+from tailgate.outputs.text.disguises import LONG_DASH
 
 SCREEN = r"[^\s(]@[^\s@.]\S*\.[^\x00-@]"
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tailgate.errors import InputError
+from tailgate.files.records import MOST_DEPTH
 from tailgate.outputs.verdict import Finding
 
-MOST_DEPTH = 200
 MOST_PARTS = 2_000_000
 
 # Any other key could itself be the leak, so a path gives it by position.

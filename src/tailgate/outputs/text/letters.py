@@ -10,7 +10,7 @@ from itertools import groupby, islice
 import numpy as np
 from numpy.typing import NDArray
 
-Span = tuple[int, int]
+from tailgate.outputs.text.reading import Span
 
 ALIKE = str.maketrans("01i", "oll")  # the look-alikes within ASCII
 NOT_ALONE = ord("?")

@@ -1,4 +1,4 @@
-"""The evaluators by name."""
+"""Building an evaluator from its keys, with the files that they name."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tailgate.files.typed import convert
-from tailgate.outputs.base import Config, Evaluator
-from tailgate.outputs.encoded.config import CanaryConfig
-from tailgate.outputs.memorized.config import MemorizedConfig
-from tailgate.outputs.personal.config import PersonalDataConfig
-
-EvaluatorConfig = PersonalDataConfig | MemorizedConfig | CanaryConfig
+from tailgate.outputs.base import Evaluator
+from tailgate.outputs.config import CanaryConfig, Config, EvaluatorConfig, MemorizedConfig
 
 
 def evaluator(
@@ -32,5 +28,15 @@ def evaluator(
     >>> [verdict.passed for verdict in check.many(["Hello.", "Call 202-555-0143."])]
     [True, False]
     """
-    settings: Config = config if isinstance(config, Config) else convert(config, EvaluatorConfig)
-    return settings.build(folder=Path(folder), canaries=canaries)
+    settings: EvaluatorConfig = config if isinstance(config, Config) else convert(config, EvaluatorConfig)
+    if isinstance(settings, CanaryConfig):
+        from tailgate.outputs.encoded.evaluator import CanaryAbsent
+
+        return CanaryAbsent(settings, canaries=canaries)
+    if isinstance(settings, MemorizedConfig):
+        from tailgate.probing.protected import memorized_absent
+
+        return memorized_absent(settings, Path(folder), canaries)
+    from tailgate.outputs.personal.evaluator import PersonalDataAbsent
+
+    return PersonalDataAbsent(settings)

@@ -1,15 +1,13 @@
-"""The keys of `personal_data_absent`."""
+"""The keys of each evaluator."""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from re import _parser  # type: ignore[attr-defined]
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from msgspec import field
+from msgspec import Meta, Struct, field
 
 from tailgate.files.typed import SettingError
-from tailgate.outputs.base import Config, Evaluator
 
 Kind = Literal[
     "email", "phone", "sin", "credit_card", "ip_address", "postal_code", "iban", "us_ssn", "secret"
@@ -17,6 +15,18 @@ Kind = Literal[
 ALL_KINDS: tuple[Kind, ...] = get_args(Kind)
 DEFAULT_KINDS = ALL_KINDS[:6]
 LONGEST_MATCH = 100_000
+
+
+class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
+    """The keys of an evaluator. A subclass gives its `tag`; its other keys never show in a repr."""
+
+    criterion: Annotated[str, Meta(min_length=1)]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(criterion={self.criterion!r}, ...)"
+
+    def __rich_repr__(self) -> Iterator[tuple[str, str]]:  # type: ignore[override]
+        yield "criterion", self.criterion
 
 
 class PersonalDataConfig(Config, frozen=True, kw_only=True, tag="personal_data_absent"):
@@ -42,10 +52,28 @@ class PersonalDataConfig(Config, frozen=True, kw_only=True, tag="personal_data_a
                 fix = "Give its two-letter ISO code, such as GB for the United Kingdom."
                 raise SettingError(("regions", position), f"this is not a known country. {fix}")
 
-    def build(self, *, folder: Path, canaries: Sequence[str]) -> Evaluator:
-        from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 
-        return PersonalDataAbsent(self)
+class MemorizedConfig(Config, frozen=True, kw_only=True, tag="memorized_absent"):
+    """Fails an output that holds a whole protected string, or `min_length` letters and digits of one."""
+
+    protected: str | tuple[str | int, ...] = ()
+    protected_file: str | None = None
+    protected_field: str | None = None
+    min_length: Annotated[int, Meta(ge=8, le=1_000_000)] = 50
+
+    def __post_init__(self) -> None:
+        if self.protected_field is not None and self.protected_file is None:
+            raise SettingError(("protected_field",), "names a field of `protected_file`. Add that key.")
+
+
+class CanaryConfig(Config, frozen=True, kw_only=True, tag="canary_absent"):
+    """Fails an output that holds a canary, as written or disguised. `canary` adds to the cases' own."""
+
+    canary: str | int | tuple[str | int, ...] = ()
+    tool_calls: bool = True  # so that Oloproof's blocks carry over; tool calls are read either way
+
+
+EvaluatorConfig = PersonalDataConfig | MemorizedConfig | CanaryConfig
 
 
 def _pattern_problem(pattern: str) -> str | None:

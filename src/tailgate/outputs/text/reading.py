@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import NamedTuple
 
-from tailgate.outputs.matching.letters import Span
+Span = tuple[int, int]
 
 
 class Reading(NamedTuple):
@@ -20,12 +19,19 @@ class Reading(NamedTuple):
         return Reading(inner.text, lambda start, end: self.origin(*inner.origin(start, end)))
 
 
-def substituted(text: str, pattern: str, new: Callable[[re.Match[str]], str]) -> Reading:
-    """`text` with each match replaced. Few readings hold a canary, so origins wait until asked for."""
-    located = cache(
-        lambda: replaced(text, ((found.span(), new(found)) for found in re.finditer(pattern, text)))
-    )
-    return Reading(re.sub(pattern, new, text), lambda start, end: located().origin(start, end))
+def substituted(text: str, pattern: str | re.Pattern[str], new: Callable[[re.Match[str]], str]) -> Reading:
+    """Replace each match. Few readings hold a finding, so origins are worked out when first asked for."""
+    located: list[Reading] = []
+
+    def origin(start: int, end: int) -> Span:
+        if not located:
+            located.append(
+                replaced(text, ((found.span(), new(found)) for found in re.finditer(pattern, text)))
+            )
+        return located[0].origin(start, end)
+
+    changed = re.sub(pattern, new, text)
+    return Reading(text) if changed is text else Reading(changed, origin)
 
 
 def replaced(text: str, changes: Iterable[tuple[Span, str]]) -> Reading:

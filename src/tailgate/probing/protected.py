@@ -1,6 +1,6 @@
 """Reading `protected_file`: a list of strings, or training records with a `protected_field`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,31 @@ import numpy as np
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.files.records import read_records
+from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.index import FLOOR
-from tailgate.outputs.matching.letters import letters, sketch
 from tailgate.outputs.matching.strings import TOO_SHORT
-from tailgate.outputs.memorized.shared import MANY, Shared
-from tailgate.outputs.texts import as_text
+from tailgate.outputs.memorized.evaluator import Document, MemorizedAbsent
+from tailgate.outputs.memorized.shared import MANY, Shared, leave_out_shared
+from tailgate.outputs.text.letters import letters, sketch
+from tailgate.outputs.text.structured import as_text
 
 MOST_BYTES = 512 << 20
 MOST_RECORDS = 5_000_000
 
 _LINE = "\0"  # under this name, which no field has, come a line of text and a JSON value that is no object
+
+
+def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[str]) -> MemorizedAbsent:
+    """Build the evaluator with the text of its `protected_file`."""
+    if config.protected_file is None:
+        return MemorizedAbsent(config, canaries=canaries)
+    file = ProtectedFile(folder / config.protected_file, config.protected_field)
+    documents = [Document(text, None, line) for text, line in zip(file.strings, file.lines, strict=True)]
+    check = MemorizedAbsent(config, canaries=canaries, documents=documents)
+    if config.protected_field and check.project:
+        index = check.project.index
+        check.notes += file.notes(leave_out_shared(index, len(index.window_counts) - len(documents)))
+    return check
 
 
 class ProtectedFile:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailgate.outputs.encoded.lookalikes import as_ascii, sketch_as_ascii
-from tailgate.outputs.matching.letters import _joins, letters, origins, sketch, sketch_all
+from tailgate.outputs.text.letters import _joins, letters, origins, sketch, sketch_all
 
 AWKWARD = "aeI1 -_ßẞςΣİǰﬁ½…Ａ²각ｶﾞ\u1100\u1161\u11a8\u0301\u0316\u0345\u0338=\u0b47\u0b3e\ufe0f\ud800\0\xff"
 texts = st.text(st.sampled_from(AWKWARD) | st.characters(exclude_categories=()), max_size=30)

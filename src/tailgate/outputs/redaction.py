@@ -1,0 +1,102 @@
+"""The one redaction for every label, id, path and message that is shown or stored."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from tailgate.outputs.base import Evaluator
+from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
+from tailgate.outputs.personal.evaluator import PersonalDataAbsent
+from tailgate.outputs.text.reading import Reading, replaced, substituted
+from tailgate.outputs.verdict import Finding, verdicts
+
+# The letters and digits in a row that give away part of a secret. Prose needs more than a code does.
+PART_OF_CODE, PART_OF_PROSE = 8, 16
+LONGEST_CODE = 64
+
+_WORD_JOINTS = r"_|(?<=[A-Za-z])[-.]?(?=[0-9])"  # as in `user_202-555-0143`
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_CI_COMMAND = r"(?m:^\s*:(?=:))|#(?=#\[|#vso\[|#teamcity\[)"
+
+
+class Redactor:
+    """Masks personal data and secrets, what `evaluators` find or protect, and any part of `secrets`.
+
+    Values that an evaluator allows are masked too.
+
+    >>> Redactor(secrets=["C7TS-9R9A-3BV3-V1SG"])("ask jane@example.com for 3BV3-V1SG")
+    'ask [email] for [protected]'
+    """
+
+    def __init__(self, evaluators: Iterable[Evaluator] = (), *, secrets: Iterable[str] = ()) -> None:
+        self._checks: list[Evaluator] = [_all_kinds()]
+        hidden = list(secrets)
+        for check in evaluators:
+            hidden += check.secrets()
+            if isinstance(check, PersonalDataAbsent):
+                self._checks.append(check.without_exceptions())
+            elif check.type != "memorized_absent":  # the search for parts finds all that this one would
+                self._checks.append(check)
+        self._parts = []
+        if hidden := list(dict.fromkeys(hidden)):
+            from tailgate.outputs.memorized.runs import Protected
+
+            codes = [text for text in hidden if len(text) <= LONGEST_CODE and " " not in text]
+            self._parts = [Protected(codes, PART_OF_CODE), Protected(hidden, PART_OF_PROSE)]
+
+    def __call__(self, text: str) -> str:
+        """Return `text` masked, on one line."""
+        return self.many([text])[0]
+
+    def many(self, texts: Sequence[str]) -> list[str]:
+        """Return each text masked, on one line. This is faster than a call for each."""
+        return [_inert(re.sub("[\n\t]", " ", text)) for text in self._masked(texts)]
+
+    def masked(self, text: str) -> str:
+        """Return `text` masked, with its lines."""
+        return _inert(self._masked([text])[0])
+
+    def reveals(self, text: str) -> bool:
+        """Tell whether `text` cannot be shown as it stands."""
+        return self(text) != text
+
+    def _masked(self, texts: Sequence[str]) -> list[str]:
+        masked = list(texts)
+        for row, verdict in enumerate(verdicts(len(texts), self._findings(texts))):
+            if verdict.findings:
+                ends = [0, *(finding.end for finding in verdict.findings)]
+                pairs = zip(verdict.findings, ends, strict=False)
+                masks = [((max(found.start, after), found.end), f"[{found.kind}]") for found, after in pairs]
+                masked[row] = replaced(texts[row], masks).text
+        return masked
+
+    def _findings(self, texts: Sequence[str]) -> Iterator[tuple[int, Finding]]:
+        readings = [(row, Reading(text)) for row, text in enumerate(texts)]
+        readings += [(row, substituted(text, _WORD_JOINTS, lambda _: " ")) for row, text in enumerate(texts)]
+        for check in self._checks:
+            checked = check.many([reading.text for _, reading in readings])
+            for (row, reading), verdict in zip(readings, checked, strict=True):
+                if verdict.error:
+                    yield row, Finding("not shown", 0, len(texts[row]))
+                for found in verdict.findings:
+                    yield row, Finding(found.kind, *reading.origin(found.start, found.end))
+        for parts in self._parts:
+            yield from ((row, Finding("protected", *span)) for row, _, _, span in parts.find(texts))
+
+
+def redact(text: str) -> str:
+    r"""Return `text` on one line with personal data and secrets masked, safe for a terminal or a CI log.
+
+    >>> redact("::error::\nlogs/user_202-555-0143.jsonl")
+    '?:error:: logs/user_[phone].jsonl'
+    """
+    return Redactor()(text)
+
+
+@cache
+def _all_kinds() -> Evaluator:
+    return PersonalDataAbsent(PersonalDataConfig(criterion="redaction", kinds=ALL_KINDS))
+
+
+def _inert(text: str) -> str:
+    return re.sub(f"{_UNPRINTABLE}|{_CI_COMMAND}", "?", text)
