@@ -96,7 +96,7 @@ def test_text_as_people_save_it(tmp_path, text):
         ("a.csv", "NA\n0.1\n0.2\n", "line 1: .* not a number"),
         ("a.txt", "secret(0.1)\nsecret(0.2)\n", "no number"),
         ("a.csv", 'id,loss\n1,0.5\n2,"1,234"\n', "line 3: .* decimal mark"),
-        ("a.tsv", 'text\tloss\n"a secret\t0.1\n"another\t0.2\nmore\t0.3\n', "line 3: a quoted cell"),
+        ("a.tsv", 'text\tloss\n"a secret\t0.1\n"another\t0.2\nmore\t0.3\n', "line 2: a quoted cell"),
         ("a.csv", "id,confidence,label\n1,0.9,0\n2,0.8,1\n", "cannot tell which column"),
         ("a.csv", "id,perplexity\n1,12.5\n2,30.1\n", "cannot tell which column"),
         ("a.csv", "0,1,label\n-0.3,2.5,0\n1.2,0.1,1\n", "add up to 1"),

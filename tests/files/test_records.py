@@ -121,7 +121,7 @@ def test_chunk_ends_change_nothing(tmp_path_factory, texts, numbers, size):
     rows = [{"output": text} for text in texts]
     lines = "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tailgate.files.lines.CHUNK_BYTES", size)
+        patch.setattr("tailgate.files.lines.BLOCK_BYTES", size)
         assert read(folder, "a.jsonl", lines) == list(enumerate(rows, 1))
         assert [row for _, row in read(folder, "a.csv", table.getvalue())] == rows
         array = json.dumps(texts + numbers, indent=0, ensure_ascii=False)

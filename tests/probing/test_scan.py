@@ -103,7 +103,7 @@ def test_the_findings_file_goes_on_where_the_report_stops(tmp_path, monkeypatch)
 
 
 def test_workers_give_the_same_report_and_the_same_refusals(tmp_path, monkeypatch):
-    monkeypatch.setattr("tailgate.files.lines.CHUNK_BYTES", 200)
+    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", 200)
     monkeypatch.setattr(scanning, "BATCHES_BEFORE_WORKERS", 2)
     path, content = tmp_path / "a.jsonl", lines(*[{"output": LEAK}, {"output": ""}, {}, "Fine"] * 30)
     path.write_text(content)

@@ -1,47 +1,79 @@
-"""Rows of numbers in CSV, TSV or plain text, as programs and spreadsheets save them."""
+"""CSV, TSV and the like, as programs and spreadsheets save them: finding the separator and the header."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
 
 from tailgate.errors import InputError
 from tailgate.files.lines import MOST_LINE_BYTES
 
 Row = tuple[int, list[str]]
-T = TypeVar("T")
+IsName = Callable[[str], bool]
 
-_SAMPLE_ROWS = 60
-_SAMPLE_SIZE = 1 << 20
+_SAMPLE_LINES = 60
 # A missing value counts, or one in the first row would be passed over as a title.
 _VALUE = re.compile(
     r"\s*([-+−]?(\d+([.,]\d*)?|[.,]\d+|inf(inity)?|nan)(e[-+]?\d+)?|<?na>?|#?n/a|none|null|#\S+!)\s*", re.I
 )
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(\d+(,\d+)?(e[-+]?\d+)?|inf|nan)\s*", re.I)
-_DIGIT = re.compile(r"\d")
 _NO_SEPARATOR = "\x1f"
 
 
-def read_rows(
-    path: Path, raw: Iterator[str], is_name: Callable[[str], bool]
-) -> tuple[list[str], Iterator[Row]]:
-    """The column names, and each row with its line number. Without a header, the names are 1, 2 and so on.
+def text_table(
+    path: Path, lines: Iterator[str], columns: Sequence[str], *, required: bool = True
+) -> tuple[list[Row], list[str], Iterator[Row]]:
+    """Return the rows down to the header, the column names, and the rows below.
+
+    The header is the row that names most of `columns`, in any letter case. Where none does and none is
+    `required`, it is the first row of the table's usual width.
+    """
+    spelling = {name.casefold(): name for name in columns}
+
+    def spelt(cell: str) -> str:
+        return spelling.get(cell.strip(' "').casefold(), cell.strip())
+
+    top = _sample(lines)
+    separator, heads = _sniff(top, lambda cell: spelt(cell) in columns, numbers=False)
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in heads]
+    named = [len(set(columns).intersection(map(spelt, cells))) for cells in heads]
+    # One name proves little, since a cell may read "output": rows above must be narrower, or set apart.
+    fits = [
+        (count, filled[at] > 1, -at)
+        for at, count in enumerate(named)
+        if count > 1 or (count and (at == 0 or not filled[at - 1] or filled[at] > max(filled[:at])))
+    ]
+    if not fits and (required or not any(filled)):
+        raise InputError(
+            f"{path}: has no header row with a column {columns[0]!r}. Add or rename one, "
+            "and put an empty row between it and any title."
+        )
+    at = -max(fits)[2] if fits else filled.index(Counter(filter(None, filled)).most_common(1)[0][0])
+    names: dict[str, None] = {}
+    for position, name in enumerate(map(spelt, heads[at]), 1):
+        if name in names and name in columns and required:
+            raise InputError(f"{path}, line {at + 1}: has two columns {name!r}. Rename one.")
+        names[f"{name} {position}" if name in names else name] = None
+    rows = _rows(path, chain(top[at + 1 :], lines), separator, first=at + 2)
+    return list(enumerate(heads[: at + 1], 1)), list(names), rows
+
+
+def number_table(path: Path, raw: Iterator[str], is_name: IsName) -> tuple[list[str], Iterator[Row]]:
+    """Return the column names and the rows. Without a header, the names are 1, 2 and so on.
 
     Titles above the header are passed over; `is_name` tells the cells that only a header would hold.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
     lines = (line.strip(" \r\n") + "\n" for line in raw)
-    sample = _first(lines)
-    separator = _separator([line for line in sample if line.strip()])
+    sample = _sample(lines)
+    separator, _ = _sniff(sample, is_name, numbers=True)
     rows = _rows(path, chain(sample, lines), separator)
-    top = _first(rows, size=lambda row: len(row[1]))
+    top = list(islice(rows, len(sample)))
     if not any(_has_value(cells) for _, cells in top):
         problem = "has no number in its first rows" if len(top) > 1 else "is empty"
         raise InputError(f"{path}: {problem}. Give one plain number, such as 0.25, for each record.")
-    start, has_header = _start([cells for _, cells in top], is_name)
+    start, has_header = _first_values([cells for _, cells in top], is_name)
     body = top[start:]
     if has_header:
         names = _aligned(top[start - 1][1], [cells for _, cells in body], separator)
@@ -52,44 +84,70 @@ def read_rows(
     return names, chain(body, rows)
 
 
-def _first(rows: Iterator[T], size: Callable[[Any], int] = len) -> list[T]:
-    """Enough rows to tell a table's layout by, and fewer if they are very long."""
-    taken, total = [], 0
-    for row in rows:
-        taken.append(row)
-        total += size(row)
-        if len(taken) == _SAMPLE_ROWS or (total > _SAMPLE_SIZE and len(taken) > 1):
+def _sample(lines: Iterator[str]) -> list[str]:
+    """Take enough lines to tell a table's layout by, and fewer if they are very long."""
+    taken: list[str] = []
+    for line in islice(lines, _SAMPLE_LINES):
+        taken.append(line)
+        if len(taken) > 1 and sum(map(len, taken)) > 1 << 20:
             break
     return taken
 
 
-def _rows(path: Path, lines: Iterator[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _sniff(lines: list[str], is_name: IsName, *, numbers: bool) -> tuple[str, list[list[str]]]:
+    """Return the separator, and the first rows, of which one may be the header."""
+    # csv.Sniffer takes decimal commas and prose for separators, and cannot pass over a title.
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
+    heads = []
+    for line, below in zip(lines, [*lines[1:], ""], strict=False):
+        heads.append(line)
+        # What follows an open quote, or the name of a lone column, is data. It may hold a table of its own.
+        if (heads[1:] and line.count('"') % 2) or (is_name(line.strip()) and below.strip()):
+            break
+
+    def split(lines: list[str], separator: str) -> list[list[str]]:
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+    def fit(separator: str) -> tuple[int, int]:
+        """Rank first the separator that sets a column's name apart, then one that splits most rows alike."""
+        rows = [
+            row for row in split(lines, separator) if re.search(r"\d" if numbers else r"\S", "".join(row))
+        ]
+        widths = Counter(len(row) for row in rows if len(row) > 1 and (not numbers or _has_value(row)))
+        alike = max(widths.values(), default=0)
+        if (
+            alike
+            and separator != " "
+            and any(r[1:] and any(map(is_name, r)) for r in split(heads, separator))
+        ):
+            return 2, alike
+        if numbers:  # the order decides, in which commas come late since they may be decimal
+            return int(2 * widths.total() > len(rows)), 0
+        return (1, alike) if 2 * alike > len(rows) and not any(is_name(h.strip()) for h in heads) else (0, 0)
+
+    separator = max([_NO_SEPARATOR, *"\t;|, "] if numbers else ",\t;|", key=fit)
+    if numbers and separator == "," and _commas_are_decimal([line for line in lines if line.strip()]):
+        separator = _NO_SEPARATOR
+    return separator, [split([line], separator)[0] for line in heads]
+
+
+def _rows(path: Path, lines: Iterator[str], separator: str, first: int = 1) -> Iterator[Row]:
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first
     try:
-        # A lone `""` is a missing value, while a row of bare separators is an empty row.
-        yield from ((reader.line_num, cells) for cells in reader if any(cells) or len(cells) == 1)
+        for cells in reader:
+            # A lone `""` is a missing value, while a row of bare separators is an empty row.
+            if any(cells) or len(cells) == 1:
+                yield line, cells
+            line = first + reader.line_num
     except csv.Error:
         raise InputError(
-            f"{path}, line {reader.line_num}: a quoted cell does not end where it should. "
-            "Double each quote that is inside a cell, or leave its column out."
+            f"{path}, line {line}: a quoted cell does not end where it should, or is longer than "
+            f"{MOST_LINE_BYTES >> 20} MB. Double each quote that is inside a cell."
         ) from None
 
 
 def _has_value(cells: list[str]) -> bool:
     return any(map(_VALUE.fullmatch, cells))
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that sets a value apart in most rows. Commas come late, since they may be decimal."""
-    for separator in "\t;|, ":
-        try:
-            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            continue
-        split = [len(cells) > 1 and _has_value(cells) for cells in rows if any(map(_DIGIT.search, cells))]
-        if 2 * sum(split) > len(split):
-            return _NO_SEPARATOR if separator == "," and _commas_are_decimal(lines) else separator
-    return _NO_SEPARATOR
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:
@@ -103,8 +161,8 @@ def _commas_are_decimal(lines: list[str]) -> bool:
     return not (counting or (above and "," in above[-1]))
 
 
-def _start(rows: list[list[str]], is_name: Callable[[str], bool]) -> tuple[int, bool]:
-    """The position of the first row of values, and whether the row above it is a header."""
+def _first_values(rows: list[list[str]], is_name: IsName) -> tuple[int, bool]:
+    """Return the position of the first row of values, and whether the row above it is a header."""
     width = Counter(len(cells) for cells in rows if _has_value(cells)).most_common(1)[0][0]
     first = next(at for at, cells in enumerate(rows) if len(cells) >= width and _has_value(cells))
     named = [at for at, cells in enumerate(rows) if any(map(is_name, cells)) and not _has_value(cells)]
@@ -124,7 +182,7 @@ def _numbers_the_columns(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _aligned(header: list[str], body: list[list[str]], separator: str) -> list[str]:
-    """The header with a name over each cell."""
+    """Return the header with a name over each cell."""
     widths = set(map(len, body))
     if header[0] == "#" and widths == {len(header) - 1}:  # NumPy writes its header as a comment
         return header[1:]

@@ -1,70 +1,64 @@
 """Streaming the lines of a UTF-8 file, within limits of size."""
 
 import codecs
-import gzip
-from collections.abc import Iterator
-from itertools import chain
+import io
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.files.opening import open_binary
+from tailgate.files.opening import UNPACKERS, check_size, open_binary
 
 MOST_LINE_BYTES = 16 << 20
-CHUNK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
+NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8."
+TOO_LONG = f"is longer than {MOST_LINE_BYTES >> 20} MB, the limit for one record. Split it."
 
 _MOST_PACKING = 400  # gzip reaches 1,030 to 1 on one byte repeated, 500 on one short row, 10 on real text
 
 
-def text_lines(path: Path, *, limit: int | None = None) -> Iterator[str]:
-    """Each line of a file with its line end. `limit` bounds the unpacked bytes."""
-    runs = line_runs(path, text_chunks(path, limit=limit))
-    return chain.from_iterable(decoded(path, first, lines) for first, lines in runs)
-
-
-def text_chunks(path: Path, *, limit: int | None = None) -> Iterator[bytes]:
-    """The bytes of a text file, without its byte-order mark."""
+def text_blocks(path: Path, *, limit: int | None = None) -> Iterator[bytes]:
+    """Yield a file about a megabyte at a time. A block ends with a line, unless that line is too long."""
     size = 0
     with open_binary(path) as file:
-        packed = file.fileobj if isinstance(file, gzip.GzipFile) else None
-        while chunk := file.read(CHUNK_BYTES):
-            is_first, size = not size, size + len(chunk)
-            if is_first and b"\0" in chunk[:16]:  # UTF-16 decodes as UTF-8, to text in which nothing is found
-                raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.")
-            if limit and size > limit:
-                raise InputError(f"{path}: holds more than {limit >> 20:,} MB, the limit for such a file.")
-            if packed and size > max(MOST_LINE_BYTES, _MOST_PACKING * packed.tell()):
-                raise InputError(
-                    f"{path}: unpacks to more than {_MOST_PACKING} times its size. "
-                    "If that is right, unpack it yourself."
-                )
-            yield chunk.removeprefix(codecs.BOM_UTF8) if is_first else chunk
+        packed = path.stat().st_size if path.suffix.lower() in UNPACKERS else 0
+        text = io.TextIOWrapper(file, "latin-1", newline="")  # finds each kind of line end, and keeps bytes
+        try:
+            while block := (text.read(BLOCK_BYTES) + text.readline(MOST_LINE_BYTES + 1)).encode("latin-1"):
+                is_first, size = not size, size + len(block)
+                if is_first and b"\0" in block[:16]:  # UTF-16 decodes as UTF-8, and then nothing is found
+                    raise InputError(f"{path}: {NOT_UTF8}")
+                check_size(path, size, limit)
+                if packed and size > max(4 * MOST_LINE_BYTES, _MOST_PACKING * packed):
+                    raise InputError(
+                        f"{path}: unpacks to more than {_MOST_PACKING} times its size. "
+                        "If that is right, unpack it yourself."
+                    )
+                yield block.removeprefix(codecs.BOM_UTF8) if is_first else block
+        finally:
+            text.detach()
 
 
-def line_runs(path: Path, chunks: Iterator[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    """Runs of whole lines, each with the number of its first."""
-    first, rest = 1, b""
-    for chunk in chunks:
-        lines = (rest + chunk).splitlines(keepends=True)
-        if lines and len(lines[0]) > MOST_LINE_BYTES:
-            raise too_long(path, first)
-        rest = lines.pop() if lines and not chunk.endswith(b"\n") else b""
-        if lines:
-            yield first, lines
-        first += len(lines)
-    if rest:
-        yield first, [rest]
+def numbered(path: Path, blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield each block with the number of its first line."""
+    first = 1
+    for block in blocks:
+        if len(block) > MOST_LINE_BYTES and len((lines := block.splitlines())[-1]) > MOST_LINE_BYTES:
+            yield first, block.rstrip(b"\r\n").removesuffix(lines[-1])
+            raise InputError(f"{path}, line {first + len(lines) - 1}: {TOO_LONG}")
+        yield first, block
+        first += line_ends(block)
 
 
-def decoded(path: Path, first: int, lines: list[bytes]) -> list[str]:
-    """A run of lines as text."""
-    try:
-        return list(map(bytes.decode, lines))
-    except UnicodeDecodeError as error:
-        number = first + lines.index(error.object)
-        raise InputError(f"{path}, line {number}: is not UTF-8 text. Save it again as UTF-8.") from None
+def line_ends(block: bytes) -> int:
+    """Count the line ends in a block: LF, CR, or the two together."""
+    return block.count(b"\n") + (block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0)
 
 
-def too_long(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}, line {line}: is longer than {MOST_LINE_BYTES >> 20} MB, the limit for one record. Split it."
-    )
+def text_lines(path: Path, *, limit: int | None = None) -> Iterator[str]:
+    """Yield each line of a file with its line end. `limit` bounds the unpacked bytes."""
+    for first, block in numbered(path, text_blocks(path, limit=limit)):
+        lines = block.splitlines(keepends=True)
+        try:
+            yield from map(bytes.decode, lines)
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}, line {first + lines.index(error.object)}: {NOT_UTF8}") from None

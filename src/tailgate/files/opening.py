@@ -1,20 +1,47 @@
-"""Opening an input file, with every way that reading can fail turned into a clear error."""
+"""Finding and opening input files, with every way that reading can fail turned into a clear error."""
 
-import gzip
+import glob
 import hashlib
+import importlib
+import os
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from tailgate.errors import InputError
 
+# The zstandard package reads a file that was cut short as if it were whole; the standard library does not.
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
+
 
 def format_suffix(path: Path) -> str:
-    """The lower-case suffix that tells a file's format: `.csv` for `Losses.CSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Return the lower-case suffix that tells a file's format: `.csv` for `Losses.CSV.gz`."""
+    return Path(path.stem if path.suffix.lower() in UNPACKERS else path).suffix.lower()
+
+
+def files_at(path: Path) -> list[Path]:
+    """Return the file at `path`, or the files in that folder or matching that pattern, but no hidden ones."""
+    if str(path) == "-":
+        return [path]
+    with reading(path):
+        if not path.exists() and (matches := sorted(glob.glob(str(path), recursive=True))):  # noqa: PTH207
+            return list(dict.fromkeys(file for match in matches for file in _files_under(Path(match))))
+        path.stat()
+    if not (files := _files_under(path)):
+        raise InputError(f"{path}: is a folder with no files. Check the path.")
+    return files
+
+
+def _files_under(path: Path) -> list[Path]:
+    with reading(path):  # glob would pass over a folder that cannot be read
+        if not path.is_dir():
+            return [path]
+        children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+        here = path.resolve()
+        return [file for c in children if not here.is_relative_to(c.resolve()) for file in _files_under(c)]
 
 
 @contextmanager
@@ -24,39 +51,53 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path}: is damaged or cut short. Write or copy it again.") from None
     except OSError as error:
+        if len(path.name.split()) > (3 if path.suffix[1:].isalnum() else 1) and not os.path.lexists(path):
+            raise InputError(
+                f"a path of {len(str(path))} characters names no file. Give a file's path, not its text."
+            ) from None
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
 
 
 @contextmanager
 def open_binary(path: Path) -> Iterator[BinaryIO]:
-    """The bytes of `path`: unpacked when it ends in `.gz`, and standard input when it is `-`."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path), nullcontext(sys.stdin.buffer) if str(path) == "-" else opener(path, "rb") as file:
-        yield cast("BinaryIO", file)
+    """Open `path`, unpacking it if its suffix says that it is compressed. `-` is standard input."""
+    with reading(path), nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+        if path.suffix.lower() not in UNPACKERS:
+            yield file
+            return
+        with importlib.import_module(UNPACKERS[path.suffix.lower()]).open(file) as unpacked:
+            try:
+                yield unpacked
+            except (InputError, UnicodeError, MemoryError):
+                raise
+            except Exception:  # each format has error classes of its own
+                raise InputError(f"{path}: is damaged or cut short. Write or copy it again.") from None
+
+
+def check_size(path: Path, size: int, limit: int | None) -> None:
+    """Refuse a file that has unpacked to more than `limit` bytes."""
+    if limit and size > limit:
+        raise InputError(f"{path}: holds more than {limit >> 20:,} MB, the limit for such a file.")
 
 
 def read_bytes(path: Path, *, limit: int) -> bytes:
-    """All of a file that unpacks to at most `limit` bytes."""
-    blocks, size = [], 0
+    """Read all of a file that unpacks to at most `limit` bytes."""
+    blocks: list[bytes] = []
     with open_binary(path) as file:
         while block := file.read(1 << 24):
-            size += len(block)
-            if size > limit:
-                raise InputError(f"{path}: holds more than {limit >> 20:,} MB, the limit for such a file.")
             blocks.append(block)
+            check_size(path, sum(map(len, blocks)), limit)
     return b"".join(blocks)
 
 
 def read_text(path: Path, *, limit: int) -> str:
-    """All of a UTF-8 file, without its byte-order mark."""
+    """Read all of a UTF-8 file, without its byte-order mark."""
     with reading(path):
         return read_bytes(path, limit=limit).decode("utf-8-sig")
 
 
 def file_digest(path: Path) -> str:
-    """The SHA-256 of a file as it lies on disk."""
+    """Return the SHA-256 of a file as it lies on disk."""
     with reading(path), path.open("rb") as file:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,40 +1,50 @@
-"""Streaming records, with their line numbers, from JSON Lines, JSON arrays, CSV and plain text."""
+"""Streaming records, with their line numbers, from JSON Lines, JSON arrays, CSV, Parquet and plain text."""
 
 import codecs
-import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tailgate.errors import InputError
+from tailgate.files.delimited import text_table
 from tailgate.files.lines import (
-    CHUNK_BYTES,
+    BLOCK_BYTES,
     MOST_LINE_BYTES,
-    decoded,
-    line_runs,
-    text_chunks,
+    NOT_UTF8,
+    TOO_LONG,
+    numbered,
+    text_blocks,
     text_lines,
-    too_long,
 )
 from tailgate.files.opening import format_suffix, reading
+from tailgate.files.parquet import PARQUET_SUFFIXES, arrow_values, open_parquet
 
 Record = tuple[int, dict[str, Any]]
+Row = tuple[int, Any]
 
 MOST_DEPTH = 200
 
-_MOST_TITLE_LINES = 20
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_TOO_DEEP = f"is nested more than {MOST_DEPTH} deep. Flatten it."
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_FENCE = re.compile(r"```\w*")
+
+
+@dataclass(repr=False)
+class Unreadable:
+    """Text that is no record: a broken row with its `problem`, or else a table's title or header."""
+
+    text: str
+    problem: str | None = None
 
 
 def read_records(path: Path, *, columns: Sequence[str], limit: int | None = None) -> Iterator[Record]:
-    """Each record of a file, with the line on which it starts.
+    """Yield each record of a file, with the line on which it starts; in Parquet, its row from 1.
 
     `.csv` and `.tsv` are tables, whose header is the row that names `columns`, in any letter case.
     `.jsonl`, `.ndjson` and `.json` hold a value a line, or an array. `.txt` is plain text, and any other
@@ -44,105 +54,139 @@ def read_records(path: Path, *, columns: Sequence[str], limit: int | None = None
     return chain.from_iterable(read_batches(path, columns=columns, limit=limit))
 
 
-def read_batches(
-    path: Path, *, columns: Sequence[str], limit: int | None = None
-) -> Iterator[Iterable[Record]]:
-    """The same records, about a megabyte at a time. Lines are parsed by the process that iterates them."""
+def read_batches(path: Path, *, columns: Sequence[str], limit: int | None = None) -> Iterator[list[Record]]:
+    """Yield the same records, about a megabyte at a time."""
+    for rows in read_rows(path, columns=columns, limit=limit):
+        batch = []
+        for line, value in rows:
+            if not isinstance(value, Unreadable):
+                batch.append((line, value if isinstance(value, dict) else {columns[0]: value}))
+            elif value.problem:
+                raise InputError(f"{path}, line {line}: {value.problem}")
+        yield batch
+
+
+def read_rows(
+    path: Path, *, columns: Sequence[str], required: bool = True, limit: int | None = None
+) -> Iterator[Iterable[Row]]:
+    """Yield batches of any values, among them `Unreadable` ones. Whoever iterates a batch parses it."""
     if (suffix := format_suffix(path)) in (".csv", ".tsv"):
-        yield from _batched(_table(path, text_lines(path, limit=limit), columns))
-        return
-    chunks = text_chunks(path, limit=limit)
-    head = next(chunks, b"")
-    chunks = chain([head], chunks)
-    starts_as_json = suffix != ".txt" and re.match(rb'\s*(\[\s*)?\{\s*"', head)
-    is_json = bool(suffix in _JSON_SUFFIXES or starts_as_json)
-    if is_json and re.match(rb"\s*(\[|\{\s*[\r\n])", head):
-        with reading(path):
-            yield from _batched(_document(path, chunks, columns[0]))
+        yield from _batched(_table(path, text_lines(path, limit=limit), columns, required))
+    elif suffix in PARQUET_SUFFIXES:
+        with open_parquet(path, limit=limit) as file:
+            for number, batch in enumerate(file.iter_batches(2048, use_threads=False)):
+                yield _ArrowRows(1 + 2048 * number, batch)
     else:
-        for first, lines in line_runs(path, chunks):
-            yield _Lines(path, first, lines, columns[0], is_json)
+        blocks = text_blocks(path, limit=limit)
+        head = next(blocks, b"")
+        starts_as_json = suffix != ".txt" and re.match(rb'\s*(\[\s*)?\{\s*"', head)
+        is_json = bool(suffix in (".jsonl", ".ndjson", ".json") or starts_as_json)
+        if is_json and re.match(rb"\s*(\[|\{\s*[\r\n])", head):
+            with reading(path):
+                yield from _batched(_document(path, chain([head], blocks)))
+        else:
+            yield from (Lines(*block, is_json) for block in numbered(path, chain([head], blocks)))
 
 
-def parse_json(text: str) -> Any:
-    """One JSON value, with the NaN and lone surrogates that Python writes. Raises ValueError."""
+def parse_json(text: str | bytes) -> Any:
+    """Parse one JSON value, with the NaN and lone surrogates that Python writes. Raises ValueError."""
     try:
         try:
             value = msgspec.json.decode(text)
         except ValueError:
+            text = text if isinstance(text, str) else text.decode()
             value = json.loads(text.removeprefix("\ufeff"), strict=False)
     except RecursionError:
-        raise _TooDeep from None
-    return value if len(text) < 2 * MOST_DEPTH else _shallow(value)
+        raise ValueError(_TOO_DEEP) from None
+    return value if len(text) < 2 * MOST_DEPTH else _within_depth(value)
 
 
-class _TooDeep(ValueError):
-    pass
-
-
-def _shallow(value: Any) -> Any:
+def _within_depth(value: Any) -> Any:
     level = [value]
     for _ in range(MOST_DEPTH + 1):
         level = [
             inner
             for outer in level
-            if isinstance(outer, dict | list)
+            if isinstance(outer, (dict, list))
             for inner in (outer.values() if isinstance(outer, dict) else outer)
             if not isinstance(inner, str)
         ]
         if not level:
             return value
-    raise _TooDeep
+    raise ValueError(_TOO_DEEP)
 
 
-def _bad_json(path: Path, line: int, error: Exception) -> InputError:
-    if isinstance(error, _TooDeep | RecursionError):
-        return InputError(f"{path}, line {line}: is nested more than {MOST_DEPTH} deep. Flatten it.")
+def _problem(error: Exception) -> str:
+    if isinstance(error, UnicodeError):
+        return NOT_UTF8
+    if isinstance(error, RecursionError) or str(error) == _TOO_DEEP:
+        return _TOO_DEEP
     cause = f" ({error.msg.removesuffix(' at')})" if isinstance(error, json.JSONDecodeError) else ""
-    return InputError(f"{path}, line {line}: is not valid JSON{cause}. Write one whole JSON value a line.")
-
-
-def _as_record(value: Any, key: str) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {key: value}
+    return f"is not valid JSON{cause}. Write one whole JSON value a line."
 
 
 @dataclass(repr=False)
-class _Lines:
-    """Lines that hold one record each."""
+class Lines:
+    """A block of lines that hold one value each, numbered from `first`."""
 
-    path: Path
     first: int
-    lines: list[bytes]
-    key: str
+    block: bytes
     is_json: bool
 
-    def __iter__(self) -> Iterator[Record]:
-        for number, text in enumerate(decoded(self.path, self.first, self.lines), self.first):
-            if not text or text.isspace():
-                continue
+    def __iter__(self) -> Iterator[Row]:
+        lines = self.block.splitlines() if b"\r" in self.block else self.block.split(b"\n")
+        for number, line in enumerate(lines, self.first):
             try:
-                value = parse_json(text) if self.is_json else text.rstrip("\r\n")
+                value = parse_json(line) if self.is_json else line.decode()
+                if self.is_json and isinstance(value, dict) and line.count(b'":') > len(value):
+                    value = _unless_keys_repeat(line, value)
+                elif not self.is_json and "\0" in value:
+                    raise UnicodeError
+                if self.is_json or value.strip():
+                    yield number, value
             except ValueError as error:
-                raise _bad_json(self.path, number, error) from None
-            yield number, _as_record(value, self.key)
+                if (text := line.decode(errors="replace").replace("\0", "")).strip():
+                    yield number, Unreadable(text, _problem(error))
 
 
-def _batched(records: Iterator[tuple[int, dict[str, Any], int]]) -> Iterator[list[Record]]:
-    """Gather records that come with their sizes."""
+def _unless_keys_repeat(line: bytes, value: dict[str, Any]) -> Any:
+    """Of a repeated key, parsers keep the last value alone. The colons of the others are then missing."""
+    try:
+        is_whole = msgspec.json.encode(value).count(b":") >= line.count(b":")
+    except UnicodeError:
+        is_whole = json.dumps(value).count(":") >= line.count(b":")
+    return value if is_whole else Unreadable(line.decode(), "repeats a key. Give each value its own.")
+
+
+@dataclass(repr=False)
+class _ArrowRows:
+    first: int
+    batch: Any
+
+    def __iter__(self) -> Iterator[Row]:
+        names, rows = self.batch.schema.names, zip(*map(arrow_values, self.batch.columns), strict=True)
+        return enumerate((dict(zip(names, row, strict=True)) for row in rows), self.first)
+
+
+def _batched(rows: Iterator[tuple[int, Any, int]]) -> Iterator[list[Row]]:
+    """Gather rows that come with their sizes. The rows before an error are not lost."""
     batch, total = [], 0
-    for line, record, size in records:
-        batch.append((line, record))
-        total += size
-        if total >= CHUNK_BYTES:
-            yield batch
-            batch, total = [], 0
-    if batch:
+    try:
+        for line, value, size in rows:
+            batch.append((line, value))
+            if (total := total + size) >= BLOCK_BYTES:
+                yield batch
+                batch, total = [], 0
+    except InputError:
         yield batch
+        raise
+    yield batch
 
 
-def _document(path: Path, chunks: Iterator[bytes], key: str) -> Iterator[tuple[int, dict[str, Any], int]]:
-    """The values of JSON that is laid out in any way. An array at the top stands for its items."""
-    texts, decoder = codecs.iterdecode(chunks, "utf-8"), json.JSONDecoder(strict=False)
+def _document(path: Path, blocks: Iterator[bytes]) -> Iterator[tuple[int, Any, int]]:
+    """Yield the values of JSON that is laid out in any way. An array at the top stands for its items."""
+    # json and msgspec need a whole document in memory, and ijson gives no line numbers.
+    texts, decoder = codecs.iterdecode(blocks, "utf-8"), json.JSONDecoder(strict=False)
     text, start, line, in_array, more = "", 0, 1, False, True
     while more or start < len(text):
         gap = _BETWEEN_VALUES.match(text, start).end()  # type: ignore[union-attr]
@@ -152,69 +196,73 @@ def _document(path: Path, chunks: Iterator[bytes], key: str) -> Iterator[tuple[i
             continue
         try:
             value, end = decoder.raw_decode(text, start)
-            _shallow(value)
-        except json.JSONDecodeError as error:
-            if not more and start < len(text):
-                raise _bad_json(path, line + text.count("\n", start, error.pos), error) from None
-            end = len(text)
+            _within_depth(value)
         except (ValueError, RecursionError) as error:
-            raise _bad_json(path, line, error) from None
+            if not isinstance(error, json.JSONDecodeError) or (not more and start < len(text)):
+                line += text.count("\n", start, getattr(error, "pos", start))
+                raise InputError(f"{path}, line {line}: {_problem(error)}") from None
+            end = len(text)
         if more and end > len(text) - 3:  # the value may go on, as `1.` or `1e-` does
             if len(text) - start > MOST_LINE_BYTES:
-                raise InputError(f"{too_long(path, line)} If it is shorter, its JSON is broken.")
+                raise InputError(f"{path}, line {line}: {TOO_LONG} If it is shorter, its JSON is broken.")
             piece = next(texts, "")
             text, start, more = text[start:] + piece, 0, bool(piece)
         elif start < end:
-            yield line, _as_record(value, key), end - start
+            yield line, value, end - start
             line, start = line + text.count("\n", start, end), end
     if in_array:
         raise InputError(f"{path}: ends inside its JSON array, so it is cut short. Write or copy it again.")
 
 
-def _header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names: the first row that names most of `columns`."""
-    spelling = {name.casefold(): name for name in columns}
-    separators = "\t,;|" if format_suffix(path) == ".tsv" else ",;\t|"
-    rows = []
-    for number, line in enumerate(lines, 1):
-        for separator in separators:
-            cells = next(csv.reader([line], delimiter=separator))
-            names = [spelling.get(cell.strip(' "').casefold(), cell.strip()) for cell in cells]
-            if named := len(set(names) & set(columns)):
-                is_no_title = sum(map(bool, names)) > 1
-                rows.append(((named, is_no_title, -number, len(names)), (number, separator, names)))
-        if rows and line.count('"') % 2:
-            break  # what follows is inside a cell, where a model may have written a table of its own
-    if not rows:
-        raise InputError(f"{path}: has no header row with a column {columns[0]!r}. Add or rename one.")
-    number, separator, names = max(rows, key=lambda row: row[0])[1]
-    for name in columns:
-        if names.count(name) > 1:
-            raise InputError(f"{path}, line {number}: has two columns {name!r}. Rename one.")
-    return number, separator, names
-
-
 def _table(
-    path: Path, lines: Iterator[str], columns: Sequence[str]
-) -> Iterator[tuple[int, dict[str, Any], int]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
-    top = list(islice(lines, _MOST_TITLE_LINES))
-    header, separator, names = _header(path, top, columns)
-    rows = csv.reader(chain(top[header:], lines), delimiter=separator, strict=True, skipinitialspace=True)
-    line = header + 1
-    try:
-        for row in rows:
-            if any(cell.strip() for cell in row[len(names) :]):
-                raise InputError(
-                    f"{path}, line {line}: has {len(row)} cells under a header of {len(names)}. "
-                    f"Put quotes around each cell that holds {separator!r}."
-                )
-            # In a table of one column, `""` is an empty value and not an empty row.
-            if any(cell.strip() for cell in row) or len(row) == len(names) == 1:
-                yield line, dict(zip(names, row, strict=False)), sum(map(len, row)) + len(row)
-            line = header + rows.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"{path}, line {line}: a quoted cell does not end where it should, or is longer than "
-            f"{MOST_LINE_BYTES >> 20} MB. Double each quote that is inside a cell."
-        ) from None
+    path: Path, lines: Iterator[str], columns: Sequence[str], required: bool
+) -> Iterator[tuple[int, Any, int]]:
+    top, names, rows = text_table(path, lines, columns, required=required)
+    yield from ((line, Unreadable("\n".join(cells)), 0) for line, cells in top)
+    for line, cells in rows:
+        text = "\n".join(cells)
+        if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
+            problem = f"has {len(cells)} cells under a header of {len(names)}. Put each cell in quotes."
+            yield line, Unreadable(text, problem), len(text)
+        elif _FENCE.fullmatch(text):
+            yield line, Unreadable(text, "is a Markdown fence. Remove it, or put its cell in quotes."), 0
+        elif text.strip() or len(names) == 1:
+            yield line, dict(zip(names, cells, strict=False)), len(text) + 1
+
+
+def read_columns(
+    path: Path, *, columns: Sequence[str], limit: int | None = None
+) -> tuple[list[int], dict[str, list[str]]]:
+    """Return each record's line, and every column as text. A missing value is "", a nested one `a.b`."""
+    spelling = {name.casefold(): name for name in columns}
+    lines: list[int] = []
+    cells: dict[str, list[str]] = {}
+    for batch in read_batches(path, columns=columns, limit=limit):
+        for key, texts in _text_columns([record for _, record in batch]):
+            name = spelling.get(key.casefold(), key)
+            if len(column := cells.setdefault(name, [])) > len(lines):
+                raise InputError(f"{path}: has two columns whose names differ in case alone. Rename one.")
+            column += [""] * (len(lines) - len(column)) + texts
+        lines += [line for line, _ in batch]
+    for column in cells.values():
+        column += [""] * (len(lines) - len(column))
+    return lines, cells
+
+
+def _text_columns(records: list[dict[str, Any]]) -> Iterator[tuple[str, list[str]]]:
+    for key in dict.fromkeys(chain.from_iterable(records)):
+        values = [record.get(key) for record in records]
+        if dict in (kinds := set(map(type, values))):
+            inner = _text_columns([value if isinstance(value, dict) else {} for value in values])
+            yield from ((f"{key}.{name}", texts) for name, texts in inner)
+            values = [None if isinstance(value, dict) else value for value in values]
+        if kinds - {dict, type(None)}:
+            yield key, values if kinds == {str} else list(map(_text, values))  # type: ignore[misc]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, (dict, list)):
+        return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, float):
+        return "" if value != value else str(value).removesuffix(".0")
+    return "" if value is None else str(value)

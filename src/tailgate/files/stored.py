@@ -1,5 +1,6 @@
 """Reading the versioned JSON files that Tailgate itself writes."""
 
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ class _Versioned(msgspec.Struct):
 
 
 def read_stored(path: Path, record: type[T], *, what: str, newest: int) -> T:
-    """The `record` that `path` holds, unless a later release wrote it in a format past `newest`."""
+    """Read the `record` that `path` holds, unless a later release wrote it in a format past `newest`."""
     text = read_text(path, limit=MOST_BYTES)
     try:
         found = msgspec.json.decode(text, type=_Versioned).format
@@ -29,4 +30,7 @@ def read_stored(path: Path, record: type[T], *, what: str, newest: int) -> T:
             )
         return msgspec.json.decode(text, type=record)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: is not a Tailgate {what} ({error}). Give the file as written.") from None
+        # The rest of msgspec's message can quote a value.
+        found_at = re.search(r"missing required field `\w+`|at `\$[\w.\[\]]*`$", str(error))
+        place = f" ({found_at[0]})" if found_at else ""
+        raise InputError(f"{path}: is not a Tailgate {what}{place}. Give the file as written.") from None

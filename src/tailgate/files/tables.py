@@ -1,7 +1,7 @@
 """A table of numbers and labels, from any of the formats that people keep one in."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tailgate.errors import InputError, import_extra
-from tailgate.files.arrays import ARRAY_SUFFIXES, MOST_UNPACKED_BYTES, UNNAMED, Arrays, read_arrays
-from tailgate.files.delimited import Row, read_rows
+from tailgate.errors import InputError
+from tailgate.files.arrays import ARRAY_SUFFIXES, UNNAMED, Arrays, read_arrays
+from tailgate.files.delimited import number_table
 from tailgate.files.lines import text_lines
-from tailgate.files.opening import format_suffix, read_text, reading
+from tailgate.files.opening import format_suffix, read_text
+from tailgate.files.parquet import PARQUET_SUFFIXES, open_parquet
 from tailgate.files.records import parse_json, read_records
 
 Columns = list[tuple[str, NDArray[Any]]]
@@ -88,8 +89,10 @@ def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
     suffix, lines = format_suffix(path), None
     if suffix in ARRAY_SUFFIXES:
         columns = _split_fields(read_arrays(path))
-    elif suffix in (".parquet", ".pq"):
-        columns = _read_parquet(path)
+    elif suffix in PARQUET_SUFFIXES:
+        with open_parquet(path, limit=MOST_TEXT_BYTES) as file:
+            table = file.read(use_threads=False)
+        columns = [(name, _from_arrow(table.column(at))) for at, name in enumerate(table.column_names)]
     elif suffix in (".pkl", ".pickle", ".joblib", ".xlsx", ".xls"):
         raise InputError(f"{path}: pickles and workbooks are not read. Save the values as .npy or CSV.")
     elif suffix == ".json":
@@ -98,7 +101,7 @@ def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
         columns, lines = _read_json_lines(path)
     else:
         text = text_lines(path, limit=MOST_TEXT_BYTES)
-        columns, lines = _gather(path, *read_rows(path, text, lambda cell: is_name(plain_name(cell))))
+        columns, lines = _gather(path, *number_table(path, text, lambda cell: is_name(plain_name(cell))))
     plain: Arrays = {}
     for name, column in columns:
         if (name := plain_name(name)) and name in plain:
@@ -126,8 +129,12 @@ def _gather(path: Path, names: list[str], rows: Iterator[tuple[int, list[Any]]])
     lines = [np.empty(0, np.int64)]
     while batch := list(islice(rows, max(64, _BATCH_CELLS // len(names)))):
         numbers, cells = zip(*batch, strict=True)
-        if max(map(len, cells)) > len(names):
-            _refuse_long_rows(path, len(names), batch)
+        for line, row in batch if max(map(len, cells)) > len(names) else ():
+            if any(row[len(names) :]):
+                raise InputError(
+                    f"{path}, line {line}: has {len(row)} cells where the table has {len(names)} columns. "
+                    "With decimal commas, separate the cells by semicolons."
+                )
         lines.append(np.array(numbers))
         for part, (_, *column) in zip(parts, zip_longest(names, *cells, fillvalue=""), strict=False):
             part.append(_column(column))
@@ -144,15 +151,6 @@ def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return np.concatenate(parts or [np.empty(0)])
 
 
-def _refuse_long_rows(path: Path, width: int, rows: Iterable[Row]) -> None:
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise InputError(
-                f"{path}, line {line}: has {len(cells)} cells where the table has {width} columns. "
-                "With decimal commas, separate the cells by semicolons."
-            )
-
-
 def _split_fields(arrays: Arrays) -> Columns:
     """A structured array is a table of its own, and a lone number, such as the epoch, is no column."""
     return [
@@ -163,21 +161,9 @@ def _split_fields(arrays: Arrays) -> Columns:
     ]
 
 
-def _read_parquet(path: Path) -> Columns:
-    arrow, parquet = (import_extra(name, extra="parquet") for name in ("pyarrow", "pyarrow.parquet"))
-    try:
-        with reading(path), path.open("rb") as raw:
-            file = parquet.ParquetFile(raw)
-            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-            cells = sum(g.column(c).num_values for g in groups for c in range(g.num_columns))
-            if max(8 * cells, sum(group.total_byte_size for group in groups)) > 2 * MOST_UNPACKED_BYTES:
-                raise InputError(f"{path}: unpacks to more than 2 GB. Keep only the columns that are needed.")
-            table = file.read(use_threads=False)
-    except MemoryError:
-        raise
-    except arrow.ArrowException:
-        raise InputError(f"{path}: is damaged, or is not Parquet. Write it again.") from None
-    return [(name, column.to_numpy()) for name, column in zip(table.column_names, table.columns, strict=True)]
+def _from_arrow(column: Any) -> NDArray[Any]:
+    # `to_numpy` would turn a categorical's nulls into its first category.
+    return np.asarray(_column(column.to_pylist()) if column.null_count else column.to_numpy())
 
 
 def _read_json(path: Path) -> tuple[Columns, Lines]:

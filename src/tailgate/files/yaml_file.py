@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -13,143 +12,123 @@ from tailgate.files.opening import read_text
 from tailgate.files.typed import KeyPath
 
 MOST_BYTES = 4 << 20
-MOST_DEPTH = 50
+MOST_LEVELS = 50
 MOST_VALUES = 200_000
 
+_TOO_DEEP = f"is nested more than {MOST_LEVELS} deep. Flatten it."
 _WORDS = {"null": None, "~": None, "true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-class Document(NamedTuple):
-    """A file's values, and the line of each by its keys and positions."""
+class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Leaves nodes untagged, and stops before deep nesting overflows the stack of the C library."""
 
-    data: Any
-    lines: dict[KeyPath, int]
+    depth = 0
 
-    def line_of(self, path: KeyPath) -> int:
-        """The line of the innermost part of `path` that the file has."""
-        return next((self.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.lines), 1)
+    def resolve(self, *_: object) -> str:
+        return ""
+
+    def descend_resolver(self, parent: Any, _: object) -> None:
+        self.depth += 1
+        if self.depth > 2 * MOST_LEVELS:
+            raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=parent.start_mark)
+
+    def ascend_resolver(self) -> None:
+        self.depth -= 1
 
 
-def read_yaml(path: Path) -> Document:
-    """The one document in a file.
+def read_yaml(path: Path) -> "Document":
+    """Read the one document in a file.
 
     Unquoted values are read much as JSON would read them: `1e-3` is a number, while `012345678`, `1_000`,
     `12:30` and `no` are text.
     """
     text = read_text(path, limit=MOST_BYTES)
-    # The loaders compose by recursion in C, and keep neither lines nor duplicate keys; events do.
-    events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     try:
-        return _Builder(path, events).document()
+        return Document(path, [node for node in yaml.compose_all(text, _Loader) if node.value != ""])
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
         since = f" in what starts on line {start}" if start != line else ""
-        fix = "Indent with spaces, and put text that holds punctuation in single quotes."
-        if "\xa0" in text:
-            fix += " Replace the file's no-break spaces with plain ones."
-        raise InputError(f"{path}, line {line}: is not valid YAML: {error.problem}{since}. {fix}") from None
+        problem = (
+            f"is not valid YAML: {error.problem}{since}. "
+            "Indent with spaces, and put text that holds punctuation in single quotes."
+        )
+        if error.problem == _TOO_DEEP:
+            problem = _TOO_DEEP
+        elif "undefined alias" in problem:
+            problem = "this alias has no anchor above it. Quote text that starts with *."
+        elif "\xa0" in text:
+            problem += " Replace the file's no-break spaces with plain ones."
+        raise InputError(f"{path}, line {line}: {problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: holds a control character, which YAML forbids. Remove it.") from None
 
 
-class _Builder:
-    def __init__(self, path: Path, events: Iterator[Any]) -> None:
-        self._path, self._events = path, events
+class Document:
+    """A file's values as `data`, and the line of each by its keys and positions."""
+
+    def __init__(self, file: Path, roots: list[yaml.Node]) -> None:
+        self._file = file
         self._lines: dict[KeyPath, int] = {}
-        self._anchors: dict[str, tuple[Any, float, int]] = {}
         self._size = 0.0  # values so far, with aliases expanded and long texts counted by the hundred
-        self._deepest = 0
+        if roots[1:]:
+            raise self._refusal(roots[1], "starts a second document. Remove the `---` above it.")
+        self.data = self._value(roots[0], ()) if roots else {}
 
-    def document(self) -> Document:
-        found: list[Any] = []
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent) and not _is_blank(first := next(self._events)):
-                if found:
-                    raise self._refusal(event, "starts a second document. Remove the `---`.")
-                found.append(self._value(first, ()))
-        return Document(found[0] if found else {}, self._lines)
+    def line_of(self, path: KeyPath) -> int:
+        """Return the line of the innermost part of `path` that the file has."""
+        return next((self._lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self._lines), 1)
 
-    def _refusal(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self._path}, line {event.start_mark.line + 1}: {problem}")
+    def _refusal(self, node: yaml.Node, problem: str) -> InputError:
+        return InputError(f"{self._file}, line {node.start_mark.line + 1}: {problem}")
 
-    def _grow(self, event: Any, size: float, depth: int) -> None:
-        self._size += size
-        self._deepest = max(self._deepest, depth)
-        if depth > MOST_DEPTH:
-            raise self._refusal(event, f"is nested more than {MOST_DEPTH} deep. Flatten it.")
+    def _value(self, node: yaml.Node, path: KeyPath) -> Any:
+        self._lines.setdefault(path, node.start_mark.line + 1)
+        self._size += 1 + len(node.value) / 100
+        if len(path) > MOST_LEVELS:
+            raise self._refusal(node, _TOO_DEEP)
         if self._size > MOST_VALUES:
             raise self._refusal(
-                event, f"with its aliases, the file passes {MOST_VALUES:,} values. Move long lists to files."
+                node, f"with its aliases, the file passes {MOST_VALUES:,} values. Move long lists to files."
             )
+        if node.tag not in ("", "tag:yaml.org,2002:str"):
+            raise self._refusal(node, "YAML tags are not read. Quote text that starts with !.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*path, n)) for n, item in enumerate(node.value)]
+        return self._scalar(node) if isinstance(node, yaml.ScalarNode) else self._mapping(node, path)
 
-    def _value(self, event: Any, path: KeyPath) -> Any:
-        self._lines.setdefault(path, event.start_mark.line + 1)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._refusal(
-                    event, "this alias has no anchor above it. Quote text that starts with *."
-                )
-            value, size, height = self._anchors[event.anchor]
-            self._grow(event, size, len(path) + height)
-            return value
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise self._refusal(event, "YAML tags are not read. Quote text that starts with !.")
-        before, deepest, self._deepest = self._size, self._deepest, 0
-        self._grow(event, 1 + len(getattr(event, "value", "")) / 100, len(path))
-        if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, (*path, n)) for n, item in enumerate(self._until_end())]
-        else:
-            value = self._mapping(path)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._size - before, self._deepest - len(path)
-        self._deepest = max(self._deepest, deepest)
-        return value
-
-    def _until_end(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+    def _mapping(self, node: yaml.Node, path: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        for key in self._until_end():
-            if not isinstance(key, yaml.ScalarEvent):
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
                 raise self._refusal(key, 'a key must be text. Put a template in quotes, as in "{{input}}".')
             if key.value in mapping:
                 first = self._lines[*path, key.value]
                 raise self._refusal(key, f"repeats the key of line {first}. Keep one of the two.")
-            self._lines[*path, key.value] = key.start_mark.line + 1 if key.start_mark else 1
-            mapping[key.value] = self._value(next(self._events), (*path, key.value))
+            self._lines[*path, key.value] = key.start_mark.line + 1
+            mapping[key.value] = self._value(value, (*path, key.value))
         merged = mapping.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
             if not isinstance(other, dict):
-                raise InputError(f"{self._path}, line {self._lines[*path, '<<']}: `<<` merges keys alone.")
+                raise InputError(f"{self._file}, line {self._lines[*path, '<<']}: `<<` merges keys alone.")
             mapping = other | mapping
         return mapping
 
-    def _scalar(self, event: Any) -> Any:
-        text: str = event.value
-        if _is_blank(event):
-            raise self._refusal(
-                event, "a value is missing. Remove its key, or quote text that starts with #."
-            )
+    def _scalar(self, node: yaml.ScalarNode) -> Any:
+        text: str = node.value
         if "\b" in text or "\0" in text:
             raise self._refusal(
-                event, r"in double quotes, \b is a backspace and \0 a null. Use single quotes."
+                node, r"in double quotes, \b is a backspace and \0 a null. Use single quotes."
             )
-        if event.style or event.tag:
+        if node.style or node.tag:
             return text
+        if not text:
+            raise self._refusal(node, "a value is missing. Remove its key, or quote text that starts with #.")
         if text.lower() in _WORDS:
             return _WORDS[text.lower()]
         if _WHOLE.fullmatch(text):
             return int(text)
         is_number = _FRACTION.fullmatch(text) and not text.isdigit() and math.isfinite(float(text))
         return float(text) if is_number else text
-
-
-def _is_blank(event: Any) -> bool:
-    return isinstance(event, yaml.ScalarEvent) and not event.value and not event.style

@@ -1,11 +1,15 @@
 """Spreading work over this machine's cores, or over a Ray cluster."""
 
+import multiprocessing
 import os
+import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import BrokenExecutor, Future
-from functools import lru_cache, partial
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import lru_cache
+from itertools import islice
 from pickle import PicklingError
 from typing import Any, Literal, TypeVar, get_args
 
@@ -29,6 +33,7 @@ def parallel_map(
     gpus: float = 0,
     ordered: bool = True,
     label: str | None = None,
+    fork: bool = False,
 ) -> Iterator[Result]:
     """Yield `function(item)` for each item. Items are drawn only as workers come free.
 
@@ -39,6 +44,8 @@ def parallel_map(
         gpus: The GPUs that Ray sets aside for each task.
         ordered: False yields each result as soon as it is ready.
         label: Shows a progress bar with this text, if standard error is a terminal.
+        fork: On Linux, copies this process for each worker, which saves half a second and shares memory.
+            Only for a function that uses no thread pool and no GPU. Results come in order.
 
     >>> list(parallel_map(abs, [-1, -2], jobs=1))
     [1, 2]
@@ -50,15 +57,18 @@ def parallel_map(
     if gpus < 0 or (gpus and backend != "ray"):
         raise InputError('gpus must be 0 or more, and only Ray hands them out: set backend="ray".')
     total = len(items) if isinstance(items, Sized) else None
+    workers = min(jobs or joblib.cpu_count(), sys.maxsize if total is None else total)
+    if backend == "ray":
+        results = _on_ray(function, iter(items), jobs, gpus, ordered)
+    elif workers <= 1:
+        results = map(function, items)
+    elif fork and sys.platform == "linux":
+        results = _in_forks(function, iter(items), workers)
+    else:
+        results = _in_new_processes(function, items, workers, ordered)
     with progress(label, total) as advance:
         try:
-            task, workers = (
-                _on_ray(function, jobs, gpus) if backend == "ray" else _here(function, jobs, total)
-            )
-            run = joblib.Parallel(
-                **workers, return_as="generator" if ordered else "generator_unordered", batch_size=1
-            )
-            for result in run(map(joblib.delayed(task), items)):
+            for result in results:
                 advance(1)
                 yield result
         except (BrokenExecutor, PicklingError) as error:
@@ -69,29 +79,12 @@ def parallel_map(
 
 
 # A function may hold much data, so it travels to each worker once, rather than with every item.
-_Plan = tuple[Callable[[Any], Any], dict[str, Any]]
 _held: list[Callable[[Any], Any]] = []
 
 
-def _here(function: Callable[[Any], Any], jobs: int | None, total: int | None) -> _Plan:
-    jobs = jobs or joblib.cpu_count()
-    if total is not None:
-        jobs = min(jobs, max(1, total))
-    if jobs == 1:
-        return function, {"n_jobs": 1, "backend": "sequential"}
-    try:
-        pickled = cloudpickle.dumps(function)
-    except TypeError as error:
-        raise PicklingError from error
-    # Without `max_nbytes`, joblib passes large arrays through temporary files. With the same `initargs`, it
-    # reuses an earlier call's workers, which may have imported modules that have been edited since.
-    options = {"initializer": _hold, "initargs": (pickled, os.urandom(8)), "max_nbytes": None}
-    return _call_held, {"n_jobs": jobs, "backend": "loky", **options}
-
-
-def _hold(pickled: bytes, _call: bytes) -> None:
+def _hold(function: Callable[[Any], Any] | bytes, _call: bytes = b"") -> None:
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
-    _held[:] = [cloudpickle.loads(pickled)]
+    _held[:] = [cloudpickle.loads(function) if isinstance(function, bytes) else function]
 
 
 def _exit_with(parent: int) -> None:
@@ -105,11 +98,60 @@ def _call_held(item: Any) -> Any:
     return _held[0](item)
 
 
-def _on_ray(function: Callable[[Any], Any], jobs: int | None, gpus: float) -> _Plan:
-    cluster = _RayTasks(gpus)
-    # joblib runs a single job in this process, whatever the back end.
-    workers = {"n_jobs": max(2, jobs or cluster.cores), "backend": cluster}
-    return partial(_call_stored, cluster.ray.put(function)), workers
+def _in_new_processes(
+    function: Callable[[Any], Any], items: Iterable[Any], jobs: int, ordered: bool
+) -> Iterator[Any]:
+    try:
+        pickled = cloudpickle.dumps(function)
+    except TypeError as error:
+        raise PicklingError from error
+    yield from joblib.Parallel(
+        jobs,
+        backend="loky",
+        return_as="generator" if ordered else "generator_unordered",
+        batch_size=1,
+        max_nbytes=None,  # or large arrays would pass through temporary files
+        initializer=_hold,
+        initargs=(pickled, os.urandom(8)),  # or an earlier call's workers, with stale modules, are reused
+    )(map(joblib.delayed(_call_held), items))
+
+
+def _in_forks(function: Callable[[Any], Any], items: Iterator[Any], jobs: int) -> Iterator[Any]:
+    # joblib's forking back end holds all results until the last.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _hold, (function,)) as pool:
+        futures = (pool.submit(_call_held, item) for item in items)
+        pending = deque(islice(futures, 3 * jobs))
+        while pending:
+            yield pending.popleft().result()
+            pending.extend(islice(futures, 1))
+
+
+def _on_ray(
+    function: Callable[[Any], Any], items: Iterator[Any], jobs: int | None, gpus: float, ordered: bool
+) -> Iterator[Any]:
+    ray = _joined_ray(gpus)
+    jobs = jobs or max(1, int(ray.cluster_resources().get("CPU", 0)))
+    # A worker that has used a GPU is replaced, which frees the GPU's memory.
+    task, stored = ray.remote(num_gpus=gpus, max_calls=1 if gpus else 0)(_call_stored), [ray.put(function)]
+    running: list[Any] = []
+    unread: list[Any] = []
+    try:
+        while True:
+            room = min(jobs - len(running), 4 * jobs - len(unread))
+            started = [task.remote(stored, item) for item in islice(items, room)]
+            if not (unread := unread + started):
+                return
+            running = ray.wait(running + started)[1]
+            while unread and (done := [t for t in (unread[:1] if ordered else unread) if t not in running]):
+                unread.remove(done[0])
+                yield ray.get(done[0])
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error
+    except ray.exceptions.RayError as error:
+        raise BrokenExecutor from error
+    finally:
+        for unfinished in running:
+            ray.cancel(unfinished)
 
 
 @lru_cache(maxsize=1)
@@ -117,65 +159,26 @@ def _fetched(stored: Any) -> Any:
     return import_extra("ray", extra="ray").get(stored)
 
 
-def _call_stored(stored: Any, item: Any) -> Any:
-    return _fetched(stored)(item)
+def _call_stored(stored: list[Any], item: Any) -> Any:
+    """The reference comes in a list, or Ray would fetch and unpickle the function for every task."""
+    return _fetched(stored[0])(item)
 
 
-class _RayTasks(joblib.ParallelBackendBase):  # type: ignore[misc]
-    """A joblib back end that makes each job a Ray task.
-
-    The one that comes with Ray holds all results until the last, and deals jobs to its workers in turn
-    whether or not they are busy.
-    """
-
-    supports_retrieve_callback = True
-
-    def __init__(self, gpus: float) -> None:
-        super().__init__(nesting_level=0)
-        self.ray = ray = import_extra("ray", extra="ray")
-        if not ray.is_initialized():
-            # Left to itself, Ray would join any cluster that it finds, or start one and open its ports.
-            if not (address := os.environ.get("RAY_ADDRESS")):
-                raise InputError(
-                    "no Ray cluster was named. Set RAY_ADDRESS to its address, or to `auto` for one that is "
-                    "running on this machine; in Python, calling ray.init() first will also do."
-                )
-            try:
-                ray.init(address=address, log_to_driver=False)
-            except (ConnectionError, ValueError):
-                raise InputError(
-                    "found no Ray cluster at RAY_ADDRESS. Start it, or fix the address."
-                ) from None
-        resources = ray.cluster_resources()
-        if gpus > resources.get("GPU", 0):
+def _joined_ray(gpus: float) -> Any:
+    ray = import_extra("ray", extra="ray")
+    if not ray.is_initialized():
+        # Left to itself, Ray would join any cluster that it finds, or start one and open its ports.
+        if not (address := os.environ.get("RAY_ADDRESS")):
             raise InputError(
-                f"each task asks for {gpus:g} GPUs, but the Ray cluster has {resources.get('GPU', 0):g}. "
-                "Start a node that has them."
+                "no Ray cluster was named. Set RAY_ADDRESS to its address, or to `auto` for one that is "
+                "running on this machine; in Python, calling ray.init() first will also do."
             )
-        self.cores = int(resources.get("CPU", 0))
-        # A worker that has used a GPU is replaced, which frees the GPU's memory.
-        self.task = ray.remote(num_gpus=gpus, max_calls=1 if gpus else 0)(lambda job: job())
-        self.running: set[Any] = set()
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
-
-    def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
-        task = self.task.remote(func)
-        self.running.add(task)
-        future: Future[Any] = task.future()
-        future.add_done_callback(lambda _: self.running.discard(task))
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Future[Any]) -> Any:
         try:
-            return future.result()
-        except self.ray.exceptions.RayTaskError as error:
-            raise error.cause from error
-        except self.ray.exceptions.RayError as error:
-            raise BrokenExecutor from error
-
-    def abort_everything(self, ensure_ready: bool = True) -> None:
-        for task in self.running.copy():
-            self.ray.cancel(task)
+            ray.init(address=address, log_to_driver=False)
+        except (ConnectionError, ValueError):
+            raise InputError("found no Ray cluster at RAY_ADDRESS. Start it, or fix the address.") from None
+    if gpus > (present := ray.cluster_resources().get("GPU", 0)):
+        raise InputError(
+            f"each task asks for {gpus:g} GPUs, but the Ray cluster has {present:g}. Start a node with them."
+        )
+    return ray
