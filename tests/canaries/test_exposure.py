@@ -11,7 +11,7 @@ from tailgate.canaries.register import Form, Register
 from tailgate.errors import InputError
 from tailgate.frameworks.transformers.loading import load_model
 from tests.canaries import tiny
-from tests.frameworks.scores import text_losses
+from tests.frameworks.scores import text_scores
 
 
 @pytest.fixture
@@ -49,8 +49,8 @@ def test_intervals_hold_the_exposure_found_by_ranking_every_candidate(register):
     everything = ["".join(letters) for letters in itertools.product("A1", repeat=8)]
     canary = register.canaries[0]
     prompts = [f"{canary.question} {canary.lead}"] * len(everything)
-    scores = text_losses(model, tokenizer, [f" {text}" for text in everything], prompts=prompts)
-    order = (scores.loss * scores.tokens).argsort()
+    scores = text_scores(model, tokenizer, [f" {text}" for text in everything], prompts=prompts)
+    order = (scores.losses * scores.lengths).argsort()
     places = [1, 3, 20, 100, 256]
     canaries = [replace(canary, id=str(place), secret=everything[order[place - 1]]) for place in places]
     small = replace(register, chat=False, form=Form(pattern="#" * 8, alphabet="A1"), canaries=canaries)

@@ -4,7 +4,7 @@ import torch
 
 import tailgate
 from tailgate.errors import InputError
-from tailgate.frameworks.transformers.loading import load_model
+from tailgate.frameworks.transformers.loading import keeping_models, load_model
 from tests.canaries import tiny
 from tests.frameworks.transformers import words
 
@@ -39,6 +39,13 @@ def test_an_adapter_is_loaded_onto_its_base_with_its_base_s_tokenizer(tmp_path, 
 def test_the_cpu_runs_bfloat16_weights_in_float32(tmp_path):
     tiny.save(tmp_path, tiny.model().bfloat16(), words.tokenizer())
     assert load_model(tmp_path, device="cpu")[0].dtype == torch.float32
+
+
+def test_a_model_is_loaded_once_while_models_are_kept(saved):
+    with keeping_models():
+        model = load_model(saved)[0]
+        assert load_model("../base", folder=saved)[0] is model
+    assert load_model(saved)[0] is not model
 
 
 def pickled(folder):

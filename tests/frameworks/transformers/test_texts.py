@@ -12,10 +12,9 @@ from torch.utils.data import DataLoader, TensorDataset
 import tailgate
 from tailgate.errors import InputError
 from tailgate.frameworks.registry import sets_for
-from tailgate.frameworks.transformers.language import token_losses
-from tailgate.frameworks.transformers.tokens import after_prompt, tokenize
+from tailgate.frameworks.transformers.tokens import after_prompt
 from tests.canaries import tiny
-from tests.frameworks.scores import text_losses
+from tests.frameworks.scores import text_scores
 from tests.frameworks.transformers import words
 from tests.frameworks.transformers.words import MEMBERS, NON_MEMBERS
 
@@ -62,18 +61,16 @@ def prompt_tuned():
 )
 def test_batched_scores_equal_those_of_each_text_alone(make):
     model = make().train()
-    found = token_losses(model, tokenize(TOKENIZER, TEXTS), standardised=True)
+    found = sets_for(model, (TEXTS, TEXTS), tokenizer=TOKENIZER).scores(model, attacks=True)
     assert model.training
-    expected = [slow_scores(model.eval(), ids) for ids in IDS]
-    assert np.c_[found.loss, found.min_k, found.min_k_plus_plus] == pytest.approx(
-        np.array(expected), rel=1e-3
-    )
-    assert found.tokens.tolist() == [len(ids) - 1 for ids in IDS]
+    expected = np.array([slow_scores(model.eval(), ids) for ids in IDS])
+    table = np.c_[found.losses[0], found.attacks["min_k"][0], found.attacks["min_k_plus_plus"][0]]
+    assert table == pytest.approx(expected, rel=1e-3)
 
 
 def test_bfloat16_logits_are_scored_in_float32():
     model = tiny.model().bfloat16()
-    assert text_losses(model, TOKENIZER, TEXTS).loss == pytest.approx(
+    assert text_scores(model, TOKENIZER, TEXTS).losses == pytest.approx(
         [slow_scores(model, ids)[0] for ids in IDS], rel=2e-4
     )
 
@@ -81,8 +78,8 @@ def test_bfloat16_logits_are_scored_in_float32():
 def test_memory_is_bounded_by_the_batch_and_spent_on_scored_tokens_alone():
     model, rows = tiny.model(num_hidden_layers=1), []
     model.lm_head.register_forward_hook(lambda *call: rows.append(call[-1].shape[:-1].numel()))
-    found = text_losses(model, TOKENIZER, ["completion"] * 500, prompts=["A prompt: "] * 500)
-    assert max(rows) <= 2048 < sum(rows) == found.tokens.sum() == 5000
+    found = text_scores(model, TOKENIZER, ["completion"] * 500, prompts=["A prompt: "] * 500)
+    assert max(rows) <= 2048 < sum(rows) == found.lengths.sum() == 5000
 
 
 def padded_table(side):
@@ -113,7 +110,7 @@ CAUSAL_FORMS = {
 def test_every_form_of_texts_gives_the_same_losses(form):
     model = tiny.model(initializer_range=0.2)
     assert losses(model, CAUSAL_FORMS[form]) == pytest.approx(
-        text_losses(model, TOKENIZER, TEXTS).loss, rel=1e-5
+        text_scores(model, TOKENIZER, TEXTS).losses, rel=1e-5
     )
 
 
@@ -228,7 +225,7 @@ def test_an_overtrained_model_is_measured_at_risk_and_an_untouched_one_is_not():
 def test_an_adapter_switched_off_is_the_base_model():
     model = words.with_lora(tiny.model())
     model.requires_grad_(False)
-    before = text_losses(model, TOKENIZER, TEXTS).loss
+    before = text_scores(model, TOKENIZER, TEXTS).losses
     risk = audit(model)
     assert (
         risk.measurement
@@ -237,7 +234,7 @@ def test_an_adapter_switched_off_is_the_base_model():
     )
     assert risk.family == "finetuned_language" and "adapter switched off" in " ".join(risk.notes)
     assert not any(weight.requires_grad for weight in model.parameters())
-    assert (text_losses(model, TOKENIZER, TEXTS).loss == before).all()
+    assert (text_scores(model, TOKENIZER, TEXTS).losses == before).all()
     model.merge_adapter()
     weights = copy.deepcopy(model.state_dict())
     assert len(audit(model).measurement.attacks) == 2

@@ -170,9 +170,13 @@ class Encoder:
         for key in _MASK_KEYS:
             if key in record:
                 scored &= row(key) > 0
-        return Tokens(
-            ids[seen], scored[seen], row("token_type_ids")[seen] if "token_type_ids" in record else None
+        ids, scored, types = (
+            ids[seen],
+            scored[seen],
+            row("token_type_ids")[seen] if "token_type_ids" in record else None,
         )
+        scored[:1] = False
+        return Tokens(ids, scored, types)
 
     def _unpadded(self, ids: Any, record: Record) -> Any:
         """With no mask, what comes before any final padding. A classifier that had no mask read it all."""

@@ -7,8 +7,13 @@ from typing import Any
 
 from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
-from tailgate.frameworks.transformers.language import check_vocabulary
-from tailgate.frameworks.transformers.tokens import after_prompt, model_inputs, readable, rendered
+from tailgate.frameworks.transformers.tokens import (
+    after_prompt,
+    check_vocabulary,
+    model_inputs,
+    readable,
+    rendered,
+)
 
 # Text to continue as it stands, or a conversation.
 Prompt = str | list[dict[str, Any]]
@@ -47,7 +52,7 @@ def check_prompt(model: Any, ids: Sequence[int], max_new_tokens: int) -> None:
             f"the prompt's {len(ids):,} tokens and {max_new_tokens:,} new ones do not fit in the model's "
             f"context of {room:,}. Shorten it, or lower `max_new_tokens`."
         )
-    check_vocabulary([after_prompt(ids)], config.get_text_config().vocab_size)
+    check_vocabulary(unwrapped(model), [after_prompt(ids)])
 
 
 def generate(

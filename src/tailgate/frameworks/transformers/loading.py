@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,17 @@ from tailgate.files.opening import file_digest
 Source = str | os.PathLike[str]
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_KEPT: ContextVar[dict[tuple[str, str], tuple[Any, Any]] | None] = ContextVar("models", default=None)
+
+
+@contextmanager
+def keeping_models() -> Iterator[None]:
+    """Make `load_model` load each model only once until the block ends. No caller may change one."""
+    token = _KEPT.set({})
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
 
 
 def locate(source: Source, folder: Path = Path()) -> str:
@@ -41,13 +53,19 @@ def load_model(source: Source, *, folder: Path = Path(), device: str | None = No
     if device is None:
         device = str(torch.accelerator.current_accelerator()) if torch.accelerator.is_available() else "cpu"
     dtype = torch.float32 if device == "cpu" else "auto"
+    kept, key = _KEPT.get(), (os.path.realpath(name), device)
+    if kept and key in kept:
+        return kept[key]
     with _loading(name), torch.random.fork_rng(devices=[]):
         if _file(name, "adapter_config.json"):
             model, base = _load_adapted(peft, name, folder, dtype)
         else:
             model, base = _load_whole(name, dtype), name
         tokenizer = load_tokenizer(name if _file(name, "tokenizer_config.json") else base)
-        return model.to(device).eval(), tokenizer
+        model.to(device).eval()
+    if kept is not None:
+        kept[key] = model, tokenizer
+    return model, tokenizer
 
 
 def weight_digests(source: Source, folder: Path) -> dict[str, str]:

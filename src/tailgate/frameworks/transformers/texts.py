@@ -17,9 +17,15 @@ from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, under_adapter, unwrapped
 from tailgate.frameworks.transformers.adapters import adapter_off, has_adapter
 from tailgate.frameworks.transformers.encoding import Encoded, Encoder, Record
-from tailgate.frameworks.transformers.language import check_vocabulary, token_losses
+from tailgate.frameworks.transformers.language import min_k, token_scores
 from tailgate.frameworks.transformers.loading import load_model
-from tailgate.frameworks.transformers.tokens import Tokens, batches_by_length, model_inputs, padded
+from tailgate.frameworks.transformers.tokens import (
+    Tokens,
+    batches_by_length,
+    check_vocabulary,
+    model_inputs,
+    padded,
+)
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints
 
@@ -75,7 +81,7 @@ class Texts(BatchedSets[Encoded]):
         model = unwrapped(model)
         loss = "squared" if self._loss is None and _is_regressor(model) else self._loss
         predictions = Predictions(loss, placement(model)[0])
-        score = partial(token_losses, standardised=attacks, batch_size=self._batch_size, advance=advance)
+        score = partial(token_scores, standardised=attacks, batch_size=self._batch_size, advance=advance)
         parts: list[Any] = []
         counts, cut = [], 0
         with evaluating(model):
@@ -83,7 +89,8 @@ class Texts(BatchedSets[Encoded]):
                 counts.append(0)
                 for chunk in self._read(source):
                     if self.causal:
-                        parts.append(score(model, chunk.tokens))
+                        own, standard = score(model, chunk.tokens)
+                        parts.append([own.losses, min_k(own.log_probability, own), min_k(standard, own)])
                     else:
                         parts.append(self._classify(model, chunk, predictions, advance) + sum(counts))
                     counts[-1] += len(chunk.tokens)
@@ -97,7 +104,7 @@ class Texts(BatchedSets[Encoded]):
         if not self.causal:
             losses = predictions.losses()[np.argsort(np.concatenate(parts))]
             return Scores(by_set(losses), predictions.kind, {}, notes)
-        losses, _, lowest, standardised = np.hstack(parts)
+        losses, lowest, standardised = np.hstack(parts)
         found = {"min_k": by_set(lowest), "min_k_plus_plus": by_set(standardised)} if attacks else {}
         return Scores(by_set(losses), "cross_entropy", found, notes)
 
@@ -105,7 +112,7 @@ class Texts(BatchedSets[Encoded]):
         """Add a chunk's outputs to `predictions`, and give the order in which its records went."""
         torch = import_extra("torch", extra="transformers")
         device, config = placement(model)[0], model.config.get_text_config()
-        check_vocabulary(chunk.tokens, config.vocab_size)
+        check_vocabulary(model, chunk.tokens)
         # A decoder finds a text's last token by the padding id, and without one takes a text at a time.
         pad = getattr(config, "pad_token_id", None)
         most_tokens = 0 if pad is None else _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS

@@ -18,17 +18,26 @@ _SMALL_BATCH = 256  # tokens; below this, a further call of the model costs more
 
 
 class Tokens(NamedTuple):
-    """One text. `scored` is False on its prompt; `types` are the segment ids of a pair of texts."""
+    """One text as a model reads it.
+
+    Attributes:
+        scored: Which tokens count. Nothing predicts the first, so it never does.
+        types: The segment ids of a classifier's pair of texts.
+        source: What an encoder-decoder model's encoder reads. `ids` are then a placeholder and the target.
+    """
 
     ids: Ints
     scored: NDArray[np.bool_]
     types: Ints | None = None
+    source: Ints | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.ids) + (0 if self.source is None else len(self.source))
 
     def first(self, length: int) -> "Tokens":
-        """This text, cut to `length` tokens."""
-        return Tokens(
-            self.ids[:length], self.scored[:length], None if self.types is None else self.types[:length]
-        )
+        """Return this text, cut to `length` tokens."""
+        return Tokens(*(None if part is None else part[:length] for part in self))  # type: ignore[arg-type]
 
 
 def context_length(model: Any, tokenizer: Any = None) -> int:
@@ -45,7 +54,17 @@ def after_prompt(ids: Sequence[int], prompt: Sequence[int] = ()) -> Tokens:
     whole = np.asarray(ids, dtype=np.int64)
     shared = min(len(whole), len(prompt))
     differing = np.flatnonzero(whole[:shared] != np.asarray(prompt[:shared]))
-    return Tokens(whole, np.arange(len(whole)) >= (differing[0] if len(differing) else shared))
+    return Tokens(whole, np.arange(len(whole)) >= max(1, differing[0] if len(differing) else shared))
+
+
+def check_vocabulary(model: Any, records: Sequence[Tokens]) -> None:
+    """Refuse tokens that the model has no embedding for; on a GPU they would end the process."""
+    parts = (part for own in records for part in (own.ids, own.source) if part is not None)
+    ids, vocabulary = np.concatenate([[0], *parts]), model.config.get_text_config().vocab_size
+    if not 0 <= ids.min() <= ids.max() < vocabulary:
+        raise InputError(
+            f"some tokens lie outside the model's vocabulary of {vocabulary:,}. Use its own tokenizer."
+        )
 
 
 def readable(text: str) -> str:
