@@ -14,7 +14,7 @@ from calibration.recipes import classifiers, data, estimators, language, network
 from calibration.recipes.recipe import MEASURED, PLANNED, Checkpoint, Recipe, read_recipes
 from tailgate.errors import InputError
 from tailgate.membership.losses import losses_from_signals
-from tests.frameworks.scores import text_losses
+from tests.frameworks.scores import text_scores
 
 
 def recipe(**fields):
@@ -242,7 +242,7 @@ def test_fine_tuning_a_transformers_model_starts_from_its_own_losses(folder, tmp
     monkeypatch.setattr(pretrained, "MODEL", str(tmp_path))
     own = recipe(arch="distilgpt2", data="sms", length=4, pool=20, epochs=2, batch=5, lr=0.05)
     (found,) = pretrained.train(own, halves(2, 20), folder)
-    expected = text_losses(model, tokenizer, texts).loss
+    expected = text_scores(model, tokenizer, texts).losses
     assert found.base_loss == pytest.approx(expected, abs=0.02)
     assert found.loss[found.member].mean() < found.base_loss.mean() - 0.1
 
