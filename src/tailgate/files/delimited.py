@@ -98,7 +98,8 @@ def _sniff(lines: list[str], is_name: IsName, *, numbers: bool) -> tuple[str, li
     """Return the separator, and the first rows, of which one may be the header."""
     # csv.Sniffer takes decimal commas and prose for separators, and cannot pass over a title.
     csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
-    heads = []
+    heads: list[str] = []
+    content = r"\d" if numbers else r"\S"
     for line, below in zip(lines, [*lines[1:], ""], strict=False):
         heads.append(line)
         # What follows an open quote, or the name of a lone column, is data. It may hold a table of its own.
@@ -110,16 +111,11 @@ def _sniff(lines: list[str], is_name: IsName, *, numbers: bool) -> tuple[str, li
 
     def fit(separator: str) -> tuple[int, int]:
         """Rank first the separator that sets a column's name apart, then one that splits most rows alike."""
-        rows = [
-            row for row in split(lines, separator) if re.search(r"\d" if numbers else r"\S", "".join(row))
-        ]
+        rows = [row for row in split(lines, separator) if re.search(content, "".join(row))]
         widths = Counter(len(row) for row in rows if len(row) > 1 and (not numbers or _has_value(row)))
         alike = max(widths.values(), default=0)
-        if (
-            alike
-            and separator != " "
-            and any(r[1:] and any(map(is_name, r)) for r in split(heads, separator))
-        ):
+        is_named = any(len(row) > 1 and any(map(is_name, row)) for row in split(heads, separator))
+        if alike and is_named and separator != " ":
             return 2, alike
         if numbers:  # the order decides, in which commas come late since they may be decimal
             return int(2 * widths.total() > len(rows)), 0

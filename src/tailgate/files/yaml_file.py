@@ -74,7 +74,8 @@ class Document:
         self._lines: dict[KeyPath, int] = {}
         self._size = 0.0  # values so far, with aliases expanded and long texts counted by the hundred
         if roots[1:]:
-            raise self._refusal(roots[1], "starts a second document. Remove the `---` above it.")
+            line = roots[0].end_mark.line + 1
+            raise InputError(f"{file}, line {line}: starts a second document. Remove the `---`.")
         self.data = self._value(roots[0], ()) if roots else {}
 
     def line_of(self, path: KeyPath) -> int:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn
+from rich.progress import MofNCompleteColumn, Progress
 
 
 @contextmanager
@@ -13,7 +13,7 @@ def progress(label: str | None, total: int | None) -> Iterator[Callable[[int], N
     """Yield a function to call with each amount that is done. Without a label, nothing is shown."""
     console = Console(stderr=True)
     is_shown = label and (console.is_terminal or console.is_jupyter)
-    columns = (*Progress.get_default_columns(), TextColumn("left"), MofNCompleteColumn())
+    columns = (*Progress.get_default_columns(), "left", MofNCompleteColumn())
     # By default Rich estimates the time left from the last 30 seconds, in which no model may have finished.
     bar = Progress(
         *columns, console=console, transient=True, redirect_stdout=False, speed_estimate_period=1e9
