@@ -1,13 +1,16 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
+from tailgate.gate.checks import Check, Location, OutputChecks
 from tailgate.gate.comparison import compare, difference
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
-from tests.views.samples import decided, full_report, membership_report
+from tests.views.samples import decided, full_report, measured, membership_report
 
 DOUBT = "INSUFFICIENT_EVIDENCE"
 
@@ -19,6 +22,20 @@ def clean(failures, *, cases=400, errors=0, **limit):
 
 def exposed(tpr, **changes):
     return membership_report(**{"tpr": tpr, "lower": tpr / 2, "upper": tpr * 2} | changes)
+
+
+def leaking(*findings, unlisted=0):
+    """A report whose findings are given as `case:kind`."""
+    found = [
+        Location(case=case, kind=kind, start=0, end=1) for case, kind in (f.split(":") for f in findings)
+    ]
+    counts = Counter(f.kind for f in found) + Counter(card=unlisted)
+    check = Check(criterion="clean", type="personal_data_absent", version="1", counts=counts, findings=found)
+    return replace(clean(10), outputs=OutputChecks(system="s", cases=400, checks=[check]))
+
+
+def changed(report, **fields):
+    return replace(report, metrics={name: replace(m, **fields) for name, m in report.metrics.items()})
 
 
 def two(before, after):
@@ -53,6 +70,21 @@ def test_the_difference_covers_the_truth(old, new):
         (clean(0), replace(clean(0), confidence=0.5), "not comparable", DOUBT),
         (clean(0), Report(), "not comparable", DOUBT),
         (Report(), clean(0), "new", "PASS"),
+        (leaking("a:email"), leaking("a:email"), "no clear change", "PASS"),
+        (leaking("a:email", "b:card"), leaking("b:card"), "no clear change", "PASS"),
+        (leaking("a:email"), leaking("b:email"), "worse", "FAIL"),
+        (leaking("a:email", "b:card"), leaking("a:card"), "worse", "FAIL"),
+        (leaking("a:card", "b:card"), leaking("a:card", "a:card"), "worse", "FAIL"),
+        (leaking("a:card", unlisted=5), leaking("a:card", unlisted=6), "worse", "FAIL"),
+        (leaking("a:card", unlisted=5), leaking("b:card"), "perhaps worse", DOUBT),
+        (clean(20), changed(clean(0), doubt="Locked."), "not comparable", DOUBT),
+        (exposed(0.02), changed(exposed(0.02), violation="It holds its rows."), "worse", "FAIL"),
+        (
+            measured(parts={"class 1": Metric(estimate=0.06, lower=0.055, upper=0.07)}),
+            measured(),
+            "worse",
+            "FAIL",
+        ),
         (exposed(0.02), exposed(0.2), "worse", "FAIL"),
         (exposed(0.2), exposed(0.02), "better", "PASS"),
         (exposed(0.02), exposed(0.3, lower=0.001, upper=1), "perhaps worse", DOUBT),
@@ -82,6 +114,7 @@ def test_what_a_metric_did(before, after, outcome, decision):
         (clean(0, min=0.99), clean(0, min=0.9), "loosened", DOUBT),
         (clean(0, min=0.9), clean(0, min=0.99), "tightened", "PASS"),
         (clean(0, min=0.9), clean(0, max_failures=0), "rewritten", DOUBT),
+        (measured(), measured().judged(Policy.with_max_tpr(0.05, scope="overall")), "loosened", DOUBT),
         (decided("WAIVED"), decided("WAIVED"), "waived", "WAIVED"),
     ],
 )

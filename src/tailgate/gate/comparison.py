@@ -3,18 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from tailgate.errors import InputError
-from tailgate.gate.decisions import Decision
+from tailgate.gate.decisions import Decision, severity
 from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Risk
-from tailgate.gate.rule_changes import RuleChange, rule_changes, severity
+from tailgate.gate.rule_changes import RuleChange, rule_changes
 
+# From worst to best.
 Outcome = Literal["worse", "perhaps worse", "not comparable", "no clear change", "better", "new"]
 
 _DECISIONS: dict[Outcome, Decision] = {
@@ -83,7 +84,10 @@ def compare(reports: Sequence[tuple[str, Report]]) -> Comparison:
     names = list(dict.fromkeys(name for _, report in reports for name in report.metrics))
     if not names:
         raise InputError("these reports hold no metric to compare. Give reports that `--json` wrote.")
-    entries = [_entry(name, report) for name, report in reports]
+    entries = [
+        Entry(name=name, decision=r.decision, confidence=r.confidence, fpr=fpr_of(r), source=_source(r))
+        for name, r in reports
+    ]
     rankings = {name: _ranking(name, reports) for name in names}
     if len(reports) > 2:
         return Comparison(reports=entries, rankings=rankings)
@@ -102,18 +106,19 @@ def compare(reports: Sequence[tuple[str, Report]]) -> Comparison:
 
 
 def fpr_of(report: Report) -> float | None:
-    """The FPR at which a report's TPR metrics were taken."""
+    """Return the FPR at which a report's TPR metrics were taken."""
     if report.membership:
         return report.membership.fpr
     if not (measurement := report.measurement):
         return None
     fprs = [point.fpr for attack in measurement.attacks for point in attack.points]
-    judged = [fpr for fpr in fprs if measurement.strongest(fpr) == report.metrics.get(MEASURED_TPR)]
-    return next(iter(judged or fprs), None)
+    judged = report.metrics.get(MEASURED_TPR)
+    matching = [fpr for fpr in fprs if judged and measurement.strongest(fpr).estimate == judged.estimate]
+    return next(iter(matching or fprs), None)
 
 
 def difference(before: Metric, after: Metric) -> Metric:
-    """`after` less `before`. The two intervals' arms add in squares (Newcombe's method).
+    """Subtract `before` from `after`. The two intervals' arms add in squares (Newcombe's method).
 
     >>> difference(Metric(estimate=1, lower=0, upper=4), Metric(estimate=9, lower=5, upper=9)).lower
     3.0
@@ -135,7 +140,7 @@ def difference(before: Metric, after: Metric) -> Metric:
 
 
 def _as_risk(metric: Metric) -> Metric:
-    """The metric turned so that higher is worse: a pass rate becomes a failure rate."""
+    """Turn a metric so that higher is worse: a pass rate becomes a failure rate."""
     if metric.cases is None:
         return metric
     estimate, lower, upper = (
@@ -146,16 +151,6 @@ def _as_risk(metric: Metric) -> Metric:
 
 def _above(high: float | None, low: float | None) -> bool:
     return high is not None and low is not None and high > low
-
-
-def _entry(name: str, report: Report) -> Entry:
-    return Entry(
-        name=name,
-        decision=report.decision,
-        confidence=report.confidence,
-        fpr=fpr_of(report),
-        source=_source(report),
-    )
 
 
 def _source(report: Report) -> str | None:
@@ -179,6 +174,8 @@ def _ranking(name: str, reports: Sequence[tuple[str, Report]]) -> list[Place]:
     for label, metric, terms in held:
         if metric is None or metric.estimate is None or _as_risk(metric).upper is None:
             unranked.append(Place(report=label, metric=metric, reason="not measured"))
+        elif metric.doubt or metric.violation:
+            unranked.append(Place(report=label, metric=metric, reason=metric.violation or metric.doubt))
         elif terms != usual:
             unranked.append(Place(report=label, metric=metric, reason=f"taken at {terms}, not {usual}"))
         else:
@@ -210,17 +207,19 @@ def _change(name: str, earlier: Report, later: Report) -> Change:
         reason = f"It was taken at {old}, and now at {new}. Make both runs alike."
     else:
         moved = difference(before, after)
-        outcome, reason = _outcome(before, after)
-        if name == MEMBERSHIP_TPR and outcome in ("no clear change", "perhaps worse"):
-            outcome, reason = _by_losses(earlier, later) or (outcome, reason)
+        signs = [_by_findings(name, earlier, later), _outcome(before, after), _by_parts(before, after)]
+        signs.append(_by_losses(earlier, later) if name == MEMBERSHIP_TPR else None)
+        outcome, reason = min(filter(None, signs), key=lambda sign: get_args(Outcome).index(sign[0]))
     return Change(metric=name, before=before, after=after, difference=moved, outcome=outcome, reason=reason)
 
 
 def _outcome(before: Metric, after: Metric) -> tuple[Outcome, str | None]:
     old, new = _as_risk(before), _as_risk(after)
     rise = difference(old, new)
-    if _above(rise.lower, 0):
-        return "worse", None
+    if _above(rise.lower, 0) or (after.violation and not before.violation):
+        return "worse", after.violation
+    if after.doubt and after.doubt != before.doubt:
+        return "not comparable", after.doubt
     if _above(0, rise.upper):
         return "better", None
     if rise.lower is None or rise.upper is None:
@@ -232,6 +231,33 @@ def _outcome(before: Metric, after: Metric) -> tuple[Outcome, str | None]:
     if (after.errors or 0) > (before.errors or 0):
         return "perhaps worse", "More cases could not be checked than before."
     return "no clear change", None
+
+
+def _by_parts(before: Metric, after: Metric) -> tuple[Outcome, str] | None:
+    for name, part in after.parts.items():
+        if name in before.parts and _above(difference(before.parts[name], part).lower, 0):
+            return "worse", f"The risk clearly rose for {name}."
+    return None
+
+
+def _by_findings(name: str, earlier: Report, later: Report) -> tuple[Outcome, str] | None:
+    """A finding that is new for its case is a regression, whatever became of the pass rate."""
+    (old, old_counts), (new, new_counts) = _findings(name, earlier), _findings(name, later)
+    # A report lists only its first findings, so the earlier one may have had those that it does not list.
+    added = (new - old).total() if old.total() == old_counts.total() else 0
+    if added := max(added, (new_counts - old_counts).total()):
+        return "worse", f"Findings that are new for their case: {added:,}."
+    if new - old or new.total() < new_counts.total():
+        return "perhaps worse", "There are too many findings to list, so some may be new."
+    return None
+
+
+def _findings(name: str, report: Report) -> tuple[Counter[object], Counter[str]]:
+    """Count a check's listed findings by case and kind, and all its findings by kind."""
+    for check in report.outputs.checks if report.outputs else ():
+        if check.criterion == name:
+            return Counter((f.file, f.case or f.line, f.kind) for f in check.findings), Counter(check.counts)
+    return Counter(), Counter()
 
 
 def _by_losses(earlier: Report, later: Report) -> tuple[Outcome, str] | None:
@@ -250,7 +276,7 @@ def _by_losses(earlier: Report, later: Report) -> tuple[Outcome, str] | None:
 def _loss_auc(risk: Risk) -> Metric:
     """An AUC varies at most as much as a rate over the smaller set."""
     records = min(risk.members, risk.non_members)
-    lower, upper = clopper_pearson(round(risk.loss_auc * records), records, risk.confidence)
+    lower, upper = clopper_pearson(round((risk.loss_auc or 0) * records), records, risk.confidence)
     return Metric(estimate=risk.loss_auc, lower=lower, upper=upper)
 
 

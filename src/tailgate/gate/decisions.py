@@ -12,19 +12,23 @@ from tailgate.gate.policy import Direction, Rule, Scope, Waiver
 
 # From best to worst.
 Decision = Literal["PASS", "WAIVED", "INSUFFICIENT_EVIDENCE", "FAIL"]
+severity = get_args(Decision).index
 
+_AS_WRITTEN = ("id", "metric", "max_failures", "waiver", "scope")
+_OVERALL = "Only the average is limited (`scope: overall`), not classes, slices or people."
 _MOST_CASES = 100_000_000
 _MOST_WAIVED_ERRORS = 0.1  # With a larger share of errors, the run is broken.
-_CASES_REMEDY = "Remove what the findings show from the system's data or filter its outputs, then run again."
+_CASES_REMEDY = "Keep this data out of the system's reach, or filter its outputs, and then run again."
 _RISK_REMEDY = "Train with more regularisation, fewer epochs or more records, then measure again."
 
 
 class RuleResult(Struct, frozen=True, kw_only=True):
-    """What one rule decided, and why."""
+    """What one rule decided, and why. Short of a pass, `reason` includes `next_step`: what to do about it."""
 
     id: str
     decision: Decision
     reason: str
+    next_step: str | None = None
     metric: str
     direction: Direction | None = None
     threshold: float | None = None
@@ -41,61 +45,56 @@ def judge(
     >>> judge(Rule(id="no-pii", metric="clean", min=0.99), pass_rate(cases=368, failures=0)).decision
     'PASS'
     """
-    direction, threshold = rule.limit or (None, None)
-    decision, reason = _decide(rule, metric, confidence)
-    if rule.scope == "overall":
-        reason = f"Only the average is limited (`scope: overall`), not classes, slices or people. {reason}"
-    if decision == "FAIL":
-        reason += f" {metric.remedy or (_RISK_REMEDY if metric.cases is None else _CASES_REMEDY)}"
+    decision, why, step = _decide(rule, metric, confidence)
+    sentences = [_OVERALL if rule.scope == "overall" else None, why, step]
     if decision == "INSUFFICIENT_EVIDENCE" and (waiver := rule.waiver):
         if (today or datetime.date.today()) > waiver.until:
-            reason = f"Its waiver ended on {waiver.until}. {reason}"
+            sentences.insert(0, f"Its waiver ended on {waiver.until}.")
         elif obstacle := _obstacle_to_waiver(rule, metric):
-            reason = f"Its waiver covers too little evidence, not {obstacle}. {reason}"
+            sentences.insert(0, f"Its waiver covers too little evidence, not {obstacle}.")
         else:
             decision = "WAIVED"
-            reason += f" Waived by {waiver.by} until {waiver.until}: {waiver.reason}"
+            sentences.append(f"Waived by {waiver.by} until {waiver.until}: {waiver.reason}")
+    direction, threshold = rule.limit or (None, None)
+    written = {name: getattr(rule, name) for name in _AS_WRITTEN}
+    reason = " ".join(filter(None, sentences))
     return RuleResult(
-        id=rule.id,
-        decision=decision,
-        reason=reason,
-        metric=rule.metric,
-        direction=direction,
-        threshold=threshold,
-        max_failures=rule.max_failures,
-        waiver=rule.waiver,
-        scope=rule.scope,
+        decision=decision, reason=reason, next_step=step, direction=direction, threshold=threshold, **written
     )
 
 
+def judge_again(result: RuleResult, metric: Metric, *, confidence: float) -> RuleResult:
+    """Judge the rule behind a stored `result` as of today."""
+    written = {name: getattr(result, name) for name in (*_AS_WRITTEN, "direction", "threshold")}
+    return judge(Rule(**written), metric, confidence=confidence)
+
+
 def overall(results: Iterable[RuleResult]) -> Decision | None:
-    """The worst decision; None without rules."""
-    return max((result.decision for result in results), key=get_args(Decision).index, default=None)
+    """Return the worst decision; None without rules."""
+    return max((result.decision for result in results), key=severity, default=None)
 
 
-def _decide(rule: Rule, metric: Metric, confidence: float) -> tuple[Decision, str]:
-    """The decision before any waiver. Whatever can fail the rule comes before whatever leaves it open."""
-    if metric.violation:
-        return "FAIL", metric.violation
-    if rule.limit:
-        decision, reason = _by_bounds(metric, *rule.limit, confidence)
-    else:
-        decision, reason = _by_failures(metric, rule.max_failures or 0)
-    if decision == "FAIL":
-        return decision, reason
+def _decide(rule: Rule, metric: Metric, confidence: float) -> tuple[Decision, str | None, str | None]:
+    """Return the decision before any waiver, why, and what to do. A failure stands whatever the doubts."""
+    remedy = metric.remedy or (_RISK_REMEDY if metric.cases is None else _CASES_REMEDY)
+    decision, why = (
+        _by_bounds(metric, *rule.limit) if rule.limit else _by_failures(metric, rule.max_failures or 0)
+    )
+    if metric.violation or decision == "FAIL":
+        return "FAIL", metric.violation or why, remedy
     if shown := _parts_past_limit(rule, metric, "lower"):
-        return "FAIL", f"The risk is shown to be above {shown}."
+        return "FAIL", f"The risk is shown to be above {shown}.", remedy
     if metric.doubt:
-        return "INSUFFICIENT_EVIDENCE", metric.doubt
-    if decision == "PASS" and (suspected := _parts_past_limit(rule, metric, "estimate")):
-        return "INSUFFICIENT_EVIDENCE", f"The average passes, but the risk looks above {suspected}. " + (
-            metric.next_step or "More reference models, or more such records, would settle it."
-        )
-    return decision, reason
+        return "INSUFFICIENT_EVIDENCE", None, metric.doubt
+    if decision == "PASS":
+        if not (suspected := _parts_past_limit(rule, metric, "estimate")):
+            return "PASS", why, None
+        why = f"The average passes, but the risk looks above {suspected}."
+    return "INSUFFICIENT_EVIDENCE", why, _more_evidence(rule, metric, confidence)
 
 
 def _parts_past_limit(rule: Rule, metric: Metric, figure: Literal["lower", "estimate"]) -> str | None:
-    """Words for the limit and the worst three parts whose `figure` is above it; None if there are none."""
+    """Name the limit and the worst three parts whose `figure` is above it; None if there are none."""
     if rule.scope == "overall" or not rule.limit or rule.limit[0] == "min":
         return None
     limit = rule.limit[1]
@@ -107,7 +106,7 @@ def _parts_past_limit(rule: Rule, metric: Metric, figure: Literal["lower", "esti
 
 
 def _obstacle_to_waiver(rule: Rule, metric: Metric) -> str | None:
-    """What is wrong with the evidence, other than that there is too little of it."""
+    """Say what is wrong with the evidence, other than that there is too little of it."""
     errors = metric.errors or 0
     if metric.doubt or metric.estimate is None or errors > _MOST_WAIVED_ERRORS * (metric.cases or 0):
         return "a test that did not work"
@@ -126,56 +125,41 @@ def _settled(metric: Metric, direction: Direction, threshold: float) -> Decision
     return "PASS" if passes else "FAIL" if fails else None
 
 
-def _by_bounds(
-    metric: Metric, direction: Direction, threshold: float, confidence: float
-) -> tuple[Decision, str]:
+def _by_bounds(metric: Metric, direction: Direction, threshold: float) -> tuple[Decision | None, str]:
     if metric.cases == 0:
-        return "INSUFFICIENT_EVIDENCE", _nothing_checked(metric)
-    limit = f"the {'minimum' if direction == 'min' else 'maximum'} of {threshold:g}"
-    interval = f"The interval, {_shown(metric.lower, threshold)} to {_shown(metric.upper, threshold)},"
-    decision = _settled(metric, direction, threshold)
-    if decision == "PASS":
-        return decision, f"{interval} stays within {limit}."
-    if decision == "FAIL":
-        return decision, f"{interval} lies wholly {'below' if direction == 'min' else 'above'} {limit}."
-    step = metric.next_step or "Measure again with more records or more reference models."
+        return None, "Nothing was checked."
     if metric.lower is None and metric.upper is None:
-        return "INSUFFICIENT_EVIDENCE", f"The evidence gives no interval. {step}"
-    if metric.cases:
-        step = _more_cases(metric, direction, threshold, confidence)
-    return "INSUFFICIENT_EVIDENCE", f"{interval} includes {limit}. {step}"
+        return None, "The evidence gives no interval."
+    decision = _settled(metric, direction, threshold)
+    side = "below" if direction == "min" else "above"
+    relation = {"PASS": "stays within", "FAIL": f"lies wholly {side}", None: "includes"}[decision]
+    interval = f"{_shown(metric.lower, threshold)} to {_shown(metric.upper, threshold)}"
+    return decision, f"The interval, {interval}, {relation} the {direction}imum of {threshold:g}."
 
 
-def _by_failures(metric: Metric, allowed: int) -> tuple[Decision, str]:
+def _by_failures(metric: Metric, allowed: int) -> tuple[Decision | None, str]:
     cases, failures, errors = metric.cases or 0, metric.failures or 0, metric.errors or 0
     counted = f"{failures:,} of {cases:,} cases failed, and the rule allows {allowed:,}."
     if failures > allowed:
         return "FAIL", counted
-    if cases == errors == 0:
-        return "INSUFFICIENT_EVIDENCE", _nothing_checked(metric)
-    if failures + errors > allowed or errors == cases:
-        return "INSUFFICIENT_EVIDENCE", f"{counted} {_fix_errors(errors)}"
-    return "PASS", counted
+    passes = failures + errors <= allowed and errors < cases
+    return "PASS" if passes else None, counted if cases else "Nothing was checked."
 
 
-def _nothing_checked(metric: Metric) -> str:
-    return f"Nothing was checked. {metric.next_step or 'Give cases whose outputs are not empty.'}"
-
-
-def _fix_errors(errors: int) -> str:
-    return f"{errors:,} could not be checked: fix the errors and run again."
-
-
-def _more_cases(metric: Metric, direction: Direction, threshold: float, confidence: float) -> str:
-    """How many more cases would settle the rule, if they failed at the rate seen so far."""
-    cases, failures, errors = metric.cases or 0, metric.failures or 0, metric.errors or 0
-    if errors:
-        return _fix_errors(errors)
+def _more_evidence(rule: Rule, metric: Metric, confidence: float) -> str:
+    """Say what would settle a rule. For a pass rate, that is more cases that fail at the rate seen so far."""
+    cases, failures, limit = metric.cases, metric.failures or 0, rule.limit
+    if metric.errors:
+        return f"{metric.errors:,} could not be checked: fix the errors and run again."
+    if cases is None:
+        return metric.next_step or "Measure again with more records or more reference models."
+    if not cases or not limit:
+        return metric.next_step or "Give cases whose outputs are not empty."
 
     def outcome(more: int) -> Decision | None:
         expected = round(failures * (cases + more) / cases)
         grown = pass_rate(cases=cases + more, failures=expected, confidence=confidence)
-        return _settled(grown, direction, threshold)
+        return _settled(grown, *limit)
 
     more = bisect.bisect_left(range(_MOST_CASES), True, key=lambda more: outcome(more) is not None)
     if more == _MOST_CASES:
@@ -186,7 +170,7 @@ def _more_cases(metric: Metric, direction: Direction, threshold: float, confiden
 
 
 def _shown(bound: float | None, threshold: float) -> str:
-    """A bound with just enough digits to show which side of the threshold it is on."""
+    """Write a bound with just enough digits to show which side of the threshold it is on."""
     if bound is None:
         return "unbounded"
     texts = (f"{bound:.{digits}g}" for digits in range(3, 18))

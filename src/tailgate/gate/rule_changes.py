@@ -1,14 +1,12 @@
-"""How the rules and their decisions changed between two runs."""
+"""How rules and their decisions change: as waivers end, and between two runs."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tailgate.gate.decisions import Decision, RuleResult
+from tailgate.gate.decisions import Decision, RuleResult, judge_again, overall, severity
 from tailgate.gate.report import Report
-
-severity = get_args(Decision).index
 
 
 class RuleChange(Struct, frozen=True, kw_only=True):
@@ -21,8 +19,19 @@ class RuleChange(Struct, frozen=True, kw_only=True):
     reason: str
 
 
+def as_of_today(report: Report) -> Report:
+    """Judge a stored report's waived rules again, since a waiver may have ended."""
+    rules = [
+        judge_again(rule, report.metrics[rule.metric], confidence=report.confidence)
+        if rule.decision == "WAIVED"
+        else rule
+        for rule in report.rules
+    ]
+    return replace(report, rules=rules, decision=overall(rules))
+
+
 def rule_changes(earlier: Report, later: Report) -> Iterator[RuleChange]:
-    """The rules that differ between two reports, and those that are waived in the later."""
+    """Yield the rules that differ between two reports, and those that are waived in the later."""
     old, new = ({rule.id: rule for rule in report.rules} for report in (earlier, later))
     for name in old | new:
         before, after = old.get(name), new.get(name)
@@ -38,7 +47,7 @@ def _judge_rule(before: RuleResult | None, after: RuleResult | None) -> tuple[De
     if severity(after.decision) > severity(before.decision):
         return after.decision, "worse"
     (old_kind, old_room), (new_kind, new_room) = _demand(before), _demand(after)
-    if old_kind != new_kind or new_room > old_room:
+    if old_kind != new_kind or new_room > old_room or (before.scope, after.scope) == ("all", "overall"):
         return "INSUFFICIENT_EVIDENCE", "loosened" if old_kind == new_kind else "rewritten"
     if after.decision == "WAIVED":
         return "WAIVED", "waived"
