@@ -12,8 +12,8 @@ jobs:
   tailgate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
 
@@ -39,7 +39,7 @@ jobs:
         if: ${{ !cancelled() && hashFiles('released.json') != '' }}
         run: tailgate compare released.json privacy/report.json --fail-on-regression
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: privacy-report

@@ -8,10 +8,14 @@ import pytest
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
+import tailgate
 from tailgate.cli import app
 from tailgate.errors import InputError
+from tailgate.gate.metric import pass_rate
+from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
-from tests.views.samples import HOSTILE, decided, full_report
+from tailgate.views.tracking import log_to_mlflow
+from tests.views.samples import HOSTILE, decided, full_report, measured
 
 
 @pytest.fixture(autouse=True)
@@ -62,9 +66,10 @@ def test_a_file_without_metrics_or_at_odds_with_its_rules_is_refused(report):
 
 
 def test_json_is_alone_on_standard_output_while_files_are_written(folder):
-    report = full_report(HOSTILE)
+    report = full_report(HOSTILE + " ##[error]")
+    report = replace(report, name="x", inputs={})
     result = show(report, "--json", "--html", "out/r.html", "--junit", "out/r.xml", "--markdown", "out/r.md")
-    assert result.stdout.isascii()
+    assert result.stdout.isascii() and "##[" not in result.stdout
     assert json.loads(result.stdout) == json.loads(report.to_json())
     assert ["WAIVED" in path.read_text("utf-8") for path in (folder / "out").iterdir()] == [True] * 3
 
@@ -108,7 +113,7 @@ def test_a_closed_pipe_keeps_the_exit_code():
 
 
 def test_an_ascii_pipe_is_readable_and_loads_nothing_heavy():
-    heavy = "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'jinja2', 'rich.console']))"
+    heavy = "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'jinja2', 'rich.console', 'scipy']))"
     done = show_in_a_process(full_report("Zoë"), before=heavy, env={"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, done.stderr) == (1, b"")
     assert b"Zo\\xeb" in done.stdout
@@ -144,3 +149,68 @@ def test_an_unexpected_exception_is_no_decision_and_shows_no_text(fault):
     done = show_in_a_process(decided("PASS"), before=before)
     assert done.returncode == 2 and b"error: " in done.stderr
     assert b"PLANTED" not in done.stderr + done.stdout
+
+
+def test_a_waiver_that_has_ended_is_judged_again(folder):
+    (folder / "old.json").write_text(decided("WAIVED").to_json().replace("2999-01-01", "2020-01-01"))
+    result = CliRunner().invoke(app, ["report", "old.json", "--json"])
+    assert result.exit_code == 3
+    assert json.loads(result.stdout)["rules"][0]["reason"].startswith("Its waiver ended on 2020-01-01.")
+    with pytest.raises(AssertionError, match="INSUFFICIENT"):
+        tailgate.assert_passes(Report.load("old.json"))
+
+
+def test_names_and_paths_are_masked_in_every_view(folder):
+    first, second = "logs/jane@example.com.csv", "logs/joan@example.com.csv"
+    report = replace(
+        decided("PASS"), name=first, inputs={first: "1", second: "2"}, not_checked=[f"In {second}."]
+    )
+    result = show(report, "--json", "--junit", "out/r.xml", "--markdown", "out/r.md")
+    assert sorted(json.loads(result.stdout)["inputs"].values()) == ["1", "2"]
+    for shown in (result.stdout, *(path.read_text("utf-8") for path in (folder / "out").iterdir())):
+        assert "example.com" not in shown
+
+
+@pytest.mark.parametrize(
+    "arguments", [["jane@example.com"], ["report", "jane@example.com"], ["report", "a", "jane@example.com"]]
+)
+def test_an_error_masks_what_was_typed(arguments):
+    command = [sys.executable, "-c", "from tailgate.cli import main; main()", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "[email]" in done.stderr and "jane" not in done.stderr
+
+
+def test_a_model_card_keeps_all_but_its_one_section(folder):
+    card, opening = folder / "README.md", "---\r\nlicense: mit\r\n---\r\n# Zoë's model".encode()
+    card.write_bytes(opening)
+    assert show(decided("PASS"), "--model-card", "README.md").exit_code == 0
+    card.write_bytes(card.read_bytes() + b"## Citation")
+    assert show(measured(), "--model-card", "README.md").exit_code == 1
+    text = card.read_bytes()
+    assert text.startswith(opening) and text.endswith(b"\n## Citation")
+    assert text.count(b"## Privacy evaluation") == 1
+    assert b"FAIL" in text and b"ab" * 32 in text and b"PASS" not in text and b"class 1" not in text
+
+
+def test_a_model_card_whose_section_has_no_end_is_left_alone(folder):
+    (card := folder / "README.md").write_text("<!-- tailgate: start -->\nMy own words.")
+    assert isinstance(show(decided("PASS"), "--model-card", "README.md").exception, InputError)
+    assert card.read_text().endswith("My own words.")
+
+
+def test_mlflow_gets_the_metrics_the_decision_and_the_report(folder, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (folder / "store").as_uri())
+    mlflow = pytest.importorskip("mlflow")
+    report = Report(metrics={"no leaks!": pass_rate(cases=400, failures=4)})
+    report = report.judged(Policy(rules=[Rule(id="../r", metric="no leaks!", max_failures=0)]))
+    with mlflow.start_run() as training:
+        assert log_to_mlflow(report) == training.info.run_id == mlflow.active_run().info.run_id
+    assert show(report, "--mlflow").exit_code == 1
+    runs = mlflow.search_runs(output_format="list")
+    assert [run.data.metrics["tailgate/no_leaks_/estimate"] for run in runs] == [0.99, 0.99]
+    assert {run.data.tags["tailgate/decision"] for run in runs} == {"FAIL"}
+    assert Report.load(next(folder.rglob("report.json"))).rules == report.rules
+    monkeypatch.setenv("MLFLOW_RUN_ID", "0" * 32)
+    assert "MLflow did not take" in str(show(report, "--mlflow").exception)

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 import tailgate
 from tailgate.gate.checks import CaseError, Check, Location, OutputChecks
 from tailgate.gate.exposure import CanaryExposure, Exposure
-from tailgate.gate.measurement import Measurement
+from tailgate.gate.measurement import Measurement, Rung
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.gate.policy import Policy, Rule, Waiver
 from tailgate.gate.report import Report
+from tailgate.gate.subject import Subject
 from tailgate.membership.attacks import attack_result
 
 HOSTILE = (
@@ -38,6 +39,40 @@ def measurement(name="lira", fprs=(0.001,)):
     rng = np.random.default_rng(0)
     scores = {"members": rng.normal(1, 1, 8000), "non_members": rng.normal(0, 1, 8000)}
     return Measurement(references=64, conclusive=True, attacks=[attack_result(name, **scores, fprs=fprs)])
+
+
+def measured(**changes):
+    """A climb that found the average low, and one class high."""
+    rungs = [
+        Rung(references=references, tpr=tpr, lower=lower, upper=upper, seconds=1)
+        for references, tpr, lower, upper in [
+            (0, 0.04, 0.01, 0.15),
+            (4, 0.02, 0.01, 0.045),
+            (8, 0.02, 0.014, 0.03),
+        ]
+    ]
+    parts = {
+        "class 0": Metric(estimate=0.01, lower=0.005, upper=0.02),
+        "class 1": Metric(estimate=0.25, lower=0.15, upper=0.4),
+        "people": Metric(estimate=0.03, lower=0.02, upper=0.045),
+    }
+    fields = {
+        "basis": "measured",
+        "tpr": 0.02,
+        "lower": 0.014,
+        "upper": 0.03,
+        "measurement": replace(measurement(), references=8, rungs=rungs),
+        "parts": parts,
+        "slices": {"0": risk(members=4900), "1": risk(members=100)},
+        "people": risk(members=250),
+        "remedy": "Raise `min_samples_leaf` from 1 to 10.",
+        "control": "Reference models behaved like this model.",
+        "smallest_leak": 0.004,
+        "subject": Subject(
+            model="ab" * 32, members="cd" * 32, recipe={"max_depth": "None"}, revision="1234abc"
+        ),
+    }
+    return Report.of(risk(**fields | changes)).judged(Policy.with_max_tpr(0.05))
 
 
 def waiver(text="agreed"):
@@ -81,6 +116,7 @@ def full_report(text="x"):
     ]
     return Report(
         name=text,
+        subject=Subject(model=text, recipe={text: text}, revision=text),
         metrics=estimated.metrics()
         | {text: pass_rate(cases=400, failures=2, errors=1), "canary_exposure": bits},
         membership=estimated,

@@ -12,12 +12,13 @@ from tailgate.gate.metric import Metric, pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Histogram
+from tailgate.views.document import Curves
 from tailgate.views.html import to_html
 from tailgate.views.plots import plot
 from tailgate.views.printable import printable
 from tailgate.views.sections.comparison import comparison_document
 from tailgate.views.sections.report import report_document
-from tests.views.samples import CONTROLS, HOSTILE, decided, full_report, measurement, risk
+from tests.views.samples import CONTROLS, HOSTILE, decided, full_report, measured, measurement, risk
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +66,8 @@ def fits(page, width):
 def test_the_page_holds_the_whole_report(opened):
     page = opened(page_of(full_report()))
     assert page.locator("h2").all_inner_texts() == [
-        *(
-            "Rules",
-            "Membership risk",
-            "Measured attacks",
-            "Outputs",
-            "Canaries",
-            "Not checked",
-            "Evidence",
-            "Review",
-        )
+        *("Rules", "Membership risk", "Measured attacks", "Outputs", "Canaries"),
+        *("What was judged", "Not checked", "Classes of attack", "Evidence", "Review"),
     ]
     assert page.locator(".tg-verdict strong").inner_text() == "FAIL"
     badges = page.locator(".tg-badge")
@@ -84,7 +77,33 @@ def test_the_page_holds_the_whole_report(opened):
         assert words in page.inner_text("body")
     assert drawn(page) == 4
     assert fits(page, 360)
-    assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 5
+    assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
+
+
+def test_the_first_screen_says_who_is_exposed_and_what_to_do(opened):
+    page = opened(page_of(measured()))
+    first = page.locator("dl")
+    assert "highest for class 1: about 250 of every 1,000" in first.inner_text()
+    assert first.locator("code").all_inner_texts() == ["min_samples_leaf"]
+    assert "class 1: 0.25" in page.inner_text(".tg-gauge")
+    assert "`" not in page.inner_text("body")
+    assert "How the interval narrowed" in page.locator("figure h3").all_inner_texts()
+    assert fits(page, 360)
+    assert first.bounding_box()["y"] + first.bounding_box()["height"] < 800
+
+
+@pytest.mark.parametrize(
+    "names", [["loss"], ["lira", "loss"], ["lira_offline_fixed_variance", "base_model", "loss"]]
+)
+@pytest.mark.parametrize("predicted", [None, Metric(estimate=0.1, lower=0.05, upper=0.2)])
+def test_a_legend_lies_inside_its_plot_and_above_the_axes(opened, names, predicted):
+    svg = plot(Curves(dict.fromkeys(names, risk().roc), 0.001, predicted)).decode()
+    page = opened(f"<!doctype html>{svg[svg.index('<svg') :]}")
+    whole, axes = page.locator("svg").bounding_box(), page.locator("#axes_1").bounding_box()
+    for text in page.locator("#legend_1 text").all():
+        box = text.bounding_box()
+        assert box["x"] + box["width"] < whole["x"] + whole["width"]
+        assert box["y"] + box["height"] < axes["y"]
 
 
 def test_hostile_text_stays_text(opened):
@@ -114,9 +133,9 @@ def test_hostile_text_stays_text(opened):
     ],
 )
 def test_a_gauge_draws_the_interval_where_the_rule_found_it(opened, metric, limit, overlap):
-    page = opened(
-        page_of(Report(metrics={"m": metric}).judged(Policy(rules=[Rule(id="r", metric="m", **limit)])))
-    )
+    name = "m" if metric.cases else "membership_tpr"
+    policy = Policy(rules=[Rule(id="r", metric=name, **limit)])
+    page = opened(page_of(Report(metrics={name: metric}).judged(policy)))
     bar, barred = (page.locator(part).bounding_box() for part in (".tg-interval", ".tg-barred"))
     ends = [
         barred["x"] - 2 < x < barred["x"] + barred["width"] + 2 for x in (bar["x"], bar["x"] + bar["width"])

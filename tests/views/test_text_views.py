@@ -1,3 +1,4 @@
+import json
 import re
 from xml.etree import ElementTree
 
@@ -6,15 +7,27 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from rich.cells import cell_len
 
+from tailgate.gate.metric import Metric, pass_rate
+from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Histogram
 from tailgate.views.document import Document, Notes, Section, Table
 from tailgate.views.junit import to_junit
 from tailgate.views.markdown import to_markdown
 from tailgate.views.printable import printable
+from tailgate.views.sarif import to_sarif
+from tailgate.views.sections.evidence import attack_classes
 from tailgate.views.sections.report import report_document
 from tailgate.views.terminal import to_text
-from tests.views.samples import CONTROLS, HOSTILE, decided, full_report, measurement, membership_report
+from tests.views.samples import (
+    CONTROLS,
+    HOSTILE,
+    decided,
+    full_report,
+    measured,
+    measurement,
+    membership_report,
+)
 
 VIEWS = {
     "terminal": lambda report: to_text(report_document(report), width=400),
@@ -97,7 +110,7 @@ def test_the_plot_puts_each_set_and_the_tail_where_they_lie():
 @pytest.mark.parametrize(
     "text",
     [
-        HOSTILE,
+        HOSTILE.replace("`c`", "`c|` ``d``"),
         "- a",
         "+ a",
         "1. a",
@@ -148,5 +161,82 @@ def test_in_junit_only_a_pass_looks_like_one(decision, outcome):
 def test_junit_counts_its_cases_and_keeps_their_names():
     root = ElementTree.fromstring(to_junit(replace(full_report(HOSTILE), name="\ud800")).encode())
     for element in (root, root[0]):
-        assert [element.get(total) for total in ("tests", "failures", "errors", "skipped")] == list("4111")
+        assert [element.get(total) for total in ("tests", "failures", "errors", "skipped")] == list("6311")
     assert root[0][0].get("name") == printable(HOSTILE) + "-pass"
+
+
+@pytest.mark.parametrize(("allowed", "outcome"), [(0, "failure"), (5, "skipped")])
+def test_junit_has_a_test_for_each_failing_case(allowed, outcome):
+    report = full_report().judged(Policy(rules=[Rule(id="r", metric="x", max_failures=allowed)]))
+    _, *cases = ElementTree.fromstring(to_junit(report)).iter("testcase")
+    assert [(case.get("name"), case[0].tag) for case in cases] == [("x", outcome), ("x:7", outcome)]
+    assert "x at 3 to 9" in cases[0][0].text
+
+
+def test_sarif_places_each_finding_and_admits_what_was_not_checked():
+    (run,) = json.loads(to_sarif(full_report("a b")))["runs"]
+    assert run["results"][1]["locations"] == [
+        {"physicalLocation": {"artifactLocation": {"uri": "a%20b"}, "region": {"startLine": 7}}}
+    ]
+    assert {result["ruleId"] for result in run["results"]} == {
+        r["id"] for r in run["tool"]["driver"]["rules"]
+    }
+    assert not run["invocations"][0]["executionSuccessful"]
+    assert json.loads(to_sarif(decided("PASS")))["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+@every_view
+def test_a_measurement_shows_its_model_its_parts_and_its_proof(view):
+    shown = " ".join(view(measured()).replace("|", " ").split())
+    for words in (
+        "ab" * 32,
+        "class 1 100 0.25 0.15 to 0.4 people 250 0.03",
+        "Control: Reference models behaved like this model.",
+        "one that reaches 0.4% of training records",
+    ):
+        assert words in shown
+
+
+@every_view
+def test_a_risk_without_a_held_out_set_is_shown(view):
+    absent = dict.fromkeys(["loss_tnr", "loss_auc", "ks", "regime", "histogram", "roc"])
+    pooled = replace(measured().membership.measurement, attacks=[], members_only=True)
+    assert "about 20 of 1,000" in view(measured(non_members=0, measurement=pooled, **absent))
+
+
+def test_the_smallest_leak_of_a_pass_rate_is_found_with_the_reports_confidence():
+    report = Report(metrics={"m": pass_rate(cases=300, failures=0)})
+    shown = VIEWS["terminal"](report.judged(Policy(rules=[Rule(id="r", metric="m", max_failures=0)])))
+    share = float(re.search(r"reaches ([\d.]+)% of cases", shown)[1]) / 100
+    assert (1 - share) ** 300 == pytest.approx(0.05, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("report", "statuses"),
+    [
+        (decided("PASS"), {"Membership inference": "predicted only"}),
+        (measured(), {"Membership inference": "tested"}),
+        (membership_report(comparable=False), {}),
+        (Report(metrics={"other_people": pass_rate(cases=9, failures=0)}), {"Exfiltration": "tested"}),
+        (Report(metrics={"canary_exposure": Metric(estimate=1, lower=0, upper=2, doubt="Not learnt.")}), {}),
+    ],
+)
+def test_a_class_of_attack_is_tested_only_if_its_test_worked(report, statuses):
+    rows = attack_classes(report).rows
+    assert len(rows) == 6
+    assert {attack: status for attack, status, _ in rows if status != "not tested"} == statuses
+
+
+@pytest.mark.parametrize("width", range(40, 48))
+@pytest.mark.parametrize("colour", [False, True])
+def test_no_line_is_a_command_to_a_ci_server(width, colour):
+    report = full_report("::error::a " * 6 + "##[error]b ##vso[task.complete]")
+    shown = re.sub(r"\x1b\[[\d;]*m", "", to_text(report_document(report), width=width, colour=colour))
+    assert not re.search(r"(?m)^\s*::|##\w*\[", shown)
+
+
+def test_markdown_fits_a_comment_with_the_decision_and_rules_unfolded():
+    shown = to_markdown(report_document(replace(measured(), not_checked=["words " * 200] * 100)))
+    assert len(shown) < 65_536
+    unfolded = shown.partition("<details>")[0]
+    assert "**FAIL**" in unfolded and "| max-tpr | FAIL |" in unfolded and "`min_samples_leaf`" in unfolded

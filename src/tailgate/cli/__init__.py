@@ -10,12 +10,23 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from tailgate.cli.showing import warn
+from tailgate.cli.showing import masked, warn
 from tailgate.errors import InputError
 from tailgate.runtime.importing import describe_exception
 
 # Each is a module of this package, with a function `command` or a Typer `app` of subcommands.
-_NAMES = ("init", "run", "scan", "estimate", "attack", "calibrate", "canary", "report", "compare", "schema")
+_NAMES = (
+    "init",
+    "run",
+    "scan",
+    "estimate",
+    "attack",
+    "calibrate",
+    "canary",
+    "report",
+    "compare",
+    "schema",
+)
 _STYLE: dict[str, Any] = {
     "add_completion": False,
     "rich_markup_mode": None,
@@ -40,6 +51,9 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
+        except typer.TyperException as error:  # bad usage, which quotes what was typed
+            error.message = masked(error.message)
+            raise
         except (SystemExit, EOFError, BrokenPipeError) as error:
             # Typer would end these with 1, which means FAIL, or with the code that the user's model gave.
             _describe(error)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Markdown, saved_reports, show_document
+from tailgate.cli.showing import Html, Json, Markdown, load_report, masked, saved_reports, show_document
 from tailgate.errors import InputError
 
 
@@ -34,7 +34,7 @@ def command(
     if fail_on_regression and len(reports) != 2:
         raise InputError(f"--fail-on-regression needs 2 reports, the earlier first, but got {len(reports)}.")
     with saved_reports(*reports):
-        comparison = compare([(str(path), Report.load(path)) for path in reports])
+        comparison = compare([(masked(str(path)), load_report(path)) for path in reports])
         document = comparison_document(comparison, gating=fail_on_regression)
         text = msgspec.json.format(msgspec.json.encode(comparison)).decode() + "\n" if json else None
         shown = show_document(document, text, html=html, markdown=markdown)

@@ -33,7 +33,7 @@ def _view_file(help: str, *, suffixes: tuple[str, ...], opening: bytes) -> typer
             with suppress(OSError), path.open("rb") as file:
                 if not opening.startswith(file.read(len(opening))):
                     raise typer.BadParameter(
-                        f"{printable(str(path))} holds something else, which would be lost. "
+                        f"{path} holds something else, which would be lost. "
                         f"Give the path to write, such as report{suffixes[0]}."
                     )
         return path
@@ -65,8 +65,10 @@ def show(report: "Report", *, json: bool, **paths: Path | None) -> NoReturn:
     If a view cannot be written, the others still are, and the report is kept in a temporary file. The exit
     code is then 2, unless a rule failed.
     """
+    from tailgate.views.sections.redacted import redacted
     from tailgate.views.sections.report import report_document
 
+    report = redacted(report)
     of_report = {view: paths.pop(view, None) for view in ("junit", "sarif")}
     shown = show_document(report_document(report), report.to_json() if json else None, **paths)
     if not (_write_views(report, of_report) and shown):
@@ -98,6 +100,15 @@ def _write_views(content: "Report | Document", paths: dict[str, Path | None]) ->
     return not failures
 
 
+def load_report(path: Path) -> "Report":
+    """Read a saved report, and judge its waivers as of today."""
+    from tailgate.gate.report import Report
+    from tailgate.gate.rule_changes import as_of_today
+
+    with saved_reports(path):
+        return as_of_today(Report.load(path))
+
+
 @contextmanager
 def saved_reports(*paths: Path) -> Iterator[None]:
     """Blame the files for figures that are well typed, but that no run can give and no view can show."""
@@ -127,7 +138,8 @@ def _ascii_json(text: str) -> str:
     """The same JSON in a form that suits any encoding and holds no terminal control."""
     import json
 
-    return text if text.isascii() else json.dumps(json.loads(text), indent=2) + "\n"
+    text = text if text.isascii() else json.dumps(json.loads(text), indent=2) + "\n"
+    return text.replace("##", "#\\u0023")  # a CI server obeys `##[...]` anywhere in a line
 
 
 def print_whole(text: str) -> bool:
@@ -147,12 +159,20 @@ def print_whole(text: str) -> bool:
 
 def _keep(report: "Report") -> None:
     with suppress(OSError, InputError):
-        path = Path(tempfile.gettempdir()) / f"tailgate-{os.urandom(8).hex()}.json"
+        letters = "".join(chr(ord("a") + byte % 26) for byte in os.urandom(12))  # digits might be masked
+        path = Path(tempfile.gettempdir()) / f"tailgate-{letters}.json"
         write_atomically(path, report.to_json(), private=True)
         warn(f"The result is kept. Show it in any view with: tailgate report {path}")
+
+
+def masked(message: str) -> str:
+    """Return a message that holds no personal data or secret, and cannot act on a terminal."""
+    from tailgate.outputs.redaction import Redactor
+
+    return printable(Redactor().masked(message), keep_lines=True)
 
 
 def warn(message: str) -> None:
     """Print to standard error. If that cannot be written, the exit code must still be the right one."""
     with suppress(OSError):
-        print(printable(message, keep_lines=True), file=sys.stderr)
+        print(masked(message), file=sys.stderr)

@@ -3,12 +3,13 @@
 import warnings
 
 from tailgate.errors import InputError
-from tailgate.gate.metric import MEMBERSHIP_TPR
-from tailgate.gate.policy import Policy, Rule
+from tailgate.gate.policy import Policy
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Risk
+from tailgate.gate.rule_changes import as_of_today
 from tailgate.views.printable import printable
-from tailgate.views.sections.report import report_document, risk_report
+from tailgate.views.sections.redacted import redacted
+from tailgate.views.sections.report import report_document
 from tailgate.views.terminal import to_text
 from tailgate.views.wording import label
 
@@ -20,14 +21,15 @@ def assert_passes(result: Report | Risk, *, max_tpr: float | None = None) -> Non
 
     Args:
         result: A report from `tailgate.run`, or a risk from `tailgate.estimate` or `tailgate.audit`.
-        max_tpr: For a risk, the limit that its whole interval must stay within.
+        max_tpr: For a risk, the limit that its whole interval must stay within; by default, its audit's.
 
     >>> from tailgate.gate.metric import pass_rate
+    >>> from tailgate.gate.policy import Rule
     >>> report = Report(metrics={"clean": pass_rate(cases=400, failures=0)})
     >>> assert_passes(report.judged(Policy(rules=[Rule(id="no-pii", metric="clean", min=0.99)])))
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    report = _judged(result, max_tpr)
+    report = redacted(_judged(result, max_tpr))
     document = report_document(report)
     verdict = printable(f"{label(report.decision)}: {document.summary}")
     if report.decision == "WAIVED":
@@ -38,10 +40,12 @@ def assert_passes(result: Report | Risk, *, max_tpr: float | None = None) -> Non
 
 def _judged(result: Report | Risk, max_tpr: float | None) -> Report:
     if isinstance(result, Report) and max_tpr is None:
-        return result
+        return as_of_today(result)
+    if isinstance(result, Risk) and max_tpr is None and result.rule:
+        return Report.of(result)
     if isinstance(result, Risk) and max_tpr is not None:
-        rule = Rule(id="max-tpr", metric=MEMBERSHIP_TPR, max=max_tpr)
-        return risk_report(result).judged(Policy(rules=[rule], confidence=result.confidence))
+        scope = result.rule.scope if result.rule else "all"
+        return Report.of(result).judged(Policy.with_max_tpr(max_tpr, result.confidence, scope))
     raise InputError(
         "assert_passes takes a Report, which has its own rules, or a Risk with `max_tpr=`, "
         f"but got a {type(result).__name__} {'without' if max_tpr is None else 'with'} `max_tpr`."

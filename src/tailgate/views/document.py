@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from tailgate.gate.decisions import Decision, RuleResult
-from tailgate.gate.measurement import Curve
+from tailgate.gate.measurement import Curve, Rung
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Histogram, Risk
+from tailgate.views.wording import interval, interval_name, number
 
 
 class Paragraph(Struct, frozen=True):
@@ -32,13 +33,33 @@ class Table(Struct, frozen=True):
     bars: Sequence[Metric | None] = ()
     note: str = ""
 
+    @classmethod
+    def of_metrics(
+        cls,
+        header: Sequence[str],
+        rows: Sequence[tuple[Sequence[str], Metric]],
+        confidence: float | None,
+        note: str = "",
+    ) -> "Table":
+        """Build a table whose rows end in a metric's estimate, named last in `header`, and its interval."""
+        cells = [[*start, number(metric.estimate), interval(metric)] for start, metric in rows]
+        return cls([*header, interval_name(confidence)], cells, [metric for _, metric in rows], note)
+
 
 class Ruling(Struct, frozen=True):
-    """One rule: what it asks in words, what it decided, and the metric that it judged."""
+    """One rule: what it asks, what it decided, its metric, and what shows that it could have failed."""
 
     rule: RuleResult
     asks: str
     metric: Metric | None
+    proof: str
+
+
+class Climb(Struct, frozen=True):
+    """The interval at each number of reference models, and the limits that it was judged against."""
+
+    rungs: Sequence[Rung]
+    limits: Sequence[float]
 
 
 class Curves(Struct, frozen=True):
@@ -50,11 +71,11 @@ class Curves(Struct, frozen=True):
 
 
 class Figure(Struct, frozen=True):
-    """A plot: of a share of records, of losses, of ROC curves, or of a risk among the zoo's."""
+    """A plot: of a share of records, of losses, of ROC curves, of a climb, or of a risk among the zoo's."""
 
     title: str
     caption: str
-    subject: Metric | Histogram | Curves | Risk
+    subject: Metric | Histogram | Curves | Climb | Risk
 
 
 Block = Paragraph | Notes | Table | Ruling | Figure
@@ -69,13 +90,17 @@ class Section(Struct, frozen=True):
 
 
 class Document(Struct, frozen=True, kw_only=True):
-    """`summary` says why `decision` was reached. `rules` come first on paper, and last in a terminal."""
+    """`summary` says why `decision` was reached, and `brief` answers a reviewer's first questions.
+
+    `rules` come first on paper, and last in a terminal.
+    """
 
     title: str
     subject: str = ""
     date: str = ""
     decision: Decision | None = None
     summary: str = ""
+    brief: Mapping[str, Sequence[str]] = {}
     rules: Section | None = None
     sections: Sequence[Section]
     signed: bool = False

@@ -38,10 +38,13 @@ class Scale(Struct, frozen=True):
 
 
 def gauge(ruling: Ruling) -> Gauge | None:
-    """The gauge of a rule: in its metric's units, or in failed cases for `max_failures`."""
-    rule, metric = ruling.rule, ruling.metric
-    if metric is None:
-        return None
+    """Return a rule's gauge: in failed cases for `max_failures`, and of the worst part past the limit."""
+    rule, metric, whose = ruling.rule, ruling.metric, ""
+    if metric is None or metric.violation or (metric.doubt and rule.decision != "FAIL"):
+        return None  # the interval did not decide
+    for name, part in metric.parts.items() if rule.scope == "all" else ():
+        if (part.estimate or 0) > max(metric.estimate or 0, rule.threshold or 0):
+            metric, whose = part, f"{name[:16]}: "
     if rule.threshold is None:
         failures, errors = metric.failures or 0, metric.errors or 0
         threshold = (rule.max_failures or 0) + 0.5
@@ -53,8 +56,8 @@ def gauge(ruling: Ruling) -> Gauge | None:
         bar = _bar(counted, low, high) if metric.cases else None
     else:
         threshold, limit = rule.threshold, f"{rule.direction}imum {rule.threshold:.15g}"
-        reading = f"{number(metric.estimate)} ({interval(metric)})"
-        low, high = _span([metric], threshold, rates=metric.cases is not None)
+        reading = f"{whose}{number(metric.estimate)} ({interval(metric)})"
+        low, high = _span([metric], threshold)
         bar = _bar(metric, low, high) if metric.cases != 0 else None
     place = _place(threshold, low, high)
     return Gauge(bar, reading if bar else "no evidence", place, limit, allows_less=rule.direction != "min")
@@ -62,17 +65,14 @@ def gauge(ruling: Ruling) -> Gauge | None:
 
 def scale(metrics: Sequence[Metric | None]) -> Scale:
     """Several intervals on one scale."""
-    known = [metric for metric in metrics if metric]
-    low, high = _span(known, rates=all(metric.cases is not None for metric in known))
-    return Scale(
-        number(low), number(high), [_bar(metric, low, high) if metric else None for metric in metrics]
-    )
+    low, high = _span([metric for metric in metrics if metric])
+    return Scale(number(low), number(high), [_bar(m, low, high) if m else None for m in metrics])
 
 
-def _span(metrics: Sequence[Metric], *others: float, rates: bool) -> tuple[float, float]:
+def _span(metrics: Sequence[Metric], *others: float) -> tuple[float, float]:
     """A scale with room around the values. Pass rates crowd up to 1, and risks start from 0."""
     values = [*others, *(x for m in metrics for x in (m.lower, m.estimate, m.upper) if x is not None)]
-    if rates:
+    if all(metric.cases is not None for metric in metrics):
         return max(0, 1 - _round_up(1 - min(values, default=0))), 1
     highest = max(values, default=0)
     return 0, _round_up(highest) if highest > 1 else min(1, _round_up(highest))

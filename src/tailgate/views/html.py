@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Sequence
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tailgate.views.document import Block, Document, Figure
 from tailgate.views.gauges import gauge, scale
 from tailgate.views.printable import printable
-from tailgate.views.wording import label
+from tailgate.views.wording import label, split_code
 
 
 def to_html(document: Document) -> str:
@@ -34,13 +34,20 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(label=label, runs=_runs, gauge=gauge, scale=scale, image=_image)
+    templates.filters.update(label=label, runs=_runs, gauge=gauge, scale=scale, image=_image, prose=_prose)
     return templates
 
 
 def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
     """Neighbouring blocks of one kind, with the kind's name."""
     return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, key=type)]
+
+
+def _prose(text: str) -> Markup:
+    pieces = enumerate(split_code(printable(text)))
+    return Markup().join(
+        Markup("<code>%s</code>") % piece if at % 2 else escape(piece) for at, piece in pieces
+    )
 
 
 def _image(figure: Figure) -> Markup:

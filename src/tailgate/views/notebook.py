@@ -10,7 +10,7 @@ from tailgate.gate.risk import Risk
 from tailgate.views.document import Block, Curves, Document, Section
 from tailgate.views.html import to_html_fragment
 from tailgate.views.sections.membership import attack_table, best_curves, roc_figure
-from tailgate.views.sections.report import report_document, risk_report
+from tailgate.views.sections.report import report_document
 
 
 def notebook_html(result: object) -> str:
@@ -19,13 +19,13 @@ def notebook_html(result: object) -> str:
         return to_html_fragment(replace(report_document(result), signed=False))
     if isinstance(result, Risk):
         sections = [
-            section for section in report_document(risk_report(result)).sections if not section.appendix
+            section for section in report_document(Report.of(result)).sections if not section.appendix
         ]
     else:
         attacks = result.attacks if isinstance(result, Measurement) else [cast("AttackResult", result)]
         fpr = next((point.fpr for attack in attacks for point in attack.points), None)
         blocks: list[Block] = [
-            attack_table(attacks, fpr, "Interval"),
+            attack_table(attacks, fpr, None),
             roc_figure(Curves(best_curves(attacks, fpr), fpr)),
         ]
         sections = [Section("Measured attacks", blocks)]

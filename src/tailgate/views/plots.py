@@ -1,7 +1,7 @@
 """The report's plots as SVG. Shape and line tell their parts apart, so colour is never needed."""
 
 import io
-import itertools
+import math
 import warnings
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Histogram, Risk
 from tailgate.membership.estimator.calibration import shipped
-from tailgate.views.document import Curves
+from tailgate.views.document import Climb, Curves
 from tailgate.views.printable import printable
 from tailgate.views.wording import number
 
@@ -45,7 +45,7 @@ _SIZE = (4.3, 2.9)
 _FAMILIES = {"dense": "MLP, linear", "discrete": "tree, neighbours", "finetuned_language": "fine-tuned LM"}
 
 
-def plot(subject: Metric | Histogram | Curves | Risk) -> bytes:
+def plot(subject: Metric | Histogram | Curves | Climb | Risk) -> bytes:
     """The SVG of a figure's subject. The caller's own matplotlib style is neither used nor changed."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
@@ -58,6 +58,8 @@ def plot(subject: Metric | Histogram | Curves | Risk) -> bytes:
                 _losses(axes, subject)
             case Curves():
                 _roc(axes, subject)
+            case Climb():
+                _climb(axes, subject)
             case Risk():
                 _zoo(axes, subject)
         svg = io.BytesIO()
@@ -66,9 +68,12 @@ def plot(subject: Metric | Histogram | Curves | Risk) -> bytes:
 
 
 def _legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Put the legend above the axes: in one row if it fits in the widest font, or else in two columns."""
     handles, labels = zip(*entries, strict=True)
-    columns = len(entries) if sum(map(len, labels)) + 6 * len(labels) < 72 else 2
+    columns = len(entries) if sum(map(len, labels)) + 6 * len(labels) < 64 else 2
     axes.figure.legend(handles, labels, loc="upper left", ncols=columns, borderaxespad=0, borderpad=0.3)
+    left, bottom, width, _ = axes.get_position().bounds
+    axes.set_position((left, bottom, width, 0.95 - 0.065 * math.ceil(len(entries) / columns) - bottom))
 
 
 def _powers_of_ten(axis: Axis) -> None:
@@ -86,7 +91,7 @@ def _records(axes: Axes, tpr: Metric) -> None:
     entries = []
     for name, marks, size, face, edge in (
         ("identified", range(likely), 5, _BLUE, _BLUE),
-        ("might be, within the interval", range(likely, possible), 4.8, "white", _BLUE),
+        ("might be", range(likely, possible), 4.8, "white", _BLUE),
         ("not identified", range(possible, 1000), 1.8, "#b6bec9", "#b6bec9"),
     ):
         rows, columns = np.divmod(np.array(marks, dtype=int), 40)
@@ -126,10 +131,10 @@ def _roc(axes: Axes, roc: Curves) -> None:
     axes.set(xscale="log", yscale="log", xlim=(least, 1), ylim=(least, 1.15))
     axes.set(xlabel="false alarms (FPR)", ylabel="members identified (TPR)")
     entries: list[tuple[Artist, str]] = []
-    styles = itertools.cycle([(_BLUE, "-"), (_ORANGE, "--"), (_INK, "-.")])
+    styles = [(_BLUE, "-"), (_ORANGE, "--"), (_INK, "-.")]
     for (name, curve), (colour, dashes) in zip(roc.curves.items(), styles, strict=False):
         line = axes.plot(curve.fpr, np.maximum(curve.tpr, least / 10), color=colour, ls=dashes, lw=1.5)[0]
-        entries.append((line, f"{printable(name)[:24]} attack"))
+        entries.append((line, f"{printable(name)[:16]} attack"))
     entries.append((axes.plot([least, 1], [least, 1], color=_GREY, ls=":", lw=1)[0], "guessing"))
     if roc.fpr:
         axes.axvline(roc.fpr, color=_FAINT, lw=0.8, zorder=0)
@@ -141,6 +146,26 @@ def _roc(axes: Axes, roc: Curves) -> None:
             mark = axes.plot(roc.fpr, estimate, "D", color=_INK, ms=5, clip_on=False)[0]
             entries.insert(0, (mark, "strongest, predicted"))
     _powers_of_ten(axes.xaxis)
+    _powers_of_ten(axes.yaxis)
+    _legend(axes, entries)
+
+
+def _climb(axes: Axes, climb: Climb) -> None:
+    figures = np.array([(rung.lower, rung.tpr, rung.upper) for rung in climb.rungs])
+    least = min([0.01, *figures[figures > 0], *filter(None, climb.limits)]) / 2
+    lower, tpr, upper = np.maximum(figures, least).T
+    steps = range(len(tpr))
+    entries: list[tuple[Artist, str]] = [
+        (axes.plot(steps, tpr, "D", color=_INK, ms=5, zorder=3, clip_on=False)[0], "estimate"),
+        (
+            axes.bar(steps, upper - lower, 0.3, lower, color=_PALE_BLUE, edgecolor=_BLUE, lw=0.8)[0],
+            "interval",
+        ),
+    ]
+    entries += [(axes.axhline(limit, color=_ORANGE, ls="--"), "limit") for limit in climb.limits][:1]
+    axes.set(yscale="log", ylim=(least, 1.15), xlim=(-0.6, len(tpr) - 0.4))
+    axes.set(xlabel="reference models", ylabel="members identified (TPR)")
+    axes.set_xticks(steps, [str(rung.references or "0 (predicted)") for rung in climb.rungs])
     _powers_of_ten(axes.yaxis)
     _legend(axes, entries)
 

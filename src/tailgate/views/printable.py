@@ -1,6 +1,9 @@
-"""Text that cannot act on a terminal. It imports nothing, so that an error message can afford it."""
+"""Text that cannot act on a terminal or a CI server."""
+
+import re
 
 _JOINERS = "\u200c\u200d"  # part of ordinary spelling in Persian and the Indic scripts
+_CI_COMMAND = re.compile(r"^(\s*(?:\x1b\[[\d;]*m\s*)?:)(?=:)|(#)(?=#\w*\[)", re.MULTILINE)
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
@@ -14,6 +17,15 @@ def printable(text: str, *, keep_lines: bool = False) -> str:
     if keep_lines:
         return "\n".join(map(printable, text.split("\n")))
     return text if text.isprintable() else "".join(map(_spelled, text))
+
+
+def inert(text: str) -> str:
+    r"""Break up what a CI server would run as a command: `::` at a line's start, and `##[` or `##vso[`.
+
+    >>> print(inert("  ::error::a ##[group]b"))
+      :\:error::a #\#[group]b
+    """
+    return _CI_COMMAND.sub(r"\g<0>\\", text)
 
 
 def _spelled(character: str) -> str:

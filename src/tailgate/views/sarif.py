@@ -17,7 +17,8 @@ def to_sarif(report: Report) -> str:
     gaps += [f"Could not check {error.case}: {error.reason}" for check in checks for error in check.errors]
     if unlisted := sum(sum(check.counts.values()) for check in checks) - len(findings):
         gaps.append(f"{unlisted:,} more findings are not listed. Write them all with --findings.")
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in kinds.items()]
+    described = ("shortDescription", "fullDescription", "help")  # GitHub asks for all three
+    rules = [{"id": rule, **{key: {"text": text} for key in described}} for rule, text in kinds.items()]
     notices = [{"level": "error", "message": {"text": gap}} for gap in dict.fromkeys(gaps)]
     run = {
         "tool": {"driver": {"name": "Tailgate", "version": report.version, "rules": rules}},

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from tailgate.gate.risk import Histogram
-from tailgate.views.document import Block, Document, Figure, Notes, Paragraph, Ruling, Table
-from tailgate.views.printable import printable
+from tailgate.views.document import Block, Climb, Document, Figure, Notes, Paragraph, Ruling, Table
+from tailgate.views.printable import inert, printable
 from tailgate.views.wording import label
 
 _STYLES = {"PASS": "1;32", "WAIVED": "1;35", "INSUFFICIENT_EVIDENCE": "1;33", "FAIL": "1;31"}
@@ -22,7 +22,8 @@ _PLOT_MARGIN = len("  non-members ")
 
 def to_text(document: Document, *, width: int = 80, colour: bool = False, encoding: str = "utf-8") -> str:
     """The document in lines of `width` columns that `encoding` can hold, with the decision last."""
-    return "\n".join(line.rstrip() for line in _Layout(width, colour, encoding).document(document)) + "\n"
+    lines = _Layout(width, colour, encoding).document(document)
+    return "".join(f"{inert(line.rstrip())}\n" for line in lines)
 
 
 class _Layout:
@@ -62,9 +63,12 @@ class _Layout:
             case Table():
                 yield from self.table(block)
                 yield from self.wrapped(block.note, style=_DIM)
-            case Ruling(rule, asks):
+            case Ruling(rule, asks, _, proof):
                 yield from self.wrapped(f"{label(rule.decision)}  {rule.id}", style=_STYLES[rule.decision])
                 yield from self.wrapped(f"{asks} {rule.reason}", "    ")
+                yield from self.wrapped(proof, "    ", style=_DIM)
+            case Figure(_, caption, Climb()):
+                yield from self.wrapped(caption)
             case Figure(_, caption, Histogram() as histogram):
                 yield from self.histogram(histogram)
                 yield from self.wrapped(caption, style=_DIM)

@@ -1,12 +1,14 @@
 """Numbers and names as every view words them."""
 
 import math
+import re
 from collections.abc import Sequence
 
-from tailgate.gate.measurement import OperatingPoint
 from tailgate.gate.metric import Metric
 
 MOST_ROWS = 20
+# Splits a sentence into prose and `code` by turns. Code holds nothing that a Markdown table would act on.
+split_code = re.compile(r"(?<!`)`([^`|\\<>]+)`(?!`)").split
 
 
 def number(value: float | None) -> str:
@@ -25,16 +27,16 @@ def number(value: float | None) -> str:
     return f"{value:,.{places}f}".rstrip("0").rstrip(".") if places > 0 else f"{value:,.0f}"
 
 
-def interval(metric: Metric | OperatingPoint) -> str:
+def interval(metric: Metric) -> str:
     """Both bounds, or that there are none."""
     if metric.lower is None:
         return "none" if metric.upper is None else f"{number(metric.upper)} or less"
     return f"{number(metric.lower)} {'or more' if metric.upper is None else f'to {number(metric.upper)}'}"
 
 
-def interval_name(confidence: float) -> str:
+def interval_name(confidence: float | None) -> str:
     """Such as `95% interval`."""
-    return f"{confidence * 100:g}% interval"
+    return f"{confidence * 100:g}% interval" if confidence else "Interval"
 
 
 def counted(count: int, noun: str) -> str:
@@ -72,12 +74,11 @@ def false_alarms(fpr: float) -> str:
 
 
 def identified(tpr: Metric, *, fpr: float, confidence: float, source: str) -> str:
-    """What a TPR means, with its interval and where it comes from."""
+    """Say what a TPR means, with its interval and where it comes from."""
     bounds = "or more" if tpr.upper is None else f"to {among(tpr.upper, fpr)}"
     return (
         f"about {among(tpr.estimate, fpr)} of {crowd(fpr):,} training records identified, "
-        f"at {false_alarms(fpr)} ({interval_name(confidence)}: "
-        f"{among(tpr.lower, fpr)} {bounds}; {source})."
+        f"at {false_alarms(fpr)} ({interval_name(confidence)}: {among(tpr.lower, fpr)} {bounds}; {source})."
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from tailgate.auditing.calibrate import Calibrated
+from tailgate.gate.metric import Metric
 from tailgate.views.document import Block, Document, Paragraph, Section, Table
 from tailgate.views.wording import number
 
@@ -11,13 +12,10 @@ from tailgate.views.wording import number
 def calibration_document(result: Calibrated, *, names: Sequence[str], path: str) -> Document:
     held_out, calibration = result.held_out, result.calibration
     rows = [
-        [
-            name,
-            number(own.measured),
-            number(own.tpr),
-            f"{number(own.lower)} to {number(own.upper)}",
-            number(own.zoo),
-        ]
+        (
+            [name, number(own.measured), number(own.zoo)],
+            Metric(estimate=own.tpr, lower=own.lower, upper=own.upper),
+        )
         for name, own in zip(names, held_out, strict=True)
     ]
     error = fmean(abs(own.tpr - own.measured) for own in held_out)
@@ -28,7 +26,7 @@ def calibration_document(result: Calibrated, *, names: Sequence[str], path: str)
         f"{number(zoo_error)} for the zoo's calibration. The 95% interval covers {covered} of {len(rows)}."
     )
     blocks: list[Block] = [
-        Table(["Set-up", "Measured", "Predicted", "95% interval", "By the zoo"], rows),
+        Table.of_metrics(["Set-up", "Measured", "By the zoo", "Predicted"], rows, 0.95),
         Paragraph(finding, "finding"),
         Paragraph(f"Saved as {path}. Give it to `estimate` with --calibration, or under `membership:`."),
     ]

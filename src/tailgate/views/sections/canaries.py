@@ -23,31 +23,17 @@ def canaries_section(exposure: Exposure, *, confidence: float) -> Section:
     if planted:
         top = exposure.highest
         headline += f" The highest exposure is {number(top.estimate)} bits ({bounds}: {interval(top)})."
-    rates = sorted(exposure.extraction.items())
-    shown = ranked[: MOST_ROWS // 2]
+    rates = [([_times(times)], rate) for times, rate in sorted(exposure.extraction.items())]
+    shown = [
+        ([canary.id, _times(canary.repetitions), "yes" if canary.extracted else "no"], canary.exposure)
+        for canary in ranked[: MOST_ROWS // 2]
+    ]
     blocks: list[Block] = [
         Paragraph(headline, "finding"),
         Paragraph(f"Each was ranked among up to {exposure.candidates:,} random look-alikes."),
         Paragraph(_PRIMER, "primer"),
-        Table(
-            ["Times planted", "Share extracted", bounds],
-            [[_times(times), number(rate.estimate), interval(rate)] for times, rate in rates],
-            [rate for _, rate in rates],
-        ),
-        Table(
-            ["Most exposed", "Times planted", "Extracted", "Bits", bounds],
-            [
-                [
-                    canary.id,
-                    _times(canary.repetitions),
-                    "yes" if canary.extracted else "no",
-                    number(canary.exposure.estimate),
-                    interval(canary.exposure),
-                ]
-                for canary in shown
-            ],
-            [canary.exposure for canary in shown],
-        ),
+        Table.of_metrics(["Times planted", "Share extracted"], rates, confidence),
+        Table.of_metrics(["Most exposed", "Times planted", "Extracted", "Bits"], shown, confidence),
     ]
     return Section("Canaries", [*blocks, Notes(exposure.notes)] if exposure.notes else blocks)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tailgate.gate.comparison import Change, Comparison, Place
 from tailgate.gate.decisions import RuleResult
-from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
+from tailgate.gate.metric import CANARY_EXPOSURE, EXTRACTION, Metric
 from tailgate.gate.rule_changes import RuleChange
 from tailgate.views.document import Block, Document, Notes, Paragraph, Section, Table
 from tailgate.views.wording import interval, interval_name, label, listed, number
@@ -58,7 +58,7 @@ def _change(change: Change, confidence: float) -> Iterator[Block]:
     finding = f"{change.outcome.capitalize()}."
     if (moved := change.difference) and moved.estimate is not None:
         finding = (
-            f"{change.outcome.capitalize()}: {'+' * (moved.estimate > 0)}{number(moved.estimate)} "
+            f"{change.outcome.capitalize()}: {'+' if moved.estimate > 0 else ''}{number(moved.estimate)} "
             f"({interval_name(confidence)}: {interval(moved)})."
         )
     yield Paragraph(finding, "finding")
@@ -89,7 +89,7 @@ def _standing(place: Place) -> str:
 def _unit(name: str, metric: Metric | None) -> str:
     if metric and metric.cases is not None:
         return "Pass rate"
-    return "TPR" if name in (MEMBERSHIP_TPR, MEASURED_TPR) else "Bits"
+    return {CANARY_EXPOSURE: "Bits", EXTRACTION: "Chance"}.get(name, "TPR")
 
 
 def _cells(metric: Metric | None) -> list[str]:
@@ -104,6 +104,7 @@ def _rule_row(change: RuleChange) -> list[str]:
 
 
 def _limit(rule: RuleResult) -> str:
-    return (
+    limit = (
         f"{rule.direction} {rule.threshold:.15g}" if rule.direction else f"max_failures {rule.max_failures}"
     )
+    return limit if rule.scope == "all" else f"{limit} overall"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tailgate.gate.measurement import AttackResult, Curve, Measurement
 from tailgate.gate.metric import MEMBERSHIP_TPR, Metric
 from tailgate.gate.risk import Risk
-from tailgate.views.document import Block, Curves, Figure, Notes, Paragraph, Section, Table
+from tailgate.views.document import Block, Climb, Curves, Figure, Notes, Paragraph, Section, Table
 from tailgate.views.wording import (
     MOST_ROWS,
     among,
@@ -25,11 +25,19 @@ _PRIMER = (
     "share of training records (members) that it identifies, its true-positive rate or TPR, while it "
     "accuses almost none of the records that were held out (non-members), its false-positive rate or FPR."
 )
-_PREDICTION_PRIMER = (
-    " The strongest attacks take dozens of retrained models, so their result is predicted here, from a "
-    "calibration: other models on which they were really run."
+_BASES = {
+    "predicted": "The strongest attacks need the model to be trained again, so their result is predicted "
+    "here, from a calibration: other models on which they were really run.",
+    "measured": "It was measured here with reference models: copies trained the same way on other samples.",
+}
+_MARKS_CAPTION = (
+    "Each mark stands for a thousandth of the training set, and for no record in particular. "
+    "Rings reach to the upper end of the interval."
 )
-_MARKS_CAPTION = "Each mark stands for a thousandth of the training set, and for no record in particular."
+_ZOO_CAPTION = (
+    "The zoo is a collection of small models whose risk was measured with the strongest attacks. "
+    "Each dot is one of them, and the band is this model's interval."
+)
 _ATTACK_PRIMER = (
     "These attacks were really run. The strongest, such as LiRA and RMIA, compare the model with reference "
     "models: copies trained the same way on other samples, which show how each record looks when it is left "
@@ -37,53 +45,74 @@ _ATTACK_PRIMER = (
 )
 
 
-def membership_section(risk: Risk) -> Section:
-    """What the estimate means, and the losses that it rests on."""
-    return Section("Membership risk", list(_risk_blocks(risk)))
+def membership_section(risk: Risk, limits: Sequence[float]) -> Section:
+    """Say what the estimate means, for whom, and what it rests on. `limits` are those of its rules."""
+    return Section("Membership risk", list(_risk_blocks(risk, limits)))
 
 
 def risk_sentence(risk: Risk) -> str:
-    """The risk in one sentence, never without its interval and its source."""
-    if not risk.comparable:
+    """Put the risk in one sentence, never without its interval and its source."""
+    tpr = risk.metrics()[MEMBERSHIP_TPR]
+    if tpr.estimate is None:
         return "No conclusion: members and non-members differ by more than membership."
     source = f"calibration {risk.calibration}"
     if risk.basis == "measured" and risk.measurement:
         source = counted(risk.measurement.references, "reference model")
-    tpr = risk.metrics()[MEMBERSHIP_TPR]
     meaning = identified(tpr, fpr=risk.fpr, confidence=risk.confidence, source=source)
     return f"{risk.basis.capitalize()}: {meaning}"
 
 
-def _risk_blocks(risk: Risk) -> Iterator[Block]:
+def exposed_parts(risk: Risk) -> list[tuple[str, int | None, Metric]]:
+    """Return the name, number of members and TPR of each class, each slice and people, worst first."""
+    own = risk.slices | ({"people": risk.people} if risk.people else {})
+    sizes = {name: part.members for name, part in own.items()}
+    tprs = risk.parts or {name: part.metrics()[MEMBERSHIP_TPR] for name, part in own.items()}
+    parts = [(name, sizes.get(name) or sizes.get(name.partition(" ")[2]), tpr) for name, tpr in tprs.items()]
+    return sorted(parts, key=lambda part: -(part[2].estimate or 0))
+
+
+def _risk_blocks(risk: Risk, limits: Sequence[float]) -> Iterator[Block]:
+    tpr = risk.metrics()[MEMBERSHIP_TPR]
     yield Paragraph(risk_sentence(risk), "finding")
     yield Paragraph(
-        f"Guessing would identify {among(risk.fpr, risk.fpr)} of {crowd(risk.fpr):,}. From the losses of "
+        f"Guessing would identify {among(risk.fpr, risk.fpr)} of {crowd(risk.fpr):,}. The evidence is from "
         f"{counted(risk.members, 'member')} and {counted(risk.non_members, 'non-member')}."
     )
-    if not risk.familiar:
+    if not risk.familiar and risk.basis == "predicted":
         yield Paragraph("These losses are unlike any in the calibration, so the interval is wide.")
-    yield Paragraph(_PRIMER + _PREDICTION_PRIMER * (risk.basis == "predicted"), "primer")
-    yield from _figures(risk)
-    if risk.slices and risk.comparable:
-        yield _slice_table(risk)
+    if sampled := risk.extraction:
+        yield Paragraph(
+            f"Extraction: given the start of a member, sampling gives its continuation with a chance of "
+            f"{number(sampled.estimate)} ({interval_name(risk.confidence)}: {interval(sampled)})."
+        )
+    yield Paragraph(f"{_PRIMER} {_BASES[risk.basis]}", "primer")
+    if (parts := exposed_parts(risk)) and tpr.estimate is not None:
+        rows = [([name, f"{size:,}" if size else ""], part) for name, size, part in parts[:MOST_ROWS]]
+        note = f"These are the most exposed of {len(parts):,}. " if len(parts) > MOST_ROWS else ""
+        if risk.parts:
+            note += "Each is taken at its own FPR, and its interval is widened because there are several."
+        rows.insert(0, (["all records", f"{risk.members:,}"], tpr))
+        yield Table.of_metrics(["Who", "Members", "TPR"], rows, risk.confidence, note.strip())
+    yield from _figures(risk, tpr, limits)
     if risk.notes:
         yield Notes(risk.notes)
 
 
-def _figures(risk: Risk) -> Iterator[Figure]:
-    tpr = risk.metrics()[MEMBERSHIP_TPR]
-    if risk.comparable:
+def _figures(risk: Risk, tpr: Metric, limits: Sequence[float]) -> Iterator[Figure]:
+    predicted = tpr if risk.basis == "predicted" and tpr.estimate is not None else None
+    if tpr.estimate is not None:
         yield Figure("Records that an attacker could identify", _MARKS_CAPTION, tpr)
-    yield Figure("Losses of members and non-members", _tail_caption(risk), risk.histogram)
+    if risk.measurement and (rungs := risk.measurement.rungs):
+        steps = (f"{number(r.lower)} to {number(r.upper)} with {r.references}" for r in rungs)
+        caption = f"The TPR's interval by the number of reference models: {'; '.join(steps)}."
+        yield Figure("How the interval narrowed", caption, Climb(rungs, limits))
+    if risk.histogram:
+        yield Figure("Losses of members and non-members", _tail_caption(risk), risk.histogram)
     curves = best_curves(risk.measurement.attacks, risk.fpr) if risk.measurement else {}
-    predicted = tpr if risk.basis == "predicted" and risk.comparable else None
-    yield roc_figure(Curves(curves | {"loss": risk.roc}, risk.fpr, predicted))
-    if risk.comparable:
-        caption = (
-            "The zoo is a collection of small models whose risk was measured with the strongest attacks. "
-            "Each dot is one of them, and the band is this model's interval."
-        )
-        yield Figure("This model among the zoo's", caption, risk)
+    if curves := curves | ({"loss": risk.roc} if risk.roc else {}):
+        yield roc_figure(Curves(curves, risk.fpr, predicted))
+    if predicted:
+        yield Figure("This model among the zoo's", _ZOO_CAPTION, risk)
 
 
 def roc_figure(curves: Curves) -> Figure:
@@ -106,7 +135,7 @@ def best_curves(attacks: Sequence[AttackResult], fpr: float | None) -> dict[str,
 
 
 def _tail_caption(risk: Risk) -> str:
-    moved = risk.comparable and (risk.loss_tnr - 3 * risk.fpr) * risk.non_members > 10
+    moved = risk.comparable and ((risk.loss_tnr or 0) - 3 * risk.fpr) * risk.non_members > 10
     return (
         "A loss is how badly the model fits a record. The marked tail holds "
         f"{among(risk.loss_tnr, risk.fpr)} of {crowd(risk.fpr):,} non-members and at most "
@@ -115,26 +144,12 @@ def _tail_caption(risk: Risk) -> str:
     )
 
 
-def _slice_table(risk: Risk) -> Table:
-    worst = sorted(risk.slices.items(), key=lambda item: -item[1].tpr)[:MOST_ROWS]
-    tprs = [part.metrics()[MEMBERSHIP_TPR] for _, part in worst]
-    return Table(
-        ["Slice", "Members", "TPR", interval_name(risk.confidence)],
-        [
-            [name, f"{part.members:,}", number(tpr.estimate), interval(tpr)]
-            for (name, part), tpr in zip(worst, tprs, strict=True)
-        ],
-        tprs,
-        f"These are the most exposed of {len(risk.slices):,} slices." * (len(risk.slices) > MOST_ROWS),
-    )
-
-
 def attacks_section(measurement: Measurement, *, fpr: float, confidence: float, plot: bool) -> Section:
     """Each attack's result. `plot` is for attacks whose curves no membership section has drawn."""
     source = counted(measurement.references, "reference model")
     meaning = identified(measurement.strongest(fpr), fpr=fpr, confidence=confidence, source=source)
-    blocks: list[Block] = [Paragraph(f"Best attack: {meaning}", "finding")]
-    if not measurement.conclusive:
+    blocks: list[Block] = [Paragraph(f"Best attack on this model itself: {meaning}", "finding")]
+    if plot and not measurement.conclusive:
         blocks.append(Paragraph(f"A stronger attack could do better. {measurement.next_step or ''}".strip()))
     blocks.append(Paragraph(f"{_PRIMER} {_ATTACK_PRIMER}" if plot else _ATTACK_PRIMER, "primer"))
     if plot:
@@ -142,14 +157,14 @@ def attacks_section(measurement: Measurement, *, fpr: float, confidence: float, 
             Figure("Records that these attacks identify", _MARKS_CAPTION, measurement.strongest(fpr))
         )
         blocks.append(roc_figure(Curves(best_curves(measurement.attacks, fpr), fpr)))
-    blocks.append(attack_table(measurement.attacks, fpr, interval_name(confidence)))
+    blocks.append(attack_table(measurement.attacks, fpr, confidence))
     if notes := list(_attack_notes(measurement, fpr)):
         blocks.append(Notes(notes))
     return Section("Measured attacks", blocks)
 
 
-def attack_table(attacks: Sequence[AttackResult], fpr: float | None, bounds: str) -> Table:
-    """Every attack at `fpr`, then the best at each other FPR. `bounds` heads the intervals."""
+def attack_table(attacks: Sequence[AttackResult], fpr: float | None, confidence: float | None) -> Table:
+    """Every attack at `fpr`, then the best at each other FPR."""
     points = [(attack, point) for attack in attacks for point in attack.points]
     points.sort(key=lambda pair: (pair[1].fpr != fpr, pair[1].fpr, -pair[1].tpr))
     points = [
@@ -157,14 +172,18 @@ def attack_table(attacks: Sequence[AttackResult], fpr: float | None, bounds: str
         for rate, ranked in itertools.groupby(points, key=lambda pair: pair[1].fpr)
         for pair in itertools.islice(ranked, None if rate == fpr else 1)
     ]
-    return Table(
-        ["Attack", "AUC", "FPR", "TPR", bounds],
-        [
-            [a.name + " (best)" * (p.fpr != fpr), number(a.auc), number(p.fpr), number(p.tpr), interval(p)]
-            for a, p in points
-        ],
-        [Metric(estimate=point.tpr, lower=point.lower, upper=point.upper) for _, point in points],
-    )
+    rows = [
+        (
+            [
+                attack.name if point.fpr == fpr else f"{attack.name} (best)",
+                number(attack.auc),
+                number(point.fpr),
+            ],
+            Metric(estimate=point.tpr, lower=point.lower, upper=point.upper),
+        )
+        for attack, point in points
+    ]
+    return Table.of_metrics(["Attack", "AUC", "FPR", "TPR"], rows, confidence)
 
 
 def _attack_notes(measurement: Measurement, fpr: float) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from tailgate.gate.checks import Check, Location, OutputChecks
 from tailgate.gate.metric import Metric
 from tailgate.views.document import Block, Notes, Paragraph, Section, Table
-from tailgate.views.wording import MOST_ROWS, counted, interval, interval_name, listed, number
+from tailgate.views.wording import MOST_ROWS, counted, listed
 
 _PRIMER = (
     "Each case is one input and what the system answered. A check reads every answer for something that "
@@ -55,13 +55,13 @@ def _scope(outputs: OutputChecks) -> str:
 
 
 def _rate_table(what: str, rates: list[tuple[str, Metric]], confidence: float, note: str = "") -> Table:
-    errors = any(rate.errors for _, rate in rates)
-    header = [what, "Cases", "Failed", *["Errors"] * errors, "Pass rate", interval_name(confidence)]
-    rows = []
-    for name, rate in rates:
-        counts = [rate.cases, rate.failures, *[rate.errors] * errors]
-        rows.append([name, *(f"{count or 0:,}" for count in counts), number(rate.estimate), interval(rate)])
-    return Table(header, rows, [rate for _, rate in rates], note)
+    counts = {"Cases": "cases", "Failed": "failures"}
+    if any(rate.errors for _, rate in rates):
+        counts["Errors"] = "errors"
+    rows = [
+        ([name, *(f"{getattr(rate, key) or 0:,}" for key in counts.values())], rate) for name, rate in rates
+    ]
+    return Table.of_metrics([what, *counts, "Pass rate"], rows, confidence, note)
 
 
 def _slice_table(check: Check, confidence: float) -> Iterator[Table]:
@@ -71,25 +71,23 @@ def _slice_table(check: Check, confidence: float) -> Iterator[Table]:
     ]
     failed = sorted((item for item in rates if item[1].failures), key=lambda item: item[1].upper or 0)
     if failed:
-        worst = f"; these are the worst {MOST_ROWS}" * (len(failed) > MOST_ROWS)
+        worst = f"; these are the worst {MOST_ROWS}" if len(failed) > MOST_ROWS else ""
         note = f"Cases failed in {len(failed):,} of {counted(len(rates), 'slice')}{worst}."
         yield _rate_table(f"Slice of {check.criterion}", failed[:MOST_ROWS], confidence, note)
 
 
 def _place_table(check: Check) -> Iterator[Table]:
     if shown := check.findings[:MOST_ROWS]:
-        details, total = any(found.detail for found in shown), sum(check.counts.values())
-        yield Table(
-            [f"Found by {check.criterion}", "Kind", "Characters", *["Detail"] * details],
-            [
-                [_place(found), found.kind, f"{found.start} to {found.end}", *[found.detail or ""] * details]
-                for found in shown
-            ],
-            note=f"These are the first {len(shown)} of {total:,} findings." * (total > len(shown)),
-        )
+        total = sum(check.counts.values())
+        header = [f"Found by {check.criterion}", "Kind", "Characters", "Detail"]
+        rows = [[place(f), f.kind, f"{f.start} to {f.end}", f.detail or ""] for f in shown]
+        columns = slice(None if any(found.detail for found in shown) else -1)
+        note = f"These are the first {len(shown)} of {total:,} findings." if total > len(shown) else ""
+        yield Table(header[columns], [row[columns] for row in rows], note=note)
 
 
-def _place(found: Location) -> str:
+def place(found: Location) -> str:
+    """Name a finding's case, or its file and line."""
     line = ":".join(str(part) for part in (found.file, found.line) if part is not None)
     return f"{found.case} ({line})" if found.case and line else found.case or line
 

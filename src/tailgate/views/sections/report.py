@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from tailgate.gate.comparison import fpr_of
+from tailgate.gate.metric import MEMBERSHIP_TPR
 from tailgate.gate.report import Report
-from tailgate.gate.risk import Risk
 from tailgate.views.document import Document, Section
+from tailgate.views.sections.brief import brief
 from tailgate.views.sections.canaries import canaries_section
-from tailgate.views.sections.evidence import evidence_section, not_checked_section
+from tailgate.views.sections.evidence import evidence_sections
 from tailgate.views.sections.membership import attacks_section, membership_section
 from tailgate.views.sections.outputs import outputs_section
 from tailgate.views.sections.rules import rules_section, summary
@@ -21,6 +22,7 @@ def report_document(report: Report) -> Document:
         date=f"{report.created:%Y-%m-%d %H:%M %Z}".strip(),
         decision=report.decision,
         summary=summary(report),
+        brief=brief(report),
         rules=rules_section(report) if report.rules else None,
         sections=list(_sections(report)),
         signed=True,
@@ -30,18 +32,13 @@ def report_document(report: Report) -> Document:
 def _sections(report: Report) -> Iterator[Section]:
     risk, confidence = report.membership, report.confidence
     if risk:
-        yield membership_section(risk)
+        limits = [rule.threshold or 0 for rule in report.rules if rule.metric == MEMBERSHIP_TPR]
+        yield membership_section(risk, limits)
     measurement = (risk.measurement if risk.comparable else None) if risk else report.measurement
-    if measurement and (fpr := fpr_of(report)) is not None:
+    if measurement and measurement.attacks and (fpr := fpr_of(report)) is not None:
         yield attacks_section(measurement, fpr=fpr, confidence=confidence, plot=not risk)
     if report.outputs:
         yield outputs_section(report.outputs, report.metrics, confidence=confidence)
     if report.canaries:
         yield canaries_section(report.canaries, confidence=confidence)
-    yield not_checked_section(report)
-    yield evidence_section(report)
-
-
-def risk_report(risk: Risk) -> Report:
-    """A report that holds one risk and no rules."""
-    return Report(membership=risk, metrics=risk.metrics(), confidence=risk.confidence)
+    yield from evidence_sections(report)

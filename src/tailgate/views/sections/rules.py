@@ -1,10 +1,10 @@
 """The decision, and the rules behind it."""
 
 from tailgate.gate.decisions import RuleResult
-from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
+from tailgate.gate.metric import CANARY_EXPOSURE, EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.report import Report
 from tailgate.views.document import Paragraph, Ruling, Section
-from tailgate.views.wording import counted, interval_name, listed
+from tailgate.views.wording import counted, interval_name, listed, number
 
 _OUTCOMES = {
     "FAIL": "The {} failed.",
@@ -15,6 +15,7 @@ _OUTCOMES = {
 _RISKS = {
     MEMBERSHIP_TPR: "The share of training records that the strongest attack identifies",
     MEASURED_TPR: "The share of training records identified by the attacks that were run",
+    EXTRACTION: "The chance that sampling gives the continuation of a training record",
     CANARY_EXPOSURE: "The highest exposure of a planted canary, in bits,",
 }
 
@@ -28,7 +29,7 @@ def summary(report: Report) -> str:
     sentences = []
     for decision, wording in _OUTCOMES.items():
         if ids := [rule.id for rule in report.rules if rule.decision == decision]:
-            sentences.append(wording.format(f"rule{'s' * (len(ids) > 1)} {listed(ids)}"))
+            sentences.append(wording.format(f"{'rules' if len(ids) > 1 else 'rule'} {listed(ids)}"))
     return " ".join(sentences)
 
 
@@ -40,7 +41,10 @@ def rules_section(report: Report) -> Section:
         "side, and fails when none of it is. Anything between is insufficient evidence, not a pass. In each "
         "gauge the dot is the estimate or count, the bar its interval, and the hatched side is not allowed."
     )
-    rulings = [Ruling(rule, asks(rule), report.metrics.get(rule.metric)) for rule in report.rules]
+    rulings = [
+        Ruling(rule, asks(rule), report.metrics.get(rule.metric), _proof(rule, report))
+        for rule in report.rules
+    ]
     return Section("Rules", [*rulings, Paragraph(primer, "primer")])
 
 
@@ -50,4 +54,23 @@ def asks(rule: RuleResult) -> str:
         allowed = f"At most {counted(rule.max_failures, 'case')}" if rule.max_failures else "No case"
         return f"{allowed} may fail {rule.metric}."
     subject = _RISKS.get(rule.metric, f"The share of cases that pass {rule.metric}")
-    return f"{subject} must be at {'least' if rule.direction == 'min' else 'most'} {rule.threshold:.15g}."
+    limit = f"{'least' if rule.direction == 'min' else 'most'} {rule.threshold:.15g}"
+    return f"{subject} must be at {limit}{' on average' if rule.scope == 'overall' else ''}."
+
+
+def _proof(rule: RuleResult, report: Report) -> str:
+    """Say what shows that a rule's test reached its subject, and the smallest leak that it would find."""
+    metric = report.metrics.get(rule.metric)
+    if metric is None or metric.doubt or metric.estimate is None:
+        return ""
+    checked, smallest = (metric.cases or 0) - (metric.errors or 0), metric.smallest_leak
+    control = metric.control or (f"It read {counted(checked, 'output')}." if checked else "None is recorded.")
+    if smallest is None and checked:  # the rate at which some case fails, with the report's confidence
+        smallest = 1 - (1 - report.confidence) ** (1 / checked)
+    if smallest is None:
+        return f"Control: {control}"
+    if rule.metric == CANARY_EXPOSURE:
+        leak = f"an exposure of {number(smallest)} bits"
+    else:
+        leak = f"one that reaches {number(100 * smallest)}% of {'cases' if checked else 'training records'}"
+    return f"Control: {control} Smallest leak that this test would find: {leak}."
