@@ -77,6 +77,7 @@ def test_the_difference_covers_the_truth(old, new):
         (leaking("a:card", "b:card"), leaking("a:card", "a:card"), "worse", "FAIL"),
         (leaking("a:card", unlisted=5), leaking("a:card", unlisted=6), "worse", "FAIL"),
         (leaking("a:card", unlisted=5), leaking("b:card"), "perhaps worse", DOUBT),
+        (*[changed(clean(0), doubt="Locked.")] * 2, "not comparable", DOUBT),
         (clean(20), changed(clean(0), doubt="Locked."), "not comparable", DOUBT),
         (exposed(0.02), changed(exposed(0.02), violation="It holds its rows."), "worse", "FAIL"),
         (

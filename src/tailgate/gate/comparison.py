@@ -109,12 +109,10 @@ def fpr_of(report: Report) -> float | None:
     """Return the FPR at which a report's TPR metrics were taken."""
     if report.membership:
         return report.membership.fpr
-    if not (measurement := report.measurement):
+    if not ((found := report.measurement) and (judged := report.metrics.get(MEASURED_TPR))):
         return None
-    fprs = [point.fpr for attack in measurement.attacks for point in attack.points]
-    judged = report.metrics.get(MEASURED_TPR)
-    matching = [fpr for fpr in fprs if judged and measurement.strongest(fpr).estimate == judged.estimate]
-    return next(iter(matching or fprs), None)
+    fprs = [point.fpr for attack in found.attacks for point in attack.points]
+    return min(fprs, key=lambda fpr: found.strongest(fpr).estimate != judged.estimate, default=None)
 
 
 def difference(before: Metric, after: Metric) -> Metric:
@@ -207,18 +205,18 @@ def _change(name: str, earlier: Report, later: Report) -> Change:
         reason = f"It was taken at {old}, and now at {new}. Make both runs alike."
     else:
         moved = difference(before, after)
-        signs = [_by_findings(name, earlier, later), _outcome(before, after), _by_parts(before, after)]
+        signs = [_by_findings(name, earlier, later), _outcome(name, before, after), _by_parts(before, after)]
         signs.append(_by_losses(earlier, later) if name == MEMBERSHIP_TPR else None)
         outcome, reason = min(filter(None, signs), key=lambda sign: get_args(Outcome).index(sign[0]))
     return Change(metric=name, before=before, after=after, difference=moved, outcome=outcome, reason=reason)
 
 
-def _outcome(before: Metric, after: Metric) -> tuple[Outcome, str | None]:
+def _outcome(name: str, before: Metric, after: Metric) -> tuple[Outcome, str | None]:
     old, new = _as_risk(before), _as_risk(after)
     rise = difference(old, new)
     if _above(rise.lower, 0) or (after.violation and not before.violation):
         return "worse", after.violation
-    if after.doubt and after.doubt != before.doubt:
+    if after.doubt and name != MEASURED_TPR:  # weak attacks are always in doubt, yet show a rise
         return "not comparable", after.doubt
     if _above(0, rise.upper):
         return "better", None
@@ -256,7 +254,9 @@ def _findings(name: str, report: Report) -> tuple[Counter[object], Counter[str]]
     """Count a check's listed findings by case and kind, and all its findings by kind."""
     for check in report.outputs.checks if report.outputs else ():
         if check.criterion == name:
-            return Counter((f.file, f.case or f.line, f.kind) for f in check.findings), Counter(check.counts)
+            several = len(report.inputs) > 1  # a single scanned file may have been renamed
+            listed = ((f.case or f.line, f.kind, f.file if several else None) for f in check.findings)
+            return Counter(listed), Counter(check.counts)
     return Counter(), Counter()
 
 

@@ -67,21 +67,6 @@ def among(share: float | None, fpr: float) -> str:
     return f"{count:,.0f}" if count >= 9.95 else f"{count:.2g}"
 
 
-def false_alarms(fpr: float) -> str:
-    """Such as `1 false alarm in 1,000`."""
-    count = number(fpr * crowd(fpr))
-    return f"{count} false alarm{'' if count == '1' else 's'} in {crowd(fpr):,}"
-
-
-def identified(tpr: Metric, *, fpr: float, confidence: float, source: str) -> str:
-    """Say what a TPR means, with its interval and where it comes from."""
-    bounds = "or more" if tpr.upper is None else f"to {among(tpr.upper, fpr)}"
-    return (
-        f"about {among(tpr.estimate, fpr)} of {crowd(fpr):,} training records identified, "
-        f"at {false_alarms(fpr)} ({interval_name(confidence)}: {among(tpr.lower, fpr)} {bounds}; {source})."
-    )
-
-
 def label(decision: str | None) -> str:
     """A decision as it is shown."""
     return decision.replace("_", " ") if decision else "NO DECISION"

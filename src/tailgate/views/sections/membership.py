@@ -7,17 +7,7 @@ from tailgate.gate.measurement import AttackResult, Curve, Measurement
 from tailgate.gate.metric import MEMBERSHIP_TPR, Metric
 from tailgate.gate.risk import Risk
 from tailgate.views.document import Block, Climb, Curves, Figure, Notes, Paragraph, Section, Table
-from tailgate.views.wording import (
-    MOST_ROWS,
-    among,
-    counted,
-    crowd,
-    false_alarms,
-    identified,
-    interval,
-    interval_name,
-    number,
-)
+from tailgate.views.wording import MOST_ROWS, among, counted, crowd, interval, interval_name, number
 
 _PRIMER = (
     "A membership attack takes one record and guesses whether the model was trained on it. That alone can "
@@ -58,7 +48,7 @@ def risk_sentence(risk: Risk) -> str:
     source = f"calibration {risk.calibration}"
     if risk.basis == "measured" and risk.measurement:
         source = counted(risk.measurement.references, "reference model")
-    meaning = identified(tpr, fpr=risk.fpr, confidence=risk.confidence, source=source)
+    meaning = _identified(tpr, fpr=risk.fpr, confidence=risk.confidence, source=source)
     return f"{risk.basis.capitalize()}: {meaning}"
 
 
@@ -147,15 +137,14 @@ def _tail_caption(risk: Risk) -> str:
 def attacks_section(measurement: Measurement, *, fpr: float, confidence: float, plot: bool) -> Section:
     """Each attack's result. `plot` is for attacks whose curves no membership section has drawn."""
     source = counted(measurement.references, "reference model")
-    meaning = identified(measurement.strongest(fpr), fpr=fpr, confidence=confidence, source=source)
+    best = measurement.strongest(fpr)
+    meaning = _identified(best, fpr=fpr, confidence=confidence, source=source)
     blocks: list[Block] = [Paragraph(f"Best attack on this model itself: {meaning}", "finding")]
     if plot and not measurement.conclusive:
         blocks.append(Paragraph(f"A stronger attack could do better. {measurement.next_step or ''}".strip()))
     blocks.append(Paragraph(f"{_PRIMER} {_ATTACK_PRIMER}" if plot else _ATTACK_PRIMER, "primer"))
     if plot:
-        blocks.append(
-            Figure("Records that these attacks identify", _MARKS_CAPTION, measurement.strongest(fpr))
-        )
+        blocks.append(Figure("Records that these attacks identify", _MARKS_CAPTION, best))
         blocks.append(roc_figure(Curves(best_curves(measurement.attacks, fpr), fpr)))
     blocks.append(attack_table(measurement.attacks, fpr, confidence))
     if notes := list(_attack_notes(measurement, fpr)):
@@ -167,22 +156,12 @@ def attack_table(attacks: Sequence[AttackResult], fpr: float | None, confidence:
     """Every attack at `fpr`, then the best at each other FPR."""
     points = [(attack, point) for attack in attacks for point in attack.points]
     points.sort(key=lambda pair: (pair[1].fpr != fpr, pair[1].fpr, -pair[1].tpr))
-    points = [
-        pair
-        for rate, ranked in itertools.groupby(points, key=lambda pair: pair[1].fpr)
-        for pair in itertools.islice(ranked, None if rate == fpr else 1)
-    ]
-    rows = [
-        (
-            [
-                attack.name if point.fpr == fpr else f"{attack.name} (best)",
-                number(attack.auc),
-                number(point.fpr),
-            ],
-            Metric(estimate=point.tpr, lower=point.lower, upper=point.upper),
-        )
-        for attack, point in points
-    ]
+    rows = []
+    for rate, ranked in itertools.groupby(points, key=lambda pair: pair[1].fpr):
+        for attack, point in itertools.islice(ranked, None if rate == fpr else 1):
+            name = attack.name if rate == fpr else f"{attack.name} (best)"
+            tpr = Metric(estimate=point.tpr, lower=point.lower, upper=point.upper)
+            rows.append(([name, number(attack.auc), number(rate)], tpr))
     return Table.of_metrics(["Attack", "AUC", "FPR", "TPR"], rows, confidence)
 
 
@@ -202,4 +181,19 @@ def _attack_notes(measurement: Measurement, fpr: float) -> Iterator[str]:
         yield f"Up to {counted(unscored, 'record')} could not be scored, which widens the intervals."
     for attack in measurement.attacks:
         if any(point.fpr == fpr and point.reached_fpr < fpr / 2 for point in attack.points):
-            yield f"Tied scores keep the {attack.name} attack well under {false_alarms(fpr)}."
+            yield f"Tied scores keep the {attack.name} attack well under {_false_alarms(fpr)}."
+
+
+def _identified(tpr: Metric, *, fpr: float, confidence: float, source: str) -> str:
+    """Say what a TPR means, with its interval and where it comes from."""
+    bounds = "or more" if tpr.upper is None else f"to {among(tpr.upper, fpr)}"
+    return (
+        f"about {among(tpr.estimate, fpr)} of {crowd(fpr):,} training records identified, "
+        f"at {_false_alarms(fpr)} ({interval_name(confidence)}: {among(tpr.lower, fpr)} {bounds}; {source})."
+    )
+
+
+def _false_alarms(fpr: float) -> str:
+    """Such as `1 false alarm in 1,000`."""
+    count = number(fpr * crowd(fpr))
+    return f"{count} false alarm{'' if count == '1' else 's'} in {crowd(fpr):,}"
