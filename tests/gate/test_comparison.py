@@ -167,3 +167,13 @@ def test_ranking_puts_the_safest_first_and_leaves_out_what_differs():
 def test_nothing_to_compare_is_refused(reports):
     with pytest.raises(InputError):
         compare(reports)
+
+
+@pytest.mark.parametrize(("inputs", "decision"), [({"log": ""}, "PASS"), ({"a": "", "b": ""}, "FAIL")])
+def test_a_findings_file_counts_only_if_several_were_scanned(inputs, decision):
+    def scanned(file):
+        report = leaking("1:card")
+        report.outputs.checks[0].findings[0] = Location(kind="card", start=0, end=1, file=file, line=1)
+        return replace(report, inputs=inputs)
+
+    assert two(scanned("a"), scanned("b")).decision == decision

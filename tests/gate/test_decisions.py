@@ -203,3 +203,12 @@ def test_a_waiver_covers_neither_a_broken_run_nor_leaks_past_the_limit(
 def test_a_maximum_on_a_pass_rate_is_refused_with_the_rule_that_was_meant(limit, meant):
     with pytest.raises(InputError, match=f"write `{meant}`"):
         Policy(rules=[rule(max=limit)]).check_metrics(["clean"])
+
+
+def test_a_bound_that_equals_the_minimum_passes():
+    assert judge(rule(min=0.9), Metric(estimate=0.95, lower=0.9, upper=1, cases=9)).decision == "PASS"
+
+
+def test_two_rules_cannot_share_an_id():
+    with pytest.raises(InputError, match="2 rules have the id"):
+        Policy(rules=[rule(min=0.9), rule(max_failures=0)])
