@@ -4,13 +4,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 import torch
 
 from tailgate import InputError
 from tailgate.auditing.loss_files.pool import read_pool
 
 LOSSES = [0.25, 1.5, 0.0, 0.125, 3.0, np.inf]
-FRAME = pd.DataFrame({"loss": LOSSES, "member": [1, 1, 1, 0, 0, 0]})
+FRAME = pd.DataFrame({"loss": LOSSES, "age": [31, 45, 62, 20, 33, 57]})
 
 
 def members_from(path):
@@ -28,7 +29,7 @@ def written(tmp_path, name, text):
     [
         ("a.npy", lambda path: np.save(path, np.float32(LOSSES)[:, None])),
         ("a.npz", lambda path: np.savez(path, LOSSES)),
-        ("a.txt", lambda path: np.savetxt(path, LOSSES, header="per-record values")),
+        ("a.txt", lambda path: np.savetxt(path, LOSSES, header="per-record losses")),
         ("a.csv", lambda path: pd.Series(LOSSES).to_csv(path)),
         ("a.csv", lambda path: pd.Series(LOSSES).to_csv(path, index=False)),
         ("a.csv", lambda path: pd.Series(LOSSES).to_csv(path, index=False, sep=";", decimal=",")),
@@ -155,7 +156,7 @@ def test_membership_is_never_guessed(tmp_path, text, message):
 
 
 def test_named_columns_groups_and_base_losses(tmp_path):
-    path = written(tmp_path, "a.csv", "a,b,used,Site,base_loss\n0.1,0.5,1,x,2.5\n0.2,0.6,0,y,3.5\n")
+    path = written(tmp_path, "a.csv", "a,b,used,site,base_loss\n0.1,0.5,1,x,2.5\n0.2,0.6,0,y,3.5\n")
     pool = read_pool([path], column="B", membership="used", slice_by="site")
     assert (pool.losses.tolist(), pool.slices.tolist(), pool.base.tolist()) == (
         [0.5, 0.6],
@@ -163,7 +164,7 @@ def test_named_columns_groups_and_base_losses(tmp_path):
         [2.5, 3.5],
     )
     with pytest.raises(InputError, match="Did you mean 'used'"):
-        read_pool([path], membership="usd")
+        read_pool([path], column="b", membership="usd")
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_labels_in_a_file_of_their_own(tmp_path, scores, name, save):
     save(tmp_path / name, scores)
     pool = read_pool([tmp_path / name] * 2, labels=[written(tmp_path, "y.csv", ",0\n0,0\n1,1\n")] * 2)
     assert pool.losses == pytest.approx([0.3567, 0.2231] * 2, abs=1e-4)
-    assert pool.slices.tolist() == [0, 1, 0, 1]
+    assert pool.classes.tolist() == [0, 1, 0, 1]
 
 
 @pytest.mark.parametrize("values", [[0.3, 2.5], [-0.3, -2.5]])
@@ -208,3 +209,143 @@ def test_one_file_holds_the_logits_and_labels_of_both_sets(tmp_path):
     pool = read_pool([tmp_path / "a.npz"])
     assert pool.losses == pytest.approx([0.1269, 0.3133, 1.3133], abs=1e-4)
     assert pool.is_member.tolist() == [True, True, False]
+
+
+RNG = np.random.default_rng(0)
+VALUES, HALVES = RNG.exponential(size=40), np.repeat([1, 0], 20)
+
+
+def saved(tmp_path, name="a.csv", **columns):
+    frame = pd.DataFrame(columns)
+    frame.to_parquet(tmp_path / name) if name.endswith("parquet") else frame.to_csv(
+        tmp_path / name, index=False
+    )
+    return tmp_path / name
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"loss": VALUES, "split": HALVES[::-1]}, "`member` and `split` disagree"),
+        ({"loss": VALUES, "split": [None, *["train"] * 19, *["test"] * 20]}, "line 2: `split` is neither"),
+        ({"loss": VALUES, "epoch": np.arange(40) % 2}, "`epoch`, it holds several"),
+        ({"loss": VALUES, "model": np.arange(40) % 2, "id": np.arange(40) // 2}, "`id`, it holds several"),
+        ({"id": range(40), "latency_ms": VALUES}, r"which column holds the losses \(member, id, latency_ms"),
+        ({"glossiness": VALUES}, "which column"),
+        ({"train_loss_a": VALUES, "train_loss_b": VALUES.round()}, "which column"),
+        ({"loss": VALUES.round()}, "whole or consecutive"),
+        ({"loss": np.arange(40) + 0.5}, "whole or consecutive"),
+    ],
+)
+def test_a_guess_that_could_be_wrong_is_refused(tmp_path, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_pool([saved(tmp_path, member=HALVES, **columns)])
+
+
+def test_what_cannot_mislead_is_read_and_the_columns_are_told(tmp_path):
+    harmless = {"dataset": "cifar", "phase": "eval", "epoch": 9, "id": np.arange(40) % 20, "in_train": HALVES}
+    pool = read_pool([saved(tmp_path, NLL=VALUES * HALVES[::-1], member=HALVES, y=HALVES, **harmless)])
+    assert pool.columns == {"loss": "nll", "classes": "y", "membership": "member"}
+    assert pool.is_member.tolist() == (HALVES == 1).tolist()
+
+
+def test_naming_a_column_settles_the_doubt(tmp_path):
+    path = saved(tmp_path, errors=VALUES.round(), member=HALVES[::-1], split=HALVES)
+    pool = read_pool([path], column="errors", membership="split")
+    assert (pool.losses.tolist(), pool.is_member[0]) == (VALUES.round().tolist(), True)
+
+
+def test_two_shards_are_refused_until_their_membership_column_is_named(tmp_path):
+    shards = [saved(tmp_path, name, loss=VALUES, member=HALVES) for name in ("a.csv", "b.csv")]
+    with pytest.raises(InputError, match="given as the members, but its column `member`"):
+        read_pool(shards)
+    assert read_pool(shards, membership="member").is_member.tolist() == [*HALVES, *HALVES]
+
+
+def test_files_in_the_wrong_order_are_refused(tmp_path):
+    train, test = (saved(tmp_path, f"{side}.csv", loss=VALUES, split=side) for side in ("train", "test"))
+    assert read_pool([train, test]).is_member.sum() == 40
+    with pytest.raises(InputError, match="says otherwise"):
+        read_pool([test, train])
+
+
+@pytest.mark.parametrize("kind", ["category", "object"])
+def test_a_null_split_in_parquet_is_refused(tmp_path, kind):
+    split = pd.Series(["train"] * 20 + ["test"] * 19 + [None], dtype=kind)
+    with pytest.raises(InputError, match="index 39: `split` is neither"):
+        read_pool([saved(tmp_path, "a.parquet", loss=VALUES, split=split)])
+
+
+def test_slices_and_people_come_from_named_columns_alone(tmp_path):
+    path = saved(tmp_path, loss=VALUES, member=HALVES, group=["a", "b"] * 20, id=np.arange(40) // 4, y=VALUES)
+    pool = read_pool([path], groups="ID")
+    assert (pool.slices, pool.classes, pool.people.tolist()) == (None, None, (np.arange(40) // 4).tolist())
+    with pytest.raises(InputError, match="line 41: `patient` is empty"):
+        read_pool(
+            [saved(tmp_path, loss=VALUES, member=HALVES, patient=["a"] * 39 + [None])], groups="patient"
+        )
+
+
+def test_members_alone_on_request(tmp_path):
+    assert read_pool([saved(tmp_path, loss=VALUES)], members_only=True).is_member.all()
+
+
+@pytest.mark.parametrize("cell", ["zq.vorlag@example.com", "Marguerite Vorlag", "Vorlag", "536221234x"])
+@pytest.mark.parametrize("options", [{}, {"column": "loss"}])
+def test_a_cell_that_is_taken_for_a_name_is_not_repeated(tmp_path, cell, options):
+    table = written(tmp_path, "a.csv", f"{cell},,,\n" + "x,0.1,0.7,1\n" * 3)
+    keyed = written(tmp_path, "a.json", json.dumps({cell: [0.1, 0.2], "other": [0.3, 0.4]}))
+    for path in (table, keyed):
+        with pytest.raises(InputError, match="column 1") as error:
+            read_pool([path], **options)
+        assert cell[-6:].lower() not in str(error.value).lower()
+
+
+TOKENS = {"loss": [[1.0, 2.0], [0.5], [3.0, 4.0, 8.0]], "base_loss": [[2.5, 3.5], [1.5], [4.5, 4.5, 9.0]]}
+FLAT = {name: np.concatenate(rows) for name, rows in TOKENS.items()}
+FLAT |= {"lengths": np.array([2, 1, 3]), "member": np.array([1, 0, 1])}
+RAGGED = pd.DataFrame({**TOKENS, "member": [1, 0, 1]})
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.jsonl", lambda path: RAGGED.to_json(path, orient="records", lines=True)),
+        ("a.json", lambda path: path.write_text(json.dumps(RAGGED.to_dict("list")))),
+        ("a.parquet", RAGGED.to_parquet),
+        ("a.npz", lambda path: np.savez(path, **FLAT)),
+        ("a.safetensors", lambda path: safetensors.numpy.save_file(FLAT, path)),
+    ],
+)
+def test_token_losses_in_every_format(tmp_path, name, save):
+    save(tmp_path / name)
+    pool = read_pool([tmp_path / name])
+    assert (pool.losses.tolist(), pool.base.tolist()) == ([1.5, 0.5, 5], [3, 1.5, 6])
+    assert (pool.lengths.tolist(), pool.token_base.tolist()) == ([2, 1, 3], FLAT["base_loss"].tolist())
+    members, non_members = pool.token_sides(pool.token_losses)
+    assert [list(tokens) for tokens in members + non_members] == [[1, 2], [3, 4, 8], [0.5]]
+
+
+def test_rows_of_equal_length_are_tokens_only_if_that_is_said(tmp_path):
+    np.save(tmp_path / "a.npy", [[0.5, 1.5], [2.5, 3.5]])
+    assert read_pool([tmp_path / "a.npy"] * 2, tokens=True).losses.tolist() == [1, 3, 1, 3]
+    with pytest.raises(InputError, match="finetuned_language"):
+        read_pool([tmp_path / "a.npy"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"loss": [[0.5], [], [1.5, 2]]}, "index 1: its tokens' losses: is empty"),
+        ({"loss": [[0.5], [None, 1.5]]}, "NaN or missing"),
+        ({"loss": [[0.5], ["secret", 1.5]]}, "must be numbers"),
+        ({"token_losses": [[0.5, 0], [1.5, 0]]}, "padded"),
+        ({"loss": [[0.5, 9], [1.5, 2.5]], "lengths": [1, 2]}, "differs from `lengths`"),
+        ({"loss": [0.5, 1.5, 2.5], "lengths": [1, 1]}, "adds up to 2"),
+        ({"loss": [0.5, 1.5, 2.5], "lengths": [3, 0]}, "whole numbers from 1"),
+        ({"loss": [[0.5], [1.5, 2]], "base_loss": [[0.5, 1], [1.5]]}, "other tokens"),
+    ],
+)
+def test_bad_token_losses_are_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        members_from(written(tmp_path, "a.json", json.dumps(content)))

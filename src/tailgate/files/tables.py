@@ -28,6 +28,10 @@ MOST_COLUMNS = 50_000
 MOST_VALUES = 200_000_000
 
 _BATCH_CELLS = 1 << 12
+# What seems a header may be a row of data, so only a name in the style of code is ever repeated.
+_SAFE_NAME = re.compile(
+    r"[a-z][a-z_]{0,30}\d{0,2}|\d{1,2}|(?i:(\w{1,12}[ _-])?(loss|label|member|split|nll))"
+)
 _TOTAL = re.compile(r"(grand )?total:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -42,10 +46,11 @@ def plain_name(name: str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Columns under their plain names. `lines` holds each row's line, where the file has lines."""
+    """Columns under their plain names, with what to call each in a message, and each row's line if any."""
 
     path: Path
     columns: Arrays
+    shown: dict[str, str]
     lines: Lines = None
 
     def place(self, row: int) -> str:
@@ -53,7 +58,7 @@ class Table:
 
     def numbers(self, name: str) -> NDArray[Any]:
         """A column in which every cell is a number, or a row of as many numbers as the others."""
-        column = self.columns[name]
+        column, name = self.columns[name], self.shown[name]
         if column.size == 0:
             raise InputError(f"{self.path}: `{name}` is empty. Give a value for each record.")
         if column.size > MOST_VALUES:
@@ -79,9 +84,11 @@ class Table:
         """Some columns under new names, without the empty rows in which only other columns go on."""
         columns = {new: self.columns[old] for old, new in names.items()}
         if all(column.dtype == object for column in columns.values()):
-            rows = 1 + max(np.flatnonzero(column != "").max(initial=-1) for column in columns.values())
+            rows = max(
+                row for c in columns.values() for row, cell in enumerate(c, 1) if row == 1 or str(cell)
+            )
             columns = {name: _column(column[:rows].tolist()) for name, column in columns.items()}
-        return Table(self.path, columns, self.lines)
+        return Table(self.path, columns, {new: self.shown[old] for old, new in names.items()}, self.lines)
 
 
 def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
@@ -102,12 +109,13 @@ def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
     else:
         text = text_lines(path, limit=MOST_TEXT_BYTES)
         columns, lines = _gather(path, *number_table(path, text, lambda cell: is_name(plain_name(cell))))
-    plain: Arrays = {}
-    for name, column in columns:
-        if (name := plain_name(name)) and name in plain:
-            raise InputError(f"{path}: has two columns `{name[:40]}`. Rename one.")
-        plain[name] = column
-    return Table(path, plain, lines)
+    table = Table(path, {}, {}, lines)
+    for position, (written, column) in enumerate(columns, 1):
+        if (name := plain_name(written)) and name in table.columns:
+            raise InputError(f"{path}: has two columns `{table.shown[name]}`. Rename one.")
+        table.columns[name] = column
+        table.shown[name] = name if _SAFE_NAME.fullmatch(written.strip()) else f"column {position}"
+    return table
 
 
 def _column(cells: Sequence[Any]) -> NDArray[Any]:

@@ -1,0 +1,61 @@
+"""Telling which rows of a table are members."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailgate.auditing.loss_files.losses import words_in
+from tailgate.auditing.loss_files.names import LOSS, MEMBERSHIP, find
+from tailgate.errors import InputError
+from tailgate.files.tables import Table
+
+_MEMBER_WORDS = ("1", "true", "t", "yes", "y", "in", "member", "members", "train", "training")
+_NON_MEMBER_WORDS = (
+    *("0", "false", "f", "no", "n", "out", "non_member", "non_members", "nonmember", "nonmembers"),
+    *("test", "val", "valid", "validation", "eval", "dev", "holdout", "hold_out", "heldout", "held_out"),
+)
+_WORDS = (*_MEMBER_WORDS, *_NON_MEMBER_WORDS)
+_SIDE_WORDS = "|".join(sorted((word for word in _WORDS if len(word) > 1), key=len, reverse=True))
+_SIDED = (
+    re.compile(rf"(?P<side>{_SIDE_WORDS})(_(?P<rest>.+))?"),
+    re.compile(rf"(?P<rest>.+?)_(?P<side>{_SIDE_WORDS})"),
+)
+
+
+def members_in(table: Table, chosen: str | None) -> tuple[str, NDArray[np.bool_]] | None:
+    """Return the column of 1 and 0, true and false, or train and test, and whether each row is a member."""
+    marks = {}
+    for name in filter(None, [find(table, (), chosen)]) if chosen else MEMBERSHIP:
+        words, codes = words_in(table.columns.get(name, np.empty(0)))
+        if not (chosen or set(words).intersection(_WORDS)):  # absent, or about something else
+            continue
+        if (other := ~np.isin(words, _WORDS)[codes]).any():
+            raise InputError(
+                f"{table.place(int(other.argmax()))}: `{table.shown[name]}` is neither member nor "
+                "non-member. Write 1 or 0, true or false, or train or test, or set `membership_column`."
+            )
+        marks[name] = np.isin(words, _MEMBER_WORDS)[codes]
+    marks = {name: mark for name, mark in marks.items() if mark.any() and not mark.all()} or marks
+    if len({mark.tobytes() for mark in marks.values()}) > 1:
+        raise InputError(
+            f"{table.path}: the columns {' and '.join(f'`{name}`' for name in marks)} disagree on who is a "
+            "member. Name the one that tells what the model was trained on, with `membership_column`."
+        )
+    return next(iter(marks.items()), None)
+
+
+def sides_in(table: Table) -> list[Table] | None:
+    """Return the two parts of a table with columns such as `train_loss` and `test_loss`."""
+    parts: dict[str, dict[str, str]] = {}
+    for name in table.columns:
+        if match := _SIDED[0].fullmatch(name) or _SIDED[1].fullmatch(name):
+            parts.setdefault(match["side"], {})[name] = match["rest"] or "loss"
+    # `y_true` and `y_train` name a side too, and hold nothing to compute a loss from.
+    scored = [
+        side for side, own in parts.items() if any(re.search("loss|nll|logit|prob", n) for n in own.values())
+    ]
+    found = [[side for side in scored if side in words] for words in (_MEMBER_WORDS, _NON_MEMBER_WORDS)]
+    if list(map(len, found)) != [1, 1] or find(table, LOSS):
+        return None
+    return [table.part(parts[side]) for (side,) in found]
