@@ -40,6 +40,14 @@ def probability_ratios(signals: Signals, *, offline: bool, a: float = USUAL_A) -
     return np.divide(probabilities(signals.target.copy()), usual, out=np.ones_like(usual), where=scorable)
 
 
+def log_probabilities(signals: Floats, loss: LossKind) -> Floats:
+    """The logarithms of the probabilities that RMIA compares."""
+    if loss != "squared":
+        return np.asarray(np.minimum(signals, 0) - np.log1p(np.exp(-np.abs(signals))))
+    errors = _exp_minus(signals.copy())
+    return np.asarray(-np.minimum(errors / (2 * errors.mean()), _LARGEST_EXPONENT))
+
+
 def _exp_minus(values: Floats) -> Floats:
     """exp(-values) in place, short of overflow."""
     np.negative(values, out=values)
