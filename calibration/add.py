@@ -7,28 +7,48 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from calibration import zoo
 from calibration.recipes import classifiers, estimators, language, pretrained, truth
-from calibration.recipes.recipe import MEASURED, PLANNED, Recipe, read_recipes
+from calibration.recipes.features import vectors
+from calibration.recipes.recipe import MEASURED, PLANNED, Checkpoint, Recipe, read_recipes
 from tailgate.errors import InputError, unknown
-from tailgate.references.recipes import training_half
+from tailgate.files.atomic import atomic_writer
 
 TRAINERS = {
     arch: module for module in (classifiers, estimators, language, pretrained) for arch in module.FAMILIES
 }
 
+_HALVED_MODELS = 16
 
-def setups(recipe: Recipe, data: Path) -> Iterator[zoo.Setup]:
-    """Train a recipe on complementary halves of its pool, and measure it at each of its stops."""
+
+def setups(recipe: Recipe, data: Path, matrices: Path | None = None) -> Iterator[zoo.Setup]:
+    """Train a recipe on complementary halves of its pool, and measure it at each of its stops.
+
+    With `matrices`, each stop's signals are saved in that folder, for `calibration.pooled.summaries`.
+    """
     if recipe.arch not in TRAINERS:
         raise unknown("arch", recipe.arch, sorted(TRAINERS))
     trainer = TRAINERS[recipe.arch]
     family = "finetuned_language" if recipe.pretrain else trainer.FAMILIES[recipe.arch]
-    member = np.array([training_half(recipe.pool, seed=recipe.seed, model=k) for k in range(recipe.models)])
     torch.manual_seed(recipe.seed)
-    for checkpoint in trainer.train(recipe, member, data):
+    for checkpoint in trainer.train(recipe, recipe.halves(), data):
+        if matrices:
+            _save_matrices(recipe, checkpoint, data, matrices)
         yield truth.measure(recipe, checkpoint, family=family)
+
+
+def _save_matrices(recipe: Recipe, checkpoint: Checkpoint, data: Path, folder: Path) -> None:
+    arrays = {"signal": checkpoint.signal.astype(np.float32), "member": checkpoint.member}
+    if recipe.arch in estimators.FAMILIES:
+        # Half of the pool stands for one model's members, on which references are trained alone.
+        halved = replace(recipe, pool=recipe.pool // 2, models=_HALVED_MODELS)
+        (half,) = estimators.train(halved, halved.halves(), data)
+        arrays |= {"half_signal": half.signal.astype(np.float32), "half_member": half.member}
+        arrays["labels"] = vectors(recipe, data)[1]
+    with atomic_writer(folder / f"{checkpoint.name(recipe)}.npz") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -42,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--recipes", type=Path, metavar="FILE", help="take the recipes from this file instead"
     )
     parser.add_argument("--zoo", type=Path, default=zoo.FOLDER, metavar="FOLDER", help="write here instead")
+    parser.add_argument(
+        "--matrices", type=Path, metavar="FOLDER", help="also keep every model's signals here"
+    )
     given = parser.parse_args(arguments)
     try:
         recipes = read_recipes(given.recipes) if given.recipes else read_recipes(PLANNED, MEASURED)
@@ -50,8 +73,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 nearest = ", ".join(difflib.get_close_matches(name, recipes, cutoff=0)) or "none"
                 raise InputError(f"unknown recipe {name!r}. Nearest: {nearest}.")
         for name in given.names:
-            for setup in setups(recipes[name], given.data):
-                zoo.save(setup, given.zoo)
+            for setup in setups(recipes[name], given.data, given.matrices):
+                if recipes[name].rows_a_person == 1:  # a prediction knows nothing of people
+                    zoo.save(setup, given.zoo)
                 print(f"{setup.name}: TPR {setup.tpr(0.001):.4f} at FPR 0.001", flush=True)
     except (InputError, OSError) as error:
         parser.exit(2, f"error: {error}\n")

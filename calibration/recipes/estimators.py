@@ -12,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from calibration.recipes.features import vectors
 from calibration.recipes.recipe import Checkpoint, Recipe
+from tailgate.frameworks.sklearn.estimators import estimator_losses, estimator_signals
 from tailgate.membership.attacks.signals import Flags
-from tailgate.membership.losses import HIGHEST_LOSS, Floats, losses_from_probabilities
+from tailgate.membership.losses import HIGHEST_LOSS, Floats
 
 
 def _lightgbm(**params: Any) -> Any:
@@ -73,23 +74,17 @@ FAMILIES = {arch: family for family, estimators in ESTIMATORS.items() for arch i
 def train(recipe: Recipe, member: Flags, folder: Path) -> Iterator[Checkpoint]:
     """Fit one estimator to each row of `member`."""
     x, y = vectors(recipe, folder)
-    fitted = (fit(recipe, x[rows], y[rows], seed=recipe.seed + k) for k, rows in enumerate(member))
-    if recipe.arch.endswith("_reg"):
-        loss = np.array([(model.predict(x) - y) ** 2 for model in fitted])
-        yield Checkpoint(member=member, signal=-np.log(loss + 1e-6), loss=loss)
-        return
-    losses, correct = [], []
-    for model in fitted:
-        probabilities = model.predict_proba(x)
-        losses.append(losses_from_probabilities(probabilities, y, classes=model.classes_))
-        correct.append(model.classes_[probabilities.argmax(1)] == y)
-    # Votes are often unanimous: a floor keeps those signals near the rest, so that Gaussians can fit them.
-    floor = 1e-3 if FAMILIES[recipe.arch] in ("forest", "discrete") else 1e-15
-    loss = np.array(losses)
-    signal = np.log(np.exp(-loss) + floor) - np.log(floor - np.expm1(-loss))
-    yield Checkpoint(
-        member=member, signal=signal, loss=loss.clip(max=HIGHEST_LOSS), correct=np.array(correct)
-    )
+    signal, loss, correct = [], [], []
+    for k, rows in enumerate(member):
+        model = fit(recipe, x[rows], y[rows], seed=recipe.seed + k)
+        signal.append(estimator_signals(model, x, y))
+        loss.append(estimator_losses(model, x, y))
+        correct.append(model.predict(x) == y)
+    if recipe.loss == "squared":
+        yield Checkpoint(member=member, signal=np.array(signal), loss=np.array(loss))
+    else:
+        finite = np.minimum(loss, HIGHEST_LOSS)
+        yield Checkpoint(member=member, signal=np.array(signal), loss=finite, correct=np.array(correct))
 
 
 def fit(recipe: Recipe, x: Floats, y: Floats, *, seed: int) -> Any:

@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 
 from tailgate.errors import InputError
+from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.losses import Floats
+from tailgate.references.recipes import training_half
 
 MEASURED = Path(__file__).parent / "recipes.jsonl"
 PLANNED = Path(__file__).parent / "missing.jsonl"
@@ -18,7 +21,7 @@ Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A line of `recipes.jsonl` or `missing.jsonl`. docs/zoo.md describes the fields."""
+    """A line of `recipes.jsonl` or `missing.jsonl`. calibration/README.md describes the fields."""
 
     name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")] = msgspec.field(name="recipe")
     data: str
@@ -53,6 +56,16 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     h100_seconds: int | None = None
 
+    @property
+    def loss(self) -> LossKind:
+        return "squared" if self.arch.endswith("_reg") else "cross_entropy"
+
+    def halves(self) -> Flags:
+        """The records that each model trains on. A person's rows stay together."""
+        people = self.pool // self.rows_a_person
+        halves = [training_half(people, seed=self.seed, model=k) for k in range(self.models)]
+        return np.repeat(halves, self.rows_a_person, axis=1)
+
     def stops_at(self, epoch: int) -> bool:
         """Whether the models after this epoch make a set-up."""
         return epoch in self.stops or epoch == self.epochs
@@ -83,6 +96,10 @@ class Checkpoint:
     epoch: int | None = None
     traces: Floats | None = None
     base_loss: Floats | None = None
+
+    def name(self, recipe: Recipe) -> str:
+        """The name of the set-up that this makes."""
+        return recipe.name if self.epoch is None else f"{recipe.name}-e{self.epoch}"
 
 
 def read_recipes(*paths: Path) -> dict[str, Recipe]:

@@ -5,11 +5,12 @@ import numpy as np
 from calibration.recipes.recipe import Checkpoint, Recipe
 from calibration.zoo import FPRS, Setup
 from tailgate.errors import InputError
-from tailgate.membership.attacks.lira import Gaussians
-from tailgate.membership.attacks.rmia import probability_ratios
-from tailgate.membership.attacks.signals import Signals
+from tailgate.gate.risk import LossKind
+from tailgate.membership.attacks.lira import LEAST_VARIANCE
+from tailgate.membership.attacks.rmia import log_probabilities
 from tailgate.membership.attacks.traces import lt_iqr
-from tailgate.membership.losses import Floats, signals_from_losses
+from tailgate.membership.losses import Floats
+from tailgate.membership.pooled.scores import paired, without_own
 from tailgate.membership.roc import Roc
 
 ATTACKS = ("lira", "lira_fixed", "lira_offline", "rmia64", "rmia2", "loss")
@@ -17,40 +18,47 @@ ATTACKS = ("lira", "lira_fixed", "lira_offline", "rmia64", "rmia2", "loss")
 _KEPT_MODELS = [0, 2, 4]
 
 
-def attack_tprs(checkpoint: Checkpoint) -> dict[str, Floats]:
+def attack_scores(signals: Floats, loss: LossKind) -> dict[str, Floats]:
+    """The scores of `ATTACKS`, for and shaped like `paired` signals."""
+    means = without_own(signals)
+    variances = np.maximum(without_own(signals**2) - means**2, LEAST_VARIANCE)
+    logs = log_probabilities(signals, loss)
+    usual = np.exp(logs).mean(axis=0)
+
+    def lira(variances: Floats) -> Floats:
+        inside, outside = ((signals - m) ** 2 / v + np.log(v) for m, v in zip(means, variances, strict=True))
+        return np.asarray(outside - inside)
+
+    return {
+        "lira": lira(variances),
+        "lira_fixed": lira(variances.mean(axis=-1, keepdims=True)),
+        "lira_offline": (signals - means[1]) / np.sqrt(variances[1]),
+        "rmia64": logs - np.log(without_own(usual).clip(1e-300)),
+        "rmia2": logs - np.log(np.roll(usual, -1, axis=0).clip(1e-300)),
+        "loss": signals,
+    }
+
+
+def attack_tprs(checkpoint: Checkpoint, loss: LossKind = "cross_entropy") -> dict[str, Floats]:
     """Each attack's TPR on each model, [models, len(FPRS)]. `base` is there for fine-tuned models."""
-    member, models = checkpoint.member, len(checkpoint.member)
-    likelihoods = signals_from_losses(checkpoint.loss)  # RMIA compares exp(-loss), whatever the loss
-
-    def signals(values: Floats, target: int, references: list[int]) -> Signals:
-        return Signals(target=values[target], references=values[references], membership=member[references])
-
-    tprs: dict[str, list[list[float]]] = {}
-    for target in range(models):
-        others = [(target // 2 * 2 + step) % models for step in range(2, models)]  # the next pair first
-        gaussians = Gaussians(signals(checkpoint.signal, target, others))
-        scores = {
-            "lira": gaussians.scores("per_record", offline=False),
-            "lira_fixed": gaussians.scores("fixed", offline=False),
-            "lira_offline": gaussians.scores("per_record", offline=True),
-            "rmia64": probability_ratios(signals(likelihoods, target, others), offline=False),
-            "rmia2": probability_ratios(signals(likelihoods, target, others[:2]), offline=False),
-            "loss": -checkpoint.loss[target],
-        }
-        if checkpoint.base_loss is not None:
-            scores["base"] = checkpoint.base_loss - checkpoint.loss[target]
-        for attack, score in scores.items():
-            roc = _roc(score, member[target])
-            tprs.setdefault(attack, []).append([roc.tpr(fpr) for fpr in FPRS])
-    return {attack: np.array(rows) for attack, rows in tprs.items()}
+    member, signals = checkpoint.member, paired(checkpoint.signal, checkpoint.member)[0]
+    scores = {
+        a: np.where(member, *pairs.repeat(2, axis=1)) for a, pairs in attack_scores(signals, loss).items()
+    }
+    if checkpoint.base_loss is not None:
+        scores["base"] = checkpoint.base_loss - checkpoint.loss
+    return {
+        attack: np.array([list(map(roc.tpr, FPRS)) for roc in map(_roc, rows, member)])
+        for attack, rows in scores.items()
+    }
 
 
 def measure(recipe: Recipe, checkpoint: Checkpoint, *, family: str) -> Setup:
     """The set-up that a checkpoint makes."""
-    name = recipe.name if checkpoint.epoch is None else f"{recipe.name}-e{checkpoint.epoch}"
+    name = checkpoint.name(recipe)
     if not (np.isfinite(checkpoint.signal).all() and np.isfinite(checkpoint.loss).all()):
         raise InputError(f"{name}: training diverged. Lower the recipe's learning rate.")
-    member, loss, tprs = checkpoint.member, checkpoint.loss, attack_tprs(checkpoint)
+    member, loss, tprs = checkpoint.member, checkpoint.loss, attack_tprs(checkpoint, recipe.loss)
     final = checkpoint.epoch in (None, recipe.epochs)
     row = {
         "name": name,

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from tailgate.membership.attacks.signals import Flags, Signals
-from tailgate.membership.losses import Floats
+from tailgate.membership.losses import Floats, Ints
 
 _SAMPLE_CELLS = 1 << 21
 _DEVIATIONS = 5
@@ -17,41 +17,87 @@ _SIDED_MODELS = 8  # from here on, there are enough models to treat the in and t
 _TINY = 1e-9
 
 
-def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool) -> str | None:
-    """What sets the target apart from the reference models, as a clause; None if nothing does.
+def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints | None = None) -> str | None:
+    """Say what sets the target apart from the reference models, with the fix; None if nothing does.
 
-    `leaks` says whether an attack has already shown that the signals bear on membership.
+    Args:
+        is_member: Whether the target trained on each record. It may be true for all of them.
+        leaks: Whether an attack has already shown that the signals bear on membership.
+        people: Whose each record is, where a person has several.
     """
-    values, member = _sample(signals, is_member)
-    (own, usual, noise), agreement = _advantages(values, member), _agreements(values, member)
+    values, member = _sample(signals, is_member, people)
+    advantages = _advantages(values, member)
+    if _never_retrained(values, member, advantages[1]):
+        return (
+            "The reference models do not depend on their halves: they give the same signals, or all favour "
+            "the target's members. Train every part of each anew, with none frozen or fitted beforehand."
+        )
+    if problem := _difference(values, member, advantages, leaks=leaks):
+        return (
+            f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
+            "kind of signal and order of records, and that membership is true for training records."
+        )
+    return None
+
+
+def _never_retrained(values: Floats, member: Flags, advantage: float) -> bool:
+    """Whether the references repeat one model, or favour the target's members far more than their own."""
+    references, is_member = values[1:], member[0]
+    if (member[1:] != member[1]).any() and np.ptp(references, axis=0).max() < _TINY < references.std():
+        return True
+    if is_member.all() or not is_member.any():
+        return False
+    # Halves that were drawn without regard to the target leave both of its sets in as many of them.
+    usual = (references - advantage * member[1:]).mean(axis=0)
+    favour, own = (row[is_member].mean() - row[~is_member].mean() for row in (usual, values[0]))
+    noise = _DEVIATIONS * usual.std() * math.sqrt(1 / is_member.sum() + 1 / (~is_member).sum())
+    return bool(favour > max(noise, 2 * advantage, own / 2))
+
+
+def _difference(
+    values: Floats, member: Flags, advantages: tuple[float, float, float], *, leaks: bool
+) -> str | None:
+    (own, usual, noise), models = advantages, len(values) - 1
     chance = _DEVIATIONS / math.sqrt(values.shape[1])
     if usual < -noise:
         return "they do worse on the records that they are said to have trained on"
-    if abs(own - usual) > noise + max(own, usual, 0) / 3:
-        return (
-            f"the target favours its members far {'more' if own > usual else 'less'} than they favour theirs"
-        )
-    if signals.models == 1:
+    if member[0].all():
+        lift = values[0] - values[1:].mean(axis=0)
+        if lift.mean() > 1.5 * abs(usual) + noise + values[1:].std() / 2:
+            return "the target fits its members far more closely than they fit theirs"
+    else:
+        # A record's pull on a model can fall in proportion to the size of its training set.
+        ratio = member[1:].mean() / member[0].mean()
+        if own > 1.5 * (max(ratio, 1) * usual + noise):
+            return "the target favours its members far more than they favour theirs"
+        if own < min(ratio, 1) * usual / 1.5 - noise:
+            return "the target favours its members far less than they favour theirs"
+    if models == 1:
         return None
+    agreement = _agreements(values, member)
     # A few models narrow an estimate without settling it, so doubt about them costs little and is heeded.
-    few, least = signals.models < _SIDED_MODELS, agreement[1:].min()
+    few, least = models < _SIDED_MODELS, agreement[1:].min()
     if agreement[0] < least / 2 - chance or (few and agreement[0] < min(chance, least - chance)):
         return "they agree on which records are hard, and the target does not"
-    unrelated = np.abs(agreement).max() < chance and abs(usual) < noise and values.std() > _TINY
+    varied = np.ptp(np.quantile(values[0], [0.01, 0.99])) > _TINY
+    unrelated = varied and np.abs(agreement).max() < chance and abs(usual) < noise
     if unrelated and (few or not leaks):
         return "no model's signals bear on another's or on membership, as if the records had been shuffled"
     misfit = _misfits(values, member)
     # A target that trained on most of the records varies less than models of half do, and about another mean.
-    size = np.sqrt(is_member.sum() / (~is_member).sum()).clip(1, 3)
-    margin = (1.3 + 2 / signals.models + chance) * size
+    size = np.sqrt(member[0].sum() / max(1, (~member[0]).sum())).clip(1, 3)
+    margin = (1.3 + 2 / models + chance) * size
     if not misfit[1:].min() / margin - 1e-3 <= misfit[0] <= misfit[1:].max() * margin + 1e-3:
         return "the target's signals lie much further from their mean than theirs do, or much nearer"
     return None
 
 
-def _sample(signals: Signals, is_member: Flags) -> tuple[Floats, Flags]:
-    """The signals and membership of a random sample of records, with the target's in row 0."""
-    chosen = np.random.default_rng(0).random(signals.records) < _SAMPLE_CELLS / signals.references.size
+def _sample(signals: Signals, is_member: Flags, people: Ints | None) -> tuple[Floats, Flags]:
+    """The signals and membership of random records, at most one a person, with the target's in row 0."""
+    candidates = np.arange(signals.records) if people is None else np.unique(people, return_index=True)[1]
+    drawn = np.random.default_rng(0).random(len(candidates))
+    chosen = np.zeros(signals.records, bool)
+    chosen[candidates[drawn < _SAMPLE_CELLS / (signals.models * len(candidates))]] = True
     values = np.empty((signals.models + 1, chosen.sum()))
     member, end = np.empty(values.shape, bool), 0
     values[0], member[0] = signals.target[chosen], is_member[chosen]
@@ -79,9 +125,10 @@ def _advantages(values: Floats, member: Flags) -> tuple[float, float, float]:
         return slope, np.linalg.norm(trained * (lift - slope * trained)) / weight
 
     own, others = fit(0), list(filter(None, map(fit, range(1, len(values)))))
-    if not (own and others):
+    if not others:
         return 0.0, 0.0, 0.0
     slopes, errors = np.array(others).T
+    own = own or (slopes.mean(), 0.0)
     sampling = math.sqrt(own[1] ** 2 + 2 * np.mean(errors**2) / len(errors))
     return own[0], slopes.mean(), _DEVIATIONS * max(sampling, slopes.std()) + _TINY
 
@@ -101,7 +148,8 @@ def _agreements(values: Floats, member: Flags) -> Floats:
 
 def _misfits(values: Floats, member: Flags) -> Floats:
     """Each model's mean distance from the reference models that are on its side of each record."""
-    sides = (member, ~member) if len(values) > _SIDED_MODELS else (np.ones_like(member),)
+    sided = len(values) > _SIDED_MODELS and not member[0].all()
+    sides = (member, ~member) if sided else (np.ones_like(member),)
     distance = np.zeros(len(values))
     for side in sides:
         count = side[1:].sum(axis=0)

@@ -19,7 +19,7 @@ from tailgate.membership.attacks.lira import Gaussians
 from tailgate.membership.attacks.results import attack_result, check_settings
 from tailgate.membership.attacks.rmia import probability_ratios
 from tailgate.membership.attacks.signals import Flags, Signals, as_members
-from tailgate.membership.losses import Floats
+from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.roc import count_at_rate
 
 _MODELS_A_SIDE = CONCLUSIVE_REFERENCES // 4
@@ -36,8 +36,8 @@ class Attack(NamedTuple):
 class Suite:
     """The attacks on one model, which share their passes over the reference models."""
 
-    def __init__(self, signals: Signals, is_member: ArrayLike) -> None:
-        self.signals, self.is_member = signals, as_members(is_member, signals.records)
+    def __init__(self, signals: Signals, is_member: ArrayLike, people: Ints | None = None) -> None:
+        self.signals, self.is_member, self.people = signals, as_members(is_member, signals.records), people
         self.distinct = _distinct_splits(signals, self.is_member)
         self.gaussians = gaussians = Gaussians(signals)
         self.attacks = {"loss": Attack(lambda: signals.target, np.ones(signals.records, bool))}
@@ -100,12 +100,7 @@ class Suite:
             return None
         if attacks == 1:
             return "Nearly every record is in all the reference models: train each on a random half."
-        if problem := unlikeness(self.signals, self.is_member, leaks=leaks):
-            return (
-                f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
-                "kind of signal and order of records, and that membership is true for training records."
-            )
-        return None
+        return unlikeness(self.signals, self.is_member, leaks=leaks, people=self.people)
 
     def _shortfall(self, online: bool) -> str | None:
         enough = f"the attacks give only a lower bound: train {CONCLUSIVE_REFERENCES}."

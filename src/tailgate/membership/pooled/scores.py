@@ -34,18 +34,18 @@ def attack_scores(signals: Floats, loss: LossKind) -> dict[str, Floats]:
     logs = log_probabilities(signals, loss)
     if signals.shape[1] == 1:  # each model of a lone pair is the other's only reference
         return {"rmia": logs - logs[::-1], "lira": signals - signals[::-1]}
-    usual = np.maximum(_without_own(np.exp(logs).mean(axis=0)), 1e-300)
+    usual = np.maximum(without_own(np.exp(logs).mean(axis=0)), 1e-300)
     return {"rmia": logs - np.log(usual), "lira": _lira(signals)}
 
 
-def _without_own(values: Floats) -> Floats:
+def without_own(values: Floats) -> Floats:
     """For each pair, the mean over the other pairs."""
     return np.asarray((values.sum(axis=-2, keepdims=True) - values) / (values.shape[-2] - 1))
 
 
 def _lira(signals: Floats) -> Floats:
     """LiRA in which a record borrows from the band of records that are about as hard, with Student's t."""
-    pairs, means = signals.shape[1], _without_own(signals)
+    pairs, means = signals.shape[1], without_own(signals)
     difficulty = means.sum(axis=0)
     band = np.searchsorted(np.quantile(difficulty[0], _DIFFICULTIES), difficulty)
     sizes = np.bincount(band.ravel()).clip(1)
@@ -61,7 +61,7 @@ def _lira(signals: Floats) -> Floats:
     for side, mean in zip(signals, means, strict=True):
         slopes = np.einsum("bij,jb->ib", inverse, [by_band(side * column) for column in centred])
         expected = by_band(side)[band] + slopes[0][band] * centred[0] + slopes[1][band] * centred[1]
-        own = pairs * np.maximum(_without_own(side**2) - mean**2, 0)
+        own = pairs * np.maximum(without_own(side**2) - mean**2, 0)
         variance = (own + _BAND_WEIGHT * by_band((side - expected) ** 2)[band]) / (pairs - 2 + _BAND_WEIGHT)
         variance += LEAST_VARIANCE
         degrees = pairs + _BAND_WEIGHT - 1

@@ -1,0 +1,1 @@
+"""The calibration of the pooled measurement: summaries of many reference models, a fit, and its check."""
