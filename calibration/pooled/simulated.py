@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tailgate.references.recipes import training_half
 
-COUNT = 48
+COUNT = 60
 
 
 def simulated(seed: int, models: int = 66) -> dict[str, NDArray[Any]]:
@@ -24,7 +24,9 @@ def simulated(seed: int, models: int = 66) -> dict[str, NDArray[Any]]:
 
     difficulty = random.choice([-3, 0, 3]) + random.choice([0.3, 1, 2]) * draws()
     noise = random.choice([0.1, 0.3, 1]) * np.exp(random.choice([0, 0, 0.3, 0.6]) * draws())
-    gap = random.choice([0, 0.2, 0.5, 0.8, 1.1, 1.5, 2, 3]) * np.exp(random.choice([0, 0.5]) * draws())
+    gap = random.choice([0, 0.2, 0.5, 0.8, 1.1, 1.5, 2, 3, 5]) * np.exp(random.choice([0, 0.5]) * draws())
     shrink = random.choice([1, 1, 1, 0.8, 0.5]) ** gap.clip(max=2)
     signal = difficulty + noise * np.where(member, gap + shrink * draws(models), draws(models))
-    return {"signal": signal, "member": member, "people": np.arange(records) // rows}
+    half = np.s_[-16:, : records // 2]  # such a learner leaks as much on half of the records
+    arrays = {"signal": signal, "member": member, "half_signal": signal[half], "half_member": member[half]}
+    return arrays | {"people": np.arange(records) // rows}

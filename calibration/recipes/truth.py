@@ -8,6 +8,7 @@ from tailgate.errors import InputError
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.lira import LEAST_VARIANCE
 from tailgate.membership.attacks.rmia import log_probabilities
+from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.attacks.traces import lt_iqr
 from tailgate.membership.losses import Floats
 from tailgate.membership.pooled.scores import paired, without_own
@@ -39,18 +40,22 @@ def attack_scores(signals: Floats, loss: LossKind) -> dict[str, Floats]:
     }
 
 
+def tprs_by_model(scores: dict[str, Floats], member: Flags) -> dict[str, Floats]:
+    """From `attack_scores`, each attack's TPR on each model, [models, len(FPRS)]."""
+    return {attack: _tprs(np.where(member, *own.repeat(2, axis=1)), member) for attack, own in scores.items()}
+
+
 def attack_tprs(checkpoint: Checkpoint, loss: LossKind = "cross_entropy") -> dict[str, Floats]:
-    """Each attack's TPR on each model, [models, len(FPRS)]. `base` is there for fine-tuned models."""
-    member, signals = checkpoint.member, paired(checkpoint.signal, checkpoint.member)[0]
-    scores = {
-        a: np.where(member, *pairs.repeat(2, axis=1)) for a, pairs in attack_scores(signals, loss).items()
-    }
+    """A checkpoint's `tprs_by_model`, with `base` for fine-tuned models."""
+    member = checkpoint.member
+    tprs = tprs_by_model(attack_scores(paired(checkpoint.signal, member)[0], loss), member)
     if checkpoint.base_loss is not None:
-        scores["base"] = checkpoint.base_loss - checkpoint.loss
-    return {
-        attack: np.array([list(map(roc.tpr, FPRS)) for roc in map(_roc, rows, member)])
-        for attack, rows in scores.items()
-    }
+        tprs["base"] = _tprs(checkpoint.base_loss - checkpoint.loss, member)
+    return tprs
+
+
+def _tprs(scores: Floats, member: Flags) -> Floats:
+    return np.array([list(map(roc.tpr, FPRS)) for roc in map(_roc, scores, member)])
 
 
 def measure(recipe: Recipe, checkpoint: Checkpoint, *, family: str) -> Setup:

@@ -55,7 +55,7 @@ def predict(
         features, ranks = features.with_auc(base_auc), ranks.with_auc(base_auc)
     distances = {kind: 0.0 if by_ranks else far for kind, far in calibration.distances(features).items()}
     excess = max(min(distances.values()), distances.get(family, 0) / 2, 1) - 1
-    width, errors = _width(confidence) * (1 + 2 * excess), float(ndtri((1 + confidence) / 2))
+    width, errors = relative_width(confidence) * (1 + 2 * excess), float(ndtri((1 + confidence) / 2))
     least = float(strength(proved, fpr))
     measured = strength([rmia.lower, rmia.tpr, rmia.upper], fpr) if rmia else np.zeros(3)
     value_rows, rank_rows = features.rows(errors, measured), ranks.rows(errors, measured)
@@ -108,7 +108,7 @@ def _bounds(strengths: Floats, law: Law, width: float, proved: float) -> tuple[f
     return middle - math.hypot(below, middle - low), middle, upper
 
 
-def _width(confidence: float) -> float:
+def relative_width(confidence: float) -> float:
     """An interval's width over that at 95%: the greater of a Gaussian's ratio and a heavy-tailed one's."""
     level = (1 + confidence) / 2
     heavy = stdtrit(_ERROR_DEGREES, level) / stdtrit(_ERROR_DEGREES, 0.975)

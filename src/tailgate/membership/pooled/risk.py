@@ -1,31 +1,51 @@
-"""From the pooled attacks to the risk that 64 reference models would measure."""
+"""The pooled risk for all records, for each part of them, and for people."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import LossKind
-from tailgate.membership.attacks.signals import Flags, Signals
-from tailgate.membership.estimator.features import strength, tpr_from_strength
+from tailgate.membership.attacks.signals import Flags, Signals, as_table
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled.rates import strengths
-from tailgate.membership.pooled.scores import attack_scores, paired
+from tailgate.membership.pooled.laws import law_for
+from tailgate.membership.pooled.reading import COLUMNS, read
+from tailgate.membership.pooled.scores import attack_scores, paired, scores_of_people
 
-_UNKNOWN = Metric(estimate=None, lower=0.0, upper=1.0)
+_HALVES = "Train each reference model on a random half of the {}, and its partner on the other half."
 
 
 class PooledRisk(NamedTuple):
-    """The risk for all records, for each part and for people, and the attack that found the most."""
+    """The risk for all records, for each part and for people; and `rmia` or `lira`, whichever leads."""
 
     overall: Metric
     parts: dict[str, Metric]
     people: Metric | None
     attack: str
+
+
+class Pool:
+    """Reference models, each attacked with the others. The arguments are those of `pooled_risk`."""
+
+    def __init__(self, signal: Floats, member: Flags, loss: LossKind, people: Ints | None = None) -> None:
+        self.loss = loss
+        self.signals, self.kept = paired(signal, member)
+        self.scores = attack_scores(self.signals, loss)
+        self.people = None if people is None else np.unique(people[self.kept], return_inverse=True)[1]
+
+    def read_records(self, fpr: float, part: Flags | None = None) -> Floats:
+        """The reading of all the records, or of a part of them at its own thresholds."""
+        at = slice(None) if part is None else np.flatnonzero(part[self.kept])
+        people = None if self.people is None else self.people[at]
+        return read([self.scores[..., at]], self.signals[..., at], fpr, people)
+
+    def read_people(self, fpr: float) -> Floats:
+        """The reading of people, each scored on all of their records."""
+        assert self.people is not None
+        return read(scores_of_people(self.signals, self.scores, self.people, self.loss), self.signals, fpr)
 
 
 def pooled_risk(
@@ -39,33 +59,62 @@ def pooled_risk(
     people: Ints | None = None,
     members_only: bool = False,
 ) -> PooledRisk:
-    """Estimate the TPR that the strongest attack would reach with 64 reference models."""
-    signals = Signals(target=np.asarray(signal)[0], references=signal, membership=member, loss=loss)
-    _, values, flags = zip(*signals.blocks(), strict=True)
-    pairs, kept = paired(np.hstack(values), np.hstack(flags))
-    scores = attack_scores(pairs, loss)
-    owners = None if people is None else np.unique(people[kept], return_inverse=True)[1]
+    """Estimate the TPR that the strongest attack would reach with 64 reference models, from any number.
 
-    def metric(scores: dict[str, Floats], owners: Ints | None, among: int) -> Metric:
-        low, middle, high = np.max([strengths(each, fpr, owners) for each in scores.values()], axis=0)
-        errors, error = ndtri(1 - (1 - confidence) / 2 / among), 0.15 / pairs.shape[1] ** 0.7
-        error = math.hypot(error, 0.1 if members_only else 0)
-        centre = middle + 0.12 / pairs.shape[1]
-        above = errors * math.hypot(error, high - middle)
-        ends = [centre - errors * math.hypot(error, middle - low), centre, centre + above]
-        lower, tpr, upper, least = map(float, tpr_from_strength([*ends, strength(fpr, fpr) + above], fpr))
-        return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least)
+    Args:
+        signal: Each reference model's signal for each record, [k, n].
+        member: Whether it trained on that record, [k, n]. Complementary halves give the narrowest interval.
+        parts: The records of each class or slice, [n]. Each is attacked at its own threshold.
+        people: Whose each record is, [n]. The models must have been halved by person.
+        members_only: The records are a model's members, so the references saw half as many as it did.
 
-    among = len(parts) + (people is not None)
-    found = {}
-    for name, part in parts.items():
-        at = np.flatnonzero(part[kept])
-        own = {attack: each[..., at] for attack, each in scores.items()}
-        found[name] = metric(own, None if owners is None else owners[at], among) if len(at) else _UNKNOWN
-    of_people = None
-    if owners is not None:
-        root = np.sqrt(np.bincount(owners))
-        summed = {a: np.apply_along_axis(lambda r: np.bincount(owners, r), 2, s) for a, s in scores.items()}
-        of_people = metric({attack: each / root for attack, each in summed.items()}, None, among)
-    best = max(scores, key=lambda attack: strengths(scores[attack], fpr, owners)[1])
-    return PooledRisk(metric(scores, owners, 1), found, of_people, best)
+    Returns:
+        The risks. The intervals of the parts and of people hold at `confidence` for all of them at once.
+
+    >>> random = np.random.default_rng(0)
+    >>> member = np.repeat(random.random((4, 5000)) < 0.5, 2, axis=0) ^ (np.arange(8) % 2 == 1)[:, None]
+    >>> signal = random.normal(size=(8, 5000)) + 2 * member
+    >>> risk = pooled_risk(signal, member, fpr=0.01, confidence=0.95, loss="cross_entropy").overall
+    >>> risk.lower < 0.372 < risk.upper  # Phi(2 + probit(0.01))
+    True
+    """
+    table = np.atleast_2d(as_table(signal, "signal"))
+    blocks = list(Signals(target=table[0], references=table, membership=member, loss=loss).blocks())
+    flags = np.hstack([block[2] for block in blocks])
+    one_sided = flags.all(axis=0) | ~flags.any(axis=0)
+    unknown = Metric(estimate=None, lower=0.0, upper=1.0, next_step=_HALVES.format("records"))
+    if one_sided.all():
+        return PooledRisk(unknown, dict.fromkeys(parts, unknown), None if people is None else unknown, "rmia")
+    pool = Pool(np.hstack([block[1] for block in blocks]), flags, loss, people)
+    law = law_for(pairs=pool.signals.shape[1], fpr=fpr, members_only=members_only)
+    jointly = 1 - (1 - confidence) / max(1, len(parts) + (people is not None))
+
+    def metric(reading: Floats, confidence: float, unscored: Flags) -> Metric:
+        lower, tpr, upper, least = map(float, law.tprs(reading[None], fpr, confidence)[:, 0])
+        # Records that no attack could score count as identified, beyond the few that random halves leave.
+        upper = min(1.0, upper + max(0.0, float(unscored.mean()) - 3 * 0.5 ** len(flags)))
+        error, of_records = reading[COLUMNS.index("error") :][:2]
+        more = "records" if of_records > 0.9 * error and len(flags) >= 16 else "reference models"
+        step = f"More {more} would narrow it."
+        return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least, next_step=step)
+
+    reading = pool.read_records(fpr)
+    overall, of_people = metric(reading, confidence, one_sided), None
+    of_parts = {
+        name: metric(pool.read_records(fpr, part), jointly, one_sided[part])
+        if part[pool.kept].any()
+        else unknown
+        for name, part in parts.items()
+    }
+    if people is not None:
+        _, first, owner = np.unique(people, return_index=True, return_inverse=True)
+        if (flags == flags[:, first[owner]]).all():
+            of_people = metric(pool.read_people(fpr), jointly, one_sided[first])
+        else:
+            doubt = (
+                "A person's records are on both sides of a split, which hides risk. "
+                f"{_HALVES.format('people')}"
+            )
+            overall, of_people = replace(overall, doubt=doubt), replace(unknown, next_step=doubt)
+    leader = law.separations(reading[None])[0].argmax()
+    return PooledRisk(overall, of_parts, of_people, ("rmia", "lira")[leader])

@@ -6,7 +6,9 @@ from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.lira import LEAST_VARIANCE
 from tailgate.membership.attacks.rmia import log_probabilities
 from tailgate.membership.attacks.signals import Flags
-from tailgate.membership.losses import Floats
+from tailgate.membership.losses import Floats, Ints
+
+ATTACKS = ("rmia", "lira", "lira_fixed", "shift", "rmia_with_own_pair")
 
 _DIFFICULTIES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.93, 0.98)
 _BAND_WEIGHT = 4  # in a record's variance, its band's counts as this many reference models
@@ -25,17 +27,48 @@ def paired(signal: Floats, member: Flags) -> tuple[Floats, Flags]:
     pairs = max(1, int(np.quantile(available, 0.25, method="lower")))
     kept = available >= pairs
     signal, member = signal[:, kept].T, member[:, kept].T
-    sides = [signal[side & (side.cumsum(axis=1) <= pairs)].reshape(-1, pairs).T for side in (member, ~member)]
+    sides = [
+        signal[side & (side.cumsum(axis=1, dtype=np.int32) <= pairs)].reshape(-1, pairs).T
+        for side in (member, ~member)
+    ]
     return np.ascontiguousarray(sides), kept
 
 
-def attack_scores(signals: Floats, loss: LossKind) -> dict[str, Floats]:
-    """Each attack's scores, shaped like the `paired` signals. A higher score means member."""
+def attack_scores(signals: Floats, loss: LossKind) -> Floats:
+    """The scores of `ATTACKS` on `paired` signals, [attacks, 2, pairs, records]. Higher means member.
+
+    The last attack counts a model's own pair among its references, so it overstates what the first
+    understates. Each model of a lone pair has only the other one as a reference.
+    """
+    scores = np.empty((len(ATTACKS), *signals.shape), np.float32)
     logs = log_probabilities(signals, loss)
-    if signals.shape[1] == 1:  # each model of a lone pair is the other's only reference
-        return {"rmia": logs - logs[::-1], "lira": signals - signals[::-1]}
-    usual = np.maximum(without_own(np.exp(logs).mean(axis=0)), 1e-300)
-    return {"rmia": logs - np.log(usual), "lira": _lira(signals)}
+    usual = np.exp(logs).mean(axis=0).clip(1e-300)
+    scores[4] = logs - np.log(usual.mean(axis=0))
+    if signals.shape[1] == 1:
+        scores[0], scores[1], scores[2:4] = logs - logs[::-1], signals, signals - signals[::-1]
+        return scores
+    means = without_own(signals)
+    variances = np.maximum(without_own(signals**2) - means**2, LEAST_VARIANCE)
+    fixed = variances.mean(axis=(1, 2))
+    scores[0] = logs - np.log(without_own(usual).clip(1e-300))
+    scores[1] = _banded_lira(signals, means, variances)
+    scores[2] = (signals - means[1]) ** 2 / fixed[1] - (signals - means[0]) ** 2 / fixed[0]
+    scores[3] = signals - means.mean(axis=0)
+    return scores
+
+
+def summed_by_person(values: Floats, people: Ints) -> Floats:
+    """Sums over each person's records, along the last axis. `people` counts from 0, with no gaps."""
+    return np.apply_along_axis(lambda row: np.bincount(people, row), -1, values)
+
+
+def scores_of_people(signals: Floats, scores: Floats, people: Ints, loss: LossKind) -> list[Floats]:
+    """Two ways to attack people: add up their records' scores, or attack their mean signal."""
+    records = np.bincount(people)
+    return [
+        summed_by_person(scores, people) / np.sqrt(records),
+        attack_scores(summed_by_person(signals, people) / records, loss),
+    ]
 
 
 def without_own(values: Floats) -> Floats:
@@ -43,10 +76,9 @@ def without_own(values: Floats) -> Floats:
     return np.asarray((values.sum(axis=-2, keepdims=True) - values) / (values.shape[-2] - 1))
 
 
-def _lira(signals: Floats) -> Floats:
+def _banded_lira(signals: Floats, means: Floats, variances: Floats) -> Floats:
     """LiRA in which a record borrows from the band of records that are about as hard, with Student's t."""
-    pairs, means = signals.shape[1], without_own(signals)
-    difficulty = means.sum(axis=0)
+    pairs, difficulty = signals.shape[1], means.sum(axis=0)
     band = np.searchsorted(np.quantile(difficulty[0], _DIFFICULTIES), difficulty)
     sizes = np.bincount(band.ravel()).clip(1)
 
@@ -58,12 +90,11 @@ def _lira(signals: Floats) -> Floats:
     ridge = 1e-9 + 1e-3 * covariance.trace(axis1=1, axis2=2)
     inverse = np.linalg.inv(covariance + ridge[:, None, None] * np.eye(2))
     surprises = []
-    for side, mean in zip(signals, means, strict=True):
+    for side, own in zip(signals, variances, strict=True):
         slopes = np.einsum("bij,jb->ib", inverse, [by_band(side * column) for column in centred])
         expected = by_band(side)[band] + slopes[0][band] * centred[0] + slopes[1][band] * centred[1]
-        own = pairs * np.maximum(without_own(side**2) - mean**2, 0)
-        variance = (own + _BAND_WEIGHT * by_band((side - expected) ** 2)[band]) / (pairs - 2 + _BAND_WEIGHT)
-        variance += LEAST_VARIANCE
+        of_band = by_band((side - expected) ** 2)[band]
+        variance = (pairs * own + _BAND_WEIGHT * of_band) / (pairs - 2 + _BAND_WEIGHT)
         degrees = pairs + _BAND_WEIGHT - 1
         surprises.append(
             (degrees + 1) * np.log1p((signals - expected) ** 2 / (degrees * variance)) + np.log(variance)
