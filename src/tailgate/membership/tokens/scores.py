@@ -85,6 +85,25 @@ class TokenScores:
         """Return each record's sum of `values`, which hold one number for each token."""
         return np.add.reduceat(np.asarray(values, np.float64), self.starts)
 
+    def spread(self, values: ArrayLike) -> NDArray[Any]:
+        """Repeat each record's value for each of its tokens."""
+        return np.repeat(values, self.lengths)
+
+    @property
+    def positions(self) -> Ints:
+        """Each token's place in its record, from 0."""
+        return np.asarray(np.arange(len(self.log_probability)) - self.spread(self.starts))
+
+    def gain_over(self, base: "TokenScores") -> Floats:
+        """Return each token's log-probability less the base model's."""
+        if not np.array_equal(self.lengths, base.lengths):
+            raise InputError(
+                "base: its records or their numbers of tokens differ from the model's. Score the same records "
+                "in the same order, with the same tokenizer."
+            )
+        own, before = (side.log_probability.clip(LOWEST_LOG_PROBABILITY) for side in (self, base))
+        return np.asarray(own - before)
+
     def select(self, rows: ArrayLike) -> "TokenScores":
         """Return the records that `rows` numbers or masks, in that order."""
         lengths, starts = self.lengths[np.asarray(rows)], self.starts[np.asarray(rows)]

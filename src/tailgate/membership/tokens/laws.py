@@ -1,0 +1,45 @@
+"""The lines that were fitted on the zoo of language models, and the intervals that they give."""
+
+import functools
+import math
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from tailgate.membership.estimator.calibration import Law
+from tailgate.membership.estimator.features import tpr_from_strength
+from tailgate.membership.losses import Floats
+
+SHIPPED = Path(__file__).with_name("zoo.json")
+
+Laws = dict[str, dict[float, Law]]  # by the kind of evidence, then by FPR
+
+_ERROR_DEGREES = 10  # beyond 95%, errors are taken to have the tails of Student's t with these degrees
+
+
+@functools.cache
+def shipped() -> Laws:
+    """Read the laws that `python -m calibration.language.fit` wrote."""
+    return msgspec.json.decode(SHIPPED.read_bytes(), type=Laws)
+
+
+def nearest_law(laws: dict[float, Law], fpr: float) -> Law:
+    """Return the law of the nearest FPR, with errors that grow by half for each factor of 10 to it."""
+    distance, law = min((abs(math.log10(fpr / fitted)), laws[fitted]) for fitted in laws)
+    return Law(weights=law.weights, below=law.below * (1 + distance / 2), above=law.above * (1 + distance / 2))
+
+
+def normal_errors(confidence: float) -> float:
+    """Return the number of standard errors to each end of an interval."""
+    return float(ndtri((1 + confidence) / 2))
+
+
+def interval(strengths: Floats, law: Law, fpr: float, confidence: float, wider: float = 1) -> list[float]:
+    """Return the TPR and its two bounds. `strengths` are the estimate between its own sampling bounds."""
+    low, middle, high = strengths
+    heavy = stdtrit(_ERROR_DEGREES, (1 + confidence) / 2) / stdtrit(_ERROR_DEGREES, 0.975)
+    width = wider * max(heavy, normal_errors(confidence) / normal_errors(0.95))
+    below, above = math.hypot(width * law.below, middle - low), math.hypot(width * law.above, high - middle)
+    return [float(tpr) for tpr in tpr_from_strength([middle, middle - below, middle + above], fpr)]
