@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tailgate.frameworks.protocol import Reading, Sets, derives_from
+from tailgate.frameworks.torch.state import random_state_kept, weights_digest
 
 PRECEDENCE = 1
 
@@ -12,9 +13,12 @@ def takes(model: Any) -> bool:
     return derives_from(model, "torch", "Module")
 
 
+def digest(model: Any) -> str:
+    return weights_digest(model)
+
+
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
     from tailgate.frameworks.torch.modules import Tensors
-    from tailgate.frameworks.torch.state import random_state_kept
 
     reading.refuse_text_options()
     with random_state_kept(model):

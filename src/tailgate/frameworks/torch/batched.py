@@ -11,6 +11,7 @@ import numpy as np
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import Sets
 from tailgate.frameworks.survey import Digests, Survey
+from tailgate.frameworks.torch.forms import joined_records
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import random_state_kept
 from tailgate.membership.losses import Ints
@@ -56,6 +57,15 @@ class BatchedSets(Sets, Generic[Chunk]):
         some._sources = [source.subset(own) for source, own in zip(self._sources, rows, strict=False)]
         some._is_sample = True
         return some
+
+    def records(self, rows: Sequence[Ints]) -> Any:
+        """Return these rows of each set as one set, in the form that the user gave the members in."""
+        return joined_records(self._sources, rows)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Yield the chunks of every set, in order."""
+        for source in self._sources:
+            yield from self._read(source)
 
     def column(self, name: str) -> Sequence[Any]:
         columns = [source.column(name) for source in self._sources]

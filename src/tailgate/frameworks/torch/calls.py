@@ -26,18 +26,20 @@ class Call(NamedTuple):
         parts = parts_of((self.positional, dict(sorted(self.named.items()))))
         return [part for part in parts if hasattr(part, "shape")]
 
-    def run(self, model: Any, device: Any, dtype: Any) -> Any:
-        """Call `model`, with its inputs on `device` and, if floating-point, in `dtype`."""
+    def mapped(self, function: Callable[[Any], Any], *, every: bool = False) -> "Call":
+        """Apply `function` to each tensor, or to `every` part, of the inputs and the labels."""
+        parts = each_part(lambda part: function(part) if every or hasattr(part, "shape") else part, self[:3])
+        return self._make([*parts, self.label_argument])
 
-        def move(part: Any) -> Any:
-            return (
-                part.to(device, dtype if part.is_floating_point() else None)
-                if hasattr(part, "shape")
-                else part
-            )
+    def to(self, device: Any, dtype: Any) -> "Call":
+        """Move the batch to `device`, and its floating-point tensors into `dtype`."""
+        return self.mapped(lambda part: part.to(device, dtype if part.is_floating_point() else None))
 
-        named = {**self.named, self.label_argument: self.labels} if self.label_argument else self.named
-        return model(*each_part(move, self.positional), **each_part(move, named))
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Return the positional and the named arguments of the module."""
+        return self.positional, self.named | (
+            {self.label_argument: self.labels} if self.label_argument else {}
+        )
 
 
 class Splitter:

@@ -1,20 +1,33 @@
 """Members and non-members of a torch module: batches of tensors, as tuples or as dicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from tailgate.errors import InputError, import_extra
-from tailgate.frameworks.protocol import NAMES, Advance, Reading, Scores, given_sets
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import (
+    NAMES,
+    Advance,
+    Description,
+    Pool,
+    Reading,
+    Retraining,
+    Scores,
+    given_sets,
+)
 from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, Splitter
-from tailgate.frameworks.torch.predictions import Predictions
+from tailgate.frameworks.torch.lightning import check_steps, through_hooks
+from tailgate.frameworks.torch.predictions import Predictions, known_kind
+from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
-from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
+from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
+from tailgate.frameworks.torch.together import Together, usual_loss
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
 
@@ -33,13 +46,15 @@ class Tensors(BatchedSets[Call]):
         unlabelled = reading.loss not in (None, "cross_entropy")
         self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
         self._loss = reading.loss
-        self._repeatable = self._sequences = False
+        self._repeatable, self._read_as = False, Predictions(self._loss, None)
+        inner = unwrapped(model, holders=False)
+        self._lightning = inner if hasattr(inner, "on_after_batch_transfer") else None
 
     def family(self, model: Any) -> Family | None:
         model = unwrapped(model)
         names = {part: getattr(part, "original_name", type(part).__name__) for part in model.modules()}
         layers = {name for part, name in names.items() if list(part.parameters(recurse=False))}
-        if self._sequences and "Embedding" in layers:
+        if self._read_as.sequences and "Embedding" in layers:
             return language_family(model)
         shapes = [shape for inputs in self.surveys()[0].sample[:1] for shape in inputs.layout]
         attends = any("Attention" in name for name in names.values())
@@ -49,7 +64,7 @@ class Tensors(BatchedSets[Call]):
         return "dense" if dense else None
 
     def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
-        model = unwrapped(model)
+        audited, model = model is self.model, unwrapped(model)
         place = placement(model)
         predictions, counts = Predictions(self._loss, place[0]), []
         with evaluating(model):
@@ -59,15 +74,62 @@ class Tensors(BatchedSets[Call]):
                     output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
+                        self._check_steps(source)
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += len(call.labels)
                     advance(len(call.labels))
             losses = predictions.losses()
-        self._sequences = predictions.sequences
+        if audited:
+            self._read_as = predictions
         return Scores(np.split(losses, counts[:-1]), predictions.kind, {}, [])
 
+    def classes(self) -> Sequence[Any] | None:
+        classes = self._read_as.classes()
+        return None if classes is None else np.split(classes, [len(self.surveys()[0])])[: len(self._sources)]
+
+    def describe(self) -> Description:
+        model = unwrapped(self.model)
+        return Description(
+            digest=weights_digest(model),
+            recipe={
+                "model": type(model).__name__,
+                "weights": f"{sum(w.numel() for w in model.parameters()):,}",
+            },
+            remedy="Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD.",
+        )
+
+    def retraining(self, pool: Pool, train: Any) -> Retraining | None:
+        if train is None:
+            return None
+        if callable(train):
+            return Fitting(self, pool, train)
+        if not isinstance(train, Mapping):
+            raise InputError(
+                "train: must be a function `fit(records, seed)`, or a dict of training settings."
+            )
+        read_as, named = self._read_as, train.get("loss")
+        kind = "squared" if read_as.kind == "squared" else "binary" if read_as.binary else "classes"
+        if isinstance(named, str) and known_kind(named) != read_as.kind:
+            raise InputError(
+                f"train: the model's losses are not of the kind {named}. Give `audit` that `loss` too."
+            )
+        if read_as.by_position and not (callable(named) or callable(self._loss)):
+            raise InputError("train: for a label at each token or pixel, give `loss` as a function.")
+        usual = self._loss if callable(self._loss) else usual_loss(kind, probabilities=read_as.probabilities)
+        return Together(self, pool, train, usual)
+
     def _chunks(self, name: str, batches: Iterable[Any], *, eager: bool = False) -> Iterator[Call]:
-        return (self._split(batch, name) for batch in batches)
+        return (self._split(self._prepared(batch), name) for batch in batches)
+
+    def _prepared(self, batch: Any) -> Any:
+        return through_hooks(self._lightning, batch) if self._lightning is not None else batch
+
+    def _check_steps(self, source: Source) -> None:
+        if self._lightning is not None:
+            model = unwrapped(self.model)
+            batch, place = self._prepared(next(source.start())), placement(model)
+            call = self._split(batch, source.name)
+            check_steps(self._lightning, batch, lambda: _run(model, call, place, source.name))
 
     def _survey(self, chunk: Call, survey: Survey) -> None:
         # An input that is not one for each record, such as a mask that all share, tells none apart.
@@ -98,7 +160,8 @@ def language_family(model: Any) -> Family:
 
 def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
     try:
-        return call.run(model, *place)
+        positional, named = call.to(*place).arguments()
+        return model(*positional, **named)
     except Exception as error:
         shapes = ", ".join(f"{tuple(part.shape)} {part.dtype}" for part in call.inputs())
         raise InputError(
@@ -142,7 +205,6 @@ def _are_images(part: NDArray[Any]) -> bool:
 
 def _outline(some: NDArray[Any]) -> NDArray[Any]:
     """Summarise images and other large records by their coarse shape, contrast and sharpness."""
-    torch = import_extra("torch", extra="torch")
     planes = torch.from_numpy(some).float()
     if _are_images(some):
         coarse = torch.nn.functional.adaptive_avg_pool2d(planes, _PATCHES)

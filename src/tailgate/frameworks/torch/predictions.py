@@ -11,7 +11,7 @@ from scipy.special import logit
 from tailgate.errors import InputError, import_extra, unknown
 from tailgate.frameworks.protocol import Loss
 from tailgate.gate.risk import LossKind
-from tailgate.membership.losses import Floats, losses_from_logits, losses_from_signals
+from tailgate.membership.losses import Floats, Ints, losses_from_logits, losses_from_signals
 from tailgate.membership.values import as_array
 
 IGNORED = -100  # the label of padding and prompts
@@ -34,7 +34,7 @@ class Predictions:
 
     def __init__(self, loss: Loss, device: Any) -> None:
         self._torch, self._device = import_extra("torch", extra="torch"), device
-        self._asked = _known_kind(loss)
+        self._asked = known_kind(loss)
         self._own = loss if callable(loss) and self._asked is None else None
         self._ignored = getattr(loss, "ignore_index", IGNORED)
         self._read: Callable[[Floats, Floats], Floats] | None = None
@@ -42,13 +42,16 @@ class Predictions:
         self._values, self._widths = 0, (0, 0)
         self._losses: list[Floats] = []
         self.kind: LossKind = "other" if self._own else self._asked or "cross_entropy"
-        self.sequences = False
+        self.by_position = self.sequences = self.probabilities = self.binary = False
+        self._classes: list[Any] = []
 
     def add(self, output: Any, labels: Any, inputs: Callable[[], list[Any]] = list) -> None:
         """Take in a batch. `inputs()` show whether a language model's labels are still to be shifted."""
         if self._own:
             output, labels = _single_precision(output), _single_precision(labels)
             self._losses.append(_own_losses(self._own, output, labels.to(self._device)))
+            if labels.numel() == len(labels) and not labels.is_floating_point():
+                self._classes.append(as_array(labels, "labels").reshape(-1))
             return
         output = main_tensor(output)
         if len(labels) == 1 and output.shape[:1] != (1,):  # squeezed
@@ -75,6 +78,11 @@ class Predictions:
         self._flush()
         return np.concatenate([np.empty(0), *self._losses])
 
+    def classes(self) -> Ints | None:
+        """Return the true class of every record taken in, if each has one."""
+        classes = np.concatenate([np.empty(0), *self._classes]).astype(np.int64)
+        return classes if len(classes) == len(self.losses()) else None
+
     def _flush(self) -> None:
         if self._waiting:
             outputs, labels = (
@@ -82,10 +90,12 @@ class Predictions:
             )
             self._read = self._read or self._choose(outputs, labels)
             self._losses.append(self._read(outputs, labels))
+            if self.kind == "cross_entropy" and not (self.binary and labels.shape[1] > 1):
+                one = labels[:, 0] > 0.5 if self.binary else labels[:, 0]
+                self._classes.append(labels.argmax(axis=1) if labels.shape[1] > 1 else one)
             self._waiting, self._values = [], 0
 
     def _choose(self, outputs: Floats, labels: Floats) -> Callable[[Floats, Floats], Floats]:
-        in_unit_range = bool(((outputs >= 0) & (outputs <= 1)).all())
         several = outputs.shape[1] > 1
         if labels.shape[1] not in (1, outputs.shape[1]) or (
             self._asked == "squared" and labels.shape != outputs.shape
@@ -93,9 +103,11 @@ class Predictions:
             raise _misfit(outputs.shape, labels.shape)
         if self._asked != "squared":
             if several and (labels.shape[1] == 1 or _are_shares(labels)):
-                return partial(_class_losses, probabilities=_are_shares(outputs))
+                self.probabilities = _are_shares(outputs)
+                return partial(_class_losses, probabilities=self.probabilities)
             if self._asked or np.isin(labels, (0, 1)).all() or np.isin(labels, (-1, 1)).all():
-                return partial(_binary_losses, probabilities=in_unit_range)
+                self.binary, self.probabilities = True, bool(((outputs >= 0) & (outputs <= 1)).all())
+                return partial(_binary_losses, probabilities=self.probabilities)
         self.kind = "squared"
         return lambda outputs, labels: np.asarray(((outputs - labels) ** 2).mean(axis=1))
 
@@ -108,7 +120,7 @@ class Predictions:
             output = output.movedim(1, -1)
         if output.shape[:-1] != labels.shape or labels.is_floating_point():
             raise _misfit(output.shape, labels.shape)
-        self.sequences = labels.ndim == 2
+        self.by_position, self.sequences = True, labels.ndim == 2
         scored = (labels != self._ignored) & (labels != IGNORED)
         if any(_repeats(labels, scored, part) for part in inputs):
             output, labels, scored = output[:, :-1], labels[:, 1:], scored[:, 1:]
@@ -150,7 +162,7 @@ def main_tensor(output: Any) -> Any:
     return output
 
 
-def _known_kind(loss: Loss) -> LossKind | None:
+def known_kind(loss: Loss) -> LossKind | None:
     """Name the kind of a standard loss. It is computed without class weights or smoothing, which blur it."""
     if isinstance(loss, str):
         if loss not in ("cross_entropy", "squared"):

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.frameworks.torch.calls import each_part, parts_of
 from tailgate.frameworks.torch.samplers import drawn
 from tailgate.membership.losses import Ints
@@ -33,18 +34,21 @@ class Source:
 
     def __init__(self, data: Any, name: str, *, batch_size: int | None = None, raw: bool = False) -> None:
         self._torch = import_extra("torch.utils.data", extra="torch")
-        self.name, self._batch_size = name, batch_size
+        # Fabric and Accelerate wrap a loader.
+        data = getattr(data, "_dataloader", getattr(data, "base_dataloader", data))
+        self.given, self.name, self._batch_size = data, name, batch_size
+        self._even = True
         self._options: dict[str, Any] = {"collate_fn": Rows if raw else self._stacked}
         self._indices: Sequence[int] | None = None
-        is_loader = isinstance(data, self._torch.DataLoader)
-        self._data, self._form = self._open(data) if is_loader else self._classify(data, raw)
+        self.is_loader = isinstance(data, self._torch.DataLoader)
+        self._data, self._form = self._open(data) if self.is_loader else self._classify(data, raw)
         if self._form != "stream" and self._indices is None:
             self._indices = range(self._length())
         while type(self._data) is self._torch.Subset:
             self._indices = np.asarray(self._data.indices)[list(self._indices or ())].tolist()
             self._data = self._data.dataset
         # Slicing tensors is many times faster than collating their rows.
-        collates = is_loader and "collate_fn" in self._options
+        collates = self.is_loader and "collate_fn" in self._options
         if type(self._data) is self._torch.TensorDataset and not collates:
             self._data, self._form = tuple(self._data.tensors), "columns"
 
@@ -58,6 +62,24 @@ class Source:
         some = copy.copy(self)
         some._indices = np.asarray(self._indices)[rows].tolist()
         return some
+
+    def dataset(self) -> Any:
+        """Return a loader's records as a data set."""
+        data = self._torch.TensorDataset(*self._data) if self._form == "columns" else self._data
+        return self._torch.Subset(data, self._indices)
+
+    def loader_of(self, records: Any) -> Any:
+        """Return a loader that batches `records` as this source's loader batches its own."""
+        if not self._even:
+            raise CannotRetrain(
+                "The loader's sampler cannot be repeated on other records. Give `audit` the data sets, and "
+                "build the loader inside `train`."
+            )
+        batches = getattr(self.given.batch_sampler, "batch_sampler", self.given.batch_sampler)
+        size = getattr(batches, "batch_size", None) or round(len(self.given.dataset) / len(batches))
+        shuffle = not isinstance(getattr(batches, "sampler", None), self._torch.SequentialSampler)
+        drop_last = getattr(batches, "drop_last", False)
+        return self._torch.DataLoader(records, size, shuffle, drop_last=drop_last, **self._options)
 
     def column(self, name: str) -> list[Any] | None:
         """List what each record holds under `name`; None unless the records are dicts that have it."""
@@ -111,8 +133,7 @@ class Source:
 
     def _open(self, loader: Any) -> tuple[Any, Form]:
         """Return the data set of `loader`, and note which records it draws and how it batches them."""
-        loader = getattr(loader, "base_dataloader", loader)  # Accelerate's wrapper
-        batches = getattr(loader.batch_sampler, "batch_sampler", loader.batch_sampler)  # and its shard
+        batches = getattr(loader.batch_sampler, "batch_sampler", loader.batch_sampler)  # Accelerate's shard
         if batches is None or type(loader).__iter__ is not self._torch.DataLoader.__iter__:
             return loader, "stream"  # it makes its batches in a way of its own
         self._batch_size = self._batch_size or getattr(batches, "batch_size", None)
@@ -121,7 +142,7 @@ class Source:
             del self._options["collate_fn"]
         if isinstance(loader.dataset, self._torch.IterableDataset):
             return loader.dataset, "stream"
-        self._indices = drawn(batches, loader.dataset)
+        self._indices, self._even = drawn(batches, loader.dataset)
         return loader.dataset, "records"
 
     def _classify(self, data: Any, raw: bool) -> tuple[Any, Form]:
@@ -133,7 +154,7 @@ class Source:
             )
         if raw and hasattr(data, "columns"):
             return {name: np.asarray(data[name]) for name in data.columns}, "columns"
-        if isinstance(data, Mapping) or _is_columns(data):
+        if is_columns(data):
             columns = data if isinstance(data, Mapping) else tuple(data)
             return each_part(_sliceable if raw else _numeric, columns), "columns"
         if isinstance(data, self._torch.IterableDataset):
@@ -183,11 +204,11 @@ def _rows(column: Any, rows: Sequence[int]) -> Any:
     return column[rows] if hasattr(column, "shape") else [column[row] for row in rows]
 
 
-def _is_columns(data: Any) -> bool:
-    """Whether `data` is a pair such as `(x, y)` or `[x, y]`, and no sequence of records."""
+def is_columns(data: Any) -> bool:
+    """Tell whether `data` is a dict of columns or a pair such as `(x, y)`, and no sequence of records."""
     if isinstance(data, list):
         return len(data) == 2 and all(getattr(part, "shape", None) for part in data)
-    return (
+    return isinstance(data, Mapping) or (
         isinstance(data, tuple)
         and 0 < len(data) < 10
         and all(hasattr(part, "__len__") and not isinstance(part, str) for part in data)

@@ -1,5 +1,6 @@
 """Running a torch module without leaving a mark on it, or on the training around it."""
 
+import hashlib
 import itertools
 import random
 from collections.abc import Iterator
@@ -9,22 +10,30 @@ from typing import Any
 import numpy as np
 
 from tailgate.errors import import_extra
+from tailgate.frameworks.protocol import derives_from
+
+_WRAPPERS = (  # a package, its class, and the attribute that holds the module
+    ("torch", "DataParallel", "module"),
+    ("torch", "DistributedDataParallel", "module"),
+    ("torch", "OptimizedModule", "_orig_mod"),
+    ("lightning", "_FabricModule", "module"),
+    ("opacus", "AbstractGradSampleModule", "_module"),
+    ("opacus", "DifferentiallyPrivateDistributedDataParallel", "module"),
+)
+
+_evaluated: set[int] = set()  # the modules inside an `evaluating` block, whose buffers are saved already
 
 
-def unwrapped(model: Any) -> Any:
-    """Return the module inside data-parallel and compiled wrappers, or inside a holder with no `forward`.
+def unwrapped(model: Any, *, holders: bool = True) -> Any:
+    """Return the module inside parallel, compiled and DP wrappers, or inside `holders` with no `forward`.
 
     A distributed wrapper's forward pass waits for the other processes; the module's own does not.
     """
-    torch = import_extra("torch", extra="torch")
-    if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-        return unwrapped(model.module)
-    if hasattr(model, "_orig_mod"):
-        return unwrapped(model._orig_mod)
-    if getattr(getattr(model, "forward", None), "__qualname__", "") in (
-        "_forward_unimplemented",
-        "LightningModule.forward",
-    ):
+    for package, name, inner in _WRAPPERS:
+        if derives_from(model, package, name):
+            return unwrapped(getattr(model, inner), holders=holders)
+    forward = getattr(getattr(model, "forward", None), "__qualname__", "")
+    if holders and forward in ("_forward_unimplemented", "LightningModule.forward"):
         trained = [child for child in model.children() if any(True for _ in child.parameters())]
         if len(trained) == 1:
             return unwrapped(trained[0])
@@ -68,18 +77,23 @@ def evaluating(model: Any) -> Iterator[None]:
     """Evaluation mode without gradients; afterwards modes, buffers and random state are as they were."""
     torch = import_extra("torch", extra="torch")
     modes = [(module, module.training) for module in model.modules()]
+    entered = {id(module) for module, _ in modes} - _evaluated
     buffers = [
         (module, name, buffer, buffer.clone())
         for module, _ in modes
+        if id(module) in entered
         for name, buffer in module.named_buffers(recurse=False)
-        if not buffer.is_meta and name not in module._non_persistent_buffers_set  # those are caches
+        if not buffer.is_meta and buffer.layout == torch.strided
+        if name not in module._non_persistent_buffers_set  # those are caches
     ]
     # Not inference mode: a tensor that the model cached under it would break the next backward pass.
     with random_state_kept(model), torch.no_grad():
         try:
+            _evaluated.update(entered)
             _set_mode(model, training=False)
             yield
         finally:
+            _evaluated.difference_update(entered)
             _set_mode(model, training=modes[0][1])
             for module, training in modes:
                 module.training = training
@@ -87,6 +101,21 @@ def evaluating(model: Any) -> Iterator[None]:
                 if not torch.equal(buffer, saved):
                     buffer.data = saved
                 setattr(module, name, buffer)
+
+
+def weights_digest(model: Any) -> str:
+    """Return the SHA-256 of the names, types, shapes and values of the weights and buffers of `model`."""
+    torch, whole = import_extra("torch", extra="torch"), hashlib.sha256()
+    for name, tensor in sorted(unwrapped(model).state_dict().items()):
+        if torch.is_tensor(tensor) and not tensor.is_meta:
+            whole.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+            if tensor.layout != torch.strided:
+                tensor = tensor.to_sparse_coo().coalesce()
+                whole.update(tensor.indices().cpu().contiguous().numpy())
+                tensor = tensor.values()
+            values = tensor.dequantize() if tensor.is_quantized else tensor
+            whole.update(values.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return whole.hexdigest()
 
 
 def _set_mode(model: Any, *, training: bool) -> None:

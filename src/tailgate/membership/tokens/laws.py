@@ -5,7 +5,6 @@ import math
 from pathlib import Path
 
 import msgspec
-import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from tailgate.membership.estimator.calibration import Law
@@ -28,7 +27,9 @@ def shipped() -> Laws:
 def nearest_law(laws: dict[float, Law], fpr: float) -> Law:
     """Return the law of the nearest FPR, with errors that grow by half for each factor of 10 to it."""
     distance, law = min((abs(math.log10(fpr / fitted)), laws[fitted]) for fitted in laws)
-    return Law(weights=law.weights, below=law.below * (1 + distance / 2), above=law.above * (1 + distance / 2))
+    return Law(
+        weights=law.weights, below=law.below * (1 + distance / 2), above=law.above * (1 + distance / 2)
+    )
 
 
 def normal_errors(confidence: float) -> float:

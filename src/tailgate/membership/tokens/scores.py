@@ -98,7 +98,8 @@ class TokenScores:
         """Return each token's log-probability less the base model's."""
         if not np.array_equal(self.lengths, base.lengths):
             raise InputError(
-                "base: its records or their numbers of tokens differ from the model's. Score the same records "
+                "base: its records or their numbers of tokens differ from the model's. Score the same "
+                "records "
                 "in the same order, with the same tokenizer."
             )
         own, before = (side.log_probability.clip(LOWEST_LOG_PROBABILITY) for side in (self, base))
