@@ -20,6 +20,9 @@ def joined_records(sources: Sequence[Source], rows: Sequence[Ints]) -> Any:
     if not first.is_loader:
         if all(type(own) is kinds.TensorDataset for own in given):
             return kinds.TensorDataset(*_joined([own.tensors for own in given], rows))
+        if all(derives_from(own, "datasets", "Dataset") for own in given):
+            chosen = [own.select(some) for own, some in zip(given, rows, strict=True)]
+            return import_extra("datasets", extra="transformers").concatenate_datasets(chosen)
         if is_columns(first.given) or isinstance(first.given, list) or hasattr(first.given, "shape"):
             return _joined(given, rows, columns=is_columns(first.given))
         parts = [kinds.Subset(own, some.tolist()) for own, some in zip(given, rows, strict=True)]
