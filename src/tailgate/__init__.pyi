@@ -3,6 +3,7 @@ from .auditing.audit import audit as audit
 from .auditing.calibrate import calibrate as calibrate
 from .auditing.estimate import estimate as estimate
 from .auditing.reference_models import train_references as train_references
+from .auditing.suggest import suggest as suggest
 from .callbacks.monitor import RiskMonitor as RiskMonitor
 from .canaries.exposure import canary_exposure as canary_exposure
 from .canaries.planting import plant_canaries as plant_canaries
@@ -18,5 +19,6 @@ from .membership.roc import tpr_at_fpr as tpr_at_fpr
 from .probing.evaluators import evaluator as evaluator
 from .project.run import run as run
 from .views.assertion import assert_passes as assert_passes
+from .views.tracking import log_to_mlflow as log_to_mlflow
 
 __version__: str

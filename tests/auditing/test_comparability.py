@@ -104,7 +104,8 @@ def test_leaving_them_out_uncovers_the_leakage():
     x, y = random.normal(size=(1500, 5)), random.integers(2, size=1500)
     model = RandomForestClassifier(20, random_state=0).fit(x[:1000], y[:1000])
     mixed = tailgate.audit(model, members=(x[:1000], y[:1000]), non_members=(x[500:], y[500:]))
-    clean = tailgate.audit(model, members=(x[:500], y[:500]), non_members=(x[1000:], y[1000:]))
+    losses = [estimator_losses(model, x[rows], y[rows]) for rows in (slice(500), slice(1000, None))]
+    clean = tailgate.estimate(members=losses[0], non_members=losses[1], family="forest")
     assert (mixed.tpr, mixed.upper) == (clean.tpr, clean.upper)
     with pytest.raises(InputError, match="1,000 members and 1,000 non-members are left out"):
         tailgate.audit(model, members=(x[:1000], y[:1000]), non_members=(x, y))

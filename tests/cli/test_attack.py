@@ -31,9 +31,15 @@ def listed(path):
 
 @pytest.mark.parametrize(
     ("shift", "references", "decision", "code"),
-    [(0.3, 64, "PASS", 0), (3, 64, "FAIL", 1), (3, 2, "FAIL", 1), (0.3, 62, "INSUFFICIENT_EVIDENCE", 3)],
+    [
+        (0.3, 64, "PASS", 0),
+        (3, 64, "FAIL", 1),
+        (3, 2, "FAIL", 1),
+        (0.3, 8, "PASS", 0),
+        (0.3, 1, "INSUFFICIENT_EVIDENCE", 3),
+    ],
 )
-def test_few_references_may_fail_a_rule_but_never_pass_it(path, shift, references, decision, code):
+def test_a_few_references_decide_a_rule_and_one_cannot_pass_it(path, shift, references, decision, code):
     save_scores(path, **shifted(shift))
     done = attack(path, "--fpr", 0.01, "--max-tpr", 0.1, "--references", references, "--json")
     report = json.loads(done.stdout)

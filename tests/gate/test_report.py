@@ -24,7 +24,7 @@ def test_a_name_that_is_not_unicode_is_still_saved(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"format": 2}', "Upgrade"),
+        ('{"format": 99}', "Upgrade"),
         ('{"format": 1}', "not a Tailgate report"),
         ("[" * 100_000, "not a Tailgate report"),
     ],

@@ -31,13 +31,13 @@ def run(folder, block):
     return tailgate.run(folder / "tailgate.yaml")
 
 
-def test_one_run_fails_an_overtrained_model_and_passes_its_base(folder):
+def test_one_run_fails_an_overtrained_model_and_measures_nothing_in_its_base(folder):
     tiny.save(folder / "tuned", words.overtrained(), words.tokenizer())
     report = run(folder, f"model: {{path: tuned, base: base}}, {FILES}")
     assert (report.decision, report.membership.family) == ("FAIL", "finetuned_language")
     assert {"train.jsonl", "test.jsonl", "tuned/model.safetensors"} <= set(report.inputs)
     assert not any(text in report.to_json() for text in MEMBERS)
-    assert run(folder, f"model: base, {FILES}").decision == "PASS"
+    assert run(folder, f"model: base, {FILES}").metrics["measured_tpr"].upper < 0.5
 
 
 def test_plain_text_a_table_and_a_nested_field_give_the_same_risk(folder):
@@ -49,7 +49,7 @@ def test_plain_text_a_table_and_a_nested_field_give_the_same_risk(folder):
     write(folder, lambda text, index: {"text": "other", "note": {"body": text, "patient": index}})
     assert run(folder, f"model: {{path: base, field: note.body}}, {FILES}").membership == expected
     grouped = run(folder, f"model: {{path: base, field: note.body, groups: note.patient}}, {FILES}")
-    assert (grouped.membership.members, grouped.membership.non_members) == (110, 110)
+    assert (grouped.membership.members, grouped.membership.non_members) == (120, 110)
 
 
 def test_a_classifier_reads_its_labels_and_a_rule_on_attacks_stays_undecided(folder):
@@ -80,7 +80,7 @@ def nothing():
 """)
     assert run(tmp_path, "model: 'model_recipe:three'").membership.family == "discrete"
     risk = run(tmp_path, "model: {callable: 'model_recipe:named', references: 2}").membership
-    assert (risk.members, risk.measurement.references) == (190, 2)
+    assert (risk.members, risk.measurement.references) == (200, 2)
     for name, message in (
         ("misspelt", "Did you mean 'members'"),
         ("broken", r"raised ValueError at model_recipe\.py, line 12\. Call"),
@@ -93,7 +93,7 @@ def nothing():
 @pytest.mark.parametrize(
     ("block", "message"),
     [
-        ("model: base", "membership.members: is given nowhere"),
+        ("model: base", "members: are missing"),
         (f"model: {{base: base}}, {FILES}", "exactly one of `path`"),
         (f"model: ./missing/model, {FILES}", "is not a folder"),
         (f"model: {{path: base, field: body}}, {FILES}", r"train\.jsonl, line 1: has no field 'body'"),

@@ -1,58 +1,64 @@
-"""Membership risk from a model and its two sets."""
+"""Membership risk from a model and its records."""
 
-import os
-from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
-from tailgate.auditing.columns import Column, per_record
-from tailgate.auditing.comparability.check import comparability
-from tailgate.auditing.estimate import estimate
-from tailgate.errors import InputError
-from tailgate.frameworks.protocol import Loss, Scores, Sets, select
-from tailgate.frameworks.registry import sets_for
-from tailgate.frameworks.sklearn.estimators import estimator_signals
-from tailgate.frameworks.sklearn.tables import Tables
-from tailgate.gate.measurement import Measurement
+from tailgate.auditing.columns import Column
+from tailgate.auditing.evidence import CalibrationSource, Question
+from tailgate.auditing.from_model import Given, audited
+from tailgate.frameworks.protocol import Loss, Reading
+from tailgate.gate.policy import Scope
 from tailgate.gate.risk import Family, Method, Risk
-from tailgate.membership.attacks import attack_result, measure
-from tailgate.membership.estimator.calibration import Calibration
-from tailgate.membership.losses import Ints
-from tailgate.runtime.progress import progress
+from tailgate.gate.subject import Release
 
 
 def audit(
     model: Any,
     *,
-    members: Any,
-    non_members: Any,
+    members: Any = None,
+    non_members: Any = None,
+    max_tpr: float | None = None,
     fpr: float | None = None,
+    scope: Scope = "all",
+    groups: Column = None,
+    slices: Column = None,
+    train: Any = None,
+    references: int = 0,
+    budget: int | None = None,
+    max_seconds: float | None = None,
+    release: Release = "weights",
     family: Family | None = None,
     loss: Loss = None,
     tokenizer: Any = None,
     max_length: int | None = None,
     base: Any | Literal[False] = None,
-    groups: Column = None,
-    slices: Column = None,
-    references: int = 0,
     batch_size: int | None = None,
     method: Method = "tailgate",
-    calibration: Calibration | str | os.PathLike[str] | None = None,
+    calibration: CalibrationSource = None,
     confidence: float = 0.95,
 ) -> Risk:
-    """The share of a model's training records that a strong attack would identify.
+    """Find the share of a model's training records that a strong attack would identify.
 
-    The model runs where it lies, in evaluation mode, and is left as it was found. Records that are on both
-    sides are left out and counted in `notes`. If the two sets can be told apart without the model, the
-    result is not `comparable`, and no rule is decided on it.
+    With `max_tpr` and a way to train the model again, reference models are trained until the limit is
+    decided. Otherwise the risk is predicted from the losses. The model runs where it lies, in evaluation
+    mode, and is left as it was found.
 
     Args:
-        model: A torch module, a scikit-learn estimator or pipeline, or a transformers model; the last also
-            as a folder or hub name.
+        model: A scikit-learn estimator, a booster, a predict function, a torch module, a transformers model
+            (also as a folder or hub name), or a transformers `Trainer`, which brings its own records.
         members: The training records, without augmentation: a pair `(x, y)`, a loader, a data set or, for
             a transformers model, texts, conversations or token ids.
-        non_members: Held-out records from the same source, in the same form.
+        non_members: Held-out records in the same form. Without them, or if they differ from the members by
+            more than membership, reference models train on halves of the members alone.
+        max_tpr: A limit, whose outcome is the result's `decision`.
+        scope: With `all`, the limit also holds for each class, each slice and people. `overall` limits the
+            average alone.
+        groups: Whose each record is: a column's name, or a pair of sequences in the order of the data sets.
+        slices: Given as `groups` is. The risk of each slice is reported too.
+        train: How to train again, where the model cannot say: a function `fit(records, seed)` that returns a
+            new model, or a dict of settings for a torch module or a transformers model.
+        references: Train exactly this many reference models.
+        budget, max_seconds: The most reference models to train, and the most time to spend on them.
+        release: `queries` if only the model's answers are handed out, and never its file.
         family: By default, it is inferred from the model.
         loss: For a torch module: `cross_entropy`, `squared`, or a function of outputs and labels. By
             default, it is inferred from the outputs and labels.
@@ -60,117 +66,42 @@ def audit(
         max_length: The tokens to read of each text. Give the length that training cut texts to.
         base: The model before it met the members; for transformers, also a folder or hub name. A causal
             language model with a PEFT adapter is its own base, unless this is False.
-        groups: Whose each record is: a column's name, or a pair of sequences in the order of the data sets.
-            Groups that are on both sides are left out.
-        slices: Given as `groups` is. The risk of each slice is reported too.
-        references: For a scikit-learn estimator, how many reference models to train. 2 narrow the
-            interval, and 64 measure the risk rather than predict it.
         batch_size: By default, the loader's, or one that suits the size of the records.
         fpr, method, calibration, confidence: As for `estimate`.
 
+    Returns:
+        The risk. Its `basis` says whether it was measured or predicted.
+
     >>> from sklearn.datasets import make_classification
     >>> from sklearn.ensemble import RandomForestClassifier
-    >>> x, y = make_classification(2000, flip_y=0.2, random_state=0)
-    >>> forest = RandomForestClassifier(20, random_state=0).fit(x[:1000], y[:1000])
-    >>> risk = audit(forest, members=(x[:1000], y[:1000]), non_members=(x[1000:], y[1000:]))
-    >>> risk.family, risk.comparable, risk.lower > risk.fpr
-    ('forest', True, True)
+    >>> x, y = make_classification(4000, flip_y=0.2, random_state=0)
+    >>> forest = RandomForestClassifier(20, random_state=0).fit(x[:2000], y[:2000])
+    >>> risk = audit(forest, members=(x[:2000], y[:2000]), non_members=(x[2000:], y[2000:]), max_tpr=0.01)
+    >>> risk.decision, risk.basis
+    ('FAIL', 'measured')
     """
-    beside = [column for column in (groups, slices) if isinstance(column, str)]
-    sets = sets_for(
+    question = Question.of(
+        fpr=fpr,
+        max_tpr=max_tpr,
+        scope=scope,
+        references=references,
+        budget=budget,
+        max_seconds=max_seconds,
+        release=release,
+        method=method,
+        calibration=calibration,
+        confidence=confidence,
+    )
+    reading = Reading(loss=loss, tokenizer=tokenizer, max_length=max_length, batch_size=batch_size)
+    given = Given(
         model,
-        (members, non_members),
-        loss=loss,
-        tokenizer=tokenizer,
-        max_length=max_length,
-        batch_size=batch_size,
-        beside=beside,
+        members,
+        non_members,
+        reading,
+        groups=groups,
+        slices=slices,
+        base=base,
+        train=train,
+        family=family,
     )
-    model = sets.model
-    with sets.undisturbed():
-        by_group, by_slice = per_record(sets, groups, "groups"), per_record(sets, slices, "slices")
-    if references and not isinstance(sets, Tables):
-        raise InputError(
-            "references: only a scikit-learn estimator can be trained again from the model alone. "
-            "Give a training function to `tailgate.train_references`."
-        )
-    scores = _scores(sets, model, "Losses", attacks=True)
-    found = comparability(sets.surveys(), by_group)
-    scores = scores._replace(
-        losses=select(scores.losses, found.rows),
-        attacks={n: select(s, found.rows) for n, s in scores.attacks.items()},
-    )
-    based = sets.base_scores(base, lambda records: None)
-    notes = based.notes if based else []
-    if family is None and not (calibration and getattr(calibration, "loss", True)):
-        family = sets.family(model)  # a user's own calibration brings its family with it
-        family = "finetuned_language" if family == "language" and based else family
-
-    def assess(measurement: Measurement | None) -> Risk:
-        return estimate(
-            members=scores.losses[0],
-            non_members=scores.losses[1],
-            fpr=fpr,
-            family=family,
-            loss=scores.kind,
-            method=method,
-            base=select(based.losses, found.rows) if based else None,
-            slices=select(by_slice, found.rows) if by_slice else None,
-            measurement=measurement,
-            calibration=calibration,
-            confidence=confidence,
-            comparable=found.comparable,
-        )
-
-    # The first assessment settles the FPR, and refuses bad options before any reference model is trained.
-    risk = assess(None)
-    if references and isinstance(sets, Tables):
-        risk = assess(_with_references(sets, model, found.rows, references, risk))
-    elif scores.attacks:
-        risk = assess(_without_references(scores, risk))
-    return found.noted(risk, [*scores.notes, *notes])
-
-
-def _scores(sets: Sets, model: Any, label: str, *, attacks: bool = False) -> Scores:
-    total = None if None in sets.sizes else sum(size or 0 for size in sets.sizes)
-    with progress(label, total) as advance:
-        return sets.scores(model, advance, attacks=attacks)
-
-
-def _without_references(scores: Scores, risk: Risk) -> Measurement:
-    attacks = [
-        attack_result(
-            name,
-            members=members,
-            non_members=non_members,
-            fprs=[risk.fpr],
-            confidence=risk.confidence,
-            among=len(scores.attacks),
-        )
-        for name, (members, non_members) in scores.attacks.items()
-    ]
-    return Measurement(references=0, conclusive=False, attacks=attacks)
-
-
-def _with_references(sets: Tables, model: Any, rows: Sequence[Ints], models: int, risk: Risk) -> Measurement:
-    from tailgate.auditing.reference_models import train_references
-
-    x, y = sets.pool(rows)
-    try:
-        trained = train_references(model, x=x, y=y, models=models)
-    except InputError:
-        raise
-    except (ValueError, TypeError) as error:  # their texts can quote a cell
-        raise InputError(
-            f"references: `fit(x, y)` raised {type(error).__name__} on half of the records. If it needs more "
-            "arguments, as early stopping does, give a training function to `tailgate.train_references`."
-        ) from None
-    return measure(
-        target=estimator_signals(model, x, y),
-        is_member=np.arange(len(y)) < len(rows[0]),
-        references=trained.signal,
-        membership=trained.member,
-        fprs=[risk.fpr],
-        loss=risk.loss,
-        confidence=risk.confidence,
-    )
+    return audited(given, question)

@@ -1,5 +1,6 @@
 """A value for each record, such as its person or its slice."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,22 @@ from numpy.typing import NDArray
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import NAMES, Sets
 
-Column = str | tuple[Any, Any] | None
+Column = str | Sequence[Any] | None
 
 
 def per_record(sets: Sets, column: Column, what: str) -> list[NDArray[Any]] | None:
-    """One value for each record of each set, from a column's name or from a pair of sequences."""
+    """Return one value for each record of each set, from a column's name or from a sequence for each set."""
     if column is None:
         return None
-    pair = sets.column(column) if isinstance(column, str) else column
-    if len(pair) != 2:
+    sides = sets.column(column) if isinstance(column, str) else column
+    if len(sets.sizes) == 1 and not isinstance(column, str):
+        sides = [sides[0]] if len(sides) <= 2 else [sides]
+    if len(sides) != len(sets.sizes):
         raise InputError(
             f"{what}: must be a column's name, or a pair: the members' values and the non-members'."
         )
-    arrays = [np.asarray(values.cpu() if hasattr(values, "cpu") else values).reshape(-1) for values in pair]
-    for name, values, size in zip(NAMES, arrays, sets.sizes, strict=True):
+    arrays = [np.asarray(values.cpu() if hasattr(values, "cpu") else values).reshape(-1) for values in sides]
+    for name, values, size in zip(NAMES, arrays, sets.sizes, strict=False):
         if size is None:
             raise InputError(
                 f"{what}: {name} is a stream, whose order is not known. Give a map-style data set."

@@ -1,29 +1,24 @@
-"""Training reference models in parallel, and picking up where a run stopped."""
+"""Reference models that the user trains and keeps, apart from any audit."""
 
-import logging
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tailgate.auditing.scores.file import save_scores
 from tailgate.errors import InputError
+from tailgate.frameworks.sklearn.retraining import EstimatorTraining
 from tailgate.gate.measurement import CONCLUSIVE_REFERENCES
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.losses import Floats
-from tailgate.references.fingerprint import contents, fingerprint
-from tailgate.references.recipes import EstimatorTraining, Recipe
-from tailgate.references.store import Store
-from tailgate.runtime.parallel import Backend, parallel_map
-
-_log = logging.getLogger(__name__)
+from tailgate.membership.values import as_names
+from tailgate.references.recipes import GroupedRecipe, Recipe
+from tailgate.references.training import Training
+from tailgate.runtime.parallel import Backend
 
 
 @dataclass(frozen=True)
@@ -74,6 +69,7 @@ def train_references(
     records: int | None = None,
     x: Any = None,
     y: Any = None,
+    groups: ArrayLike | None = None,
     models: int = CONCLUSIVE_REFERENCES,
     seed: int = 0,
     folder: str | os.PathLike[str] | None = None,
@@ -89,6 +85,7 @@ def train_references(
             signal for every record; or a scikit-learn estimator, of which unfitted copies are trained.
         records: With a function, the number of records: the target's members and non-members together.
         x, y: With an estimator, those records and their labels.
+        groups: Whose each record is. One person's records then stay together.
         models: How many to train, in pairs. Model i is the same whatever this is.
         seed: Decides the splits, and the seed that each model is given.
         folder: Saves each model's signals as it finishes. A later call reuses them if the data and the recipe
@@ -100,39 +97,29 @@ def train_references(
         backend: `ray` trains on the Ray cluster that this process has joined, or the one at `RAY_ADDRESS`.
         gpus: With Ray, the GPUs set aside for each model.
 
+    Returns:
+        Each model's signals and half.
+
     >>> def train(indices, seed):
     ...     return np.isin(np.arange(6), indices) * 2.0
     >>> references = train_references(train, records=6, models=4, jobs=1)
     >>> references, references.member.sum(axis=0).tolist()
     (<References: 4 models by 6 records>, [2, 2, 2, 2, 2, 2])
     """
-    recipe = _recipe(train, records, x, y, seed)
+    recipe = _recipe(train, records, x, y, seed, groups)
     if operator.index(models) < 2 or models % 2:
         raise InputError(
             f"models must be even and at least 2, since they train in pairs, but it is {models}."
         )
-    run = partial(
-        parallel_map, recipe, jobs=jobs, backend=backend, gpus=gpus, ordered=False, label="Reference models"
+    own = recipe.train if isinstance(recipe.train, EstimatorTraining) else None
+    depends_on = [] if own and depends_on is None else depends_on  # an estimator reads no file
+    training = Training(recipe, folder=folder, depends_on=depends_on, jobs=jobs, backend=backend, gpus=gpus)
+    return References(
+        *training.first(models), reused=training.reused, loss=own.loss if own else "cross_entropy"
     )
-    member = np.stack([recipe.member(model) for model in range(models)])
-    signal = np.empty(member.shape)
-    store, trained = _store(Path(folder), recipe, depends_on, run) if folder is not None else (None, {})
-    missing = []
-    for model in range(models):
-        saved = trained.get(model, store.load(model, member[model]) if store else None)
-        if saved is None:
-            missing.append(model)
-        else:
-            signal[model] = saved
-    for model, values in run(missing):
-        signal[model] = values
-        if store:
-            store.save(model, values, member[model])
-    loss = recipe.train.loss if isinstance(recipe.train, EstimatorTraining) else "cross_entropy"
-    return References(signal, member, reused=models - len(missing) - len(trained), loss=loss)
 
 
-def _recipe(train: Any, records: int | None, x: Any, y: Any, seed: int) -> Recipe:
+def _recipe(train: Any, records: int | None, x: Any, y: Any, seed: int, groups: ArrayLike | None) -> Recipe:
     if hasattr(train, "get_params"):
         train = EstimatorTraining.of(train, x, y)
         if records not in (None, len(y)):
@@ -144,21 +131,8 @@ def _recipe(train: Any, records: int | None, x: Any, y: Any, seed: int) -> Recip
         )
     if operator.index(records) < 2 or operator.index(seed) < 0:
         raise InputError(f"records must be 2 or more and seed 0 or more, but they are {records} and {seed}.")
-    return Recipe(train, int(records), int(seed))
-
-
-def _store(
-    folder: Path, recipe: Recipe, depends_on: Any, run: Callable[[list[int]], Iterator[tuple[int, Floats]]]
-) -> tuple[Store, dict[int, Floats]]:
-    """Where this recipe's models are saved, and any that had to be trained to tell."""
-    paths = [depends_on] if isinstance(depends_on, str | os.PathLike) else depends_on or []
-    digest, complete = fingerprint(recipe, [contents(Path(path)) for path in paths])
-    declared = depends_on is not None or isinstance(recipe.train, EstimatorTraining)
-    trained = {} if complete and declared else dict(run([0]))
-    store = Store(folder, fingerprint(digest, trained)[0])
-    if store.only_other_recipes:
-        hint = " Training that is not deterministic resumes only with depends_on." if trained else ""
-        _log.warning("%s: the data or the recipe has changed, so no saved model is reused.%s", folder, hint)
-    for model, signal in trained.items():
-        store.save(model, signal, recipe.member(model))
-    return store, trained
+    if groups is None:
+        return Recipe(train, int(records), int(seed))
+    if len(people := as_names(groups)[1]) != records:
+        raise InputError(f"groups: has {len(people):,} values for {records:,} records. Give one for each.")
+    return GroupedRecipe(train, int(records), int(seed), people)

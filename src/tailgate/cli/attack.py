@@ -16,9 +16,7 @@ def command(
         float | None,
         typer.Option(help="False-positive rate. Default: 0.001, raised for small sets if there is no rule."),
     ] = None,
-    max_tpr: Annotated[
-        float | None, typer.Option(help="Fail above this TPR. Passing takes 64 reference models.")
-    ] = None,
+    max_tpr: Annotated[float | None, typer.Option(help="Gate on this TPR; without it, only inform.")] = None,
     references: Annotated[
         int | None, typer.Option(help="Use only the first so many reference models.")
     ] = None,

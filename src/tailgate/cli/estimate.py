@@ -22,6 +22,8 @@ def command(
     ] = None,
     family: Family = None,
     max_tpr: Annotated[float | None, typer.Option(help="Gate on this TPR; without it, only inform.")] = None,
+    scope: Annotated[str, typer.Option(help="all, or overall to limit the average alone.")] = "all",
+    tuning: Annotated[str | None, typer.Option(help="With token losses: full, lora or dp_sgd.")] = None,
     method: Annotated[str, typer.Option(help="tailgate, or paper for the published one.")] = "tailgate",
     loss: Loss = "cross_entropy",
     labels: Annotated[
@@ -36,7 +38,8 @@ def command(
     confidence: Annotated[float, typer.Option(help="Confidence of the interval.")] = 0.95,
     column: Annotated[str | None, typer.Option(help="The column of losses.")] = None,
     membership_column: Annotated[str | None, typer.Option(help="The column that marks members.")] = None,
-    slice_by: Annotated[str | None, typer.Option(help="The column of groups to report on.")] = None,
+    slice_by: Annotated[str | None, typer.Option(help="The column of slices to report on.")] = None,
+    groups: Annotated[str | None, typer.Option(help="The column that says whose each record is.")] = None,
     json: Json = False,
     html: Html = None,
     junit: Junit = None,
@@ -46,13 +49,25 @@ def command(
     from msgspec.structs import replace
 
     from tailgate.files.typed import convert
-    from tailgate.gate.policy import Policy
+    from tailgate.gate.policy import Policy, Scope
     from tailgate.project.membership import MembershipConfig, measure_membership
 
     files = {"members": members, "non_members": non_members} if non_members else {"losses": members}
-    columns = {"column": column, "membership_column": membership_column, "slice_by": slice_by}
-    options = {"fpr": fpr, "family": family, "method": method, "loss": loss, "calibration": calibration}
+    columns = {
+        "column": column,
+        "membership_column": membership_column,
+        "slice_by": slice_by,
+        "groups": groups,
+    }
+    options = {
+        "fpr": fpr,
+        "family": family,
+        "method": method,
+        "loss": loss,
+        "calibration": calibration,
+        "tuning": tuning,
+    }
     config = convert({**files, **columns, **options, "labels": labels, "base": base}, MembershipConfig)
-    policy = Policy.with_max_tpr(max_tpr, confidence)
+    policy = Policy.with_max_tpr(max_tpr, confidence, convert(scope, Scope))
     report = measure_membership(config, folder=Path(), policy=policy).judged(policy)
     show(replace(report, name=members), json=json, html=html, junit=junit, markdown=markdown)

@@ -9,8 +9,10 @@ from tailgate.errors import InputError
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family, LossKind
 from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.tokens.scores import TokenScores
 
 Advance = Callable[[int], None]
+Tuning = Literal["full", "lora", "dp_sgd"]
 Loss = str | Callable[[Any, Any], Any] | None
 
 NAMES = ("members", "non_members")
@@ -44,7 +46,7 @@ class Scores(NamedTuple):
     kind: LossKind
     attacks: Mapping[str, Sequence[Floats]]
     notes: list[str]
-    tokens: Sequence[Any] | None = None
+    tokens: Sequence[TokenScores] | None = None
     alternative: "Scores | None" = None
 
 
@@ -57,13 +59,15 @@ class Description(NamedTuple):
         remedy: A sentence that says, in this model's own parameters, what would lower its risk.
         tuning: How a language model was fine-tuned, if that is known.
         holds_records: Whether its weights include training records as they are.
+        trained_on: How many records it says that it trained on, at least.
     """
 
     digest: str | None = None
     recipe: Mapping[str, str] = {}
     remedy: str | None = None
-    tuning: Literal["full", "lora", "dp_sgd"] | None = None
+    tuning: Tuning | None = None
     holds_records: bool = False
+    trained_on: int | None = None
 
 
 class Pool(NamedTuple):
@@ -77,11 +81,11 @@ class Pool(NamedTuple):
 
 
 class Retraining(ABC):
-    """A way to train the model again on part of a pool. It is sent to worker processes unless `together`."""
+    """A way to train the model again on part of a pool."""
 
     notes: Sequence[str] = ()  # what a reader should know about how the recipe was repeated
     costly = False  # one model takes so long that a single pair is worth a look
-    together = False  # `many` trains several at once, in this process
+    together = False  # `many` trains several at once
 
     @abstractmethod
     def __call__(self, indices: Ints, seed: int) -> Floats:

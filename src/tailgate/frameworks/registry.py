@@ -25,8 +25,9 @@ def framework_of(model: Any) -> Framework:
         if framework.takes(model):
             return framework
     raise InputError(
-        f"model: must be a torch module, a transformers model or a scikit-learn estimator, but it is a "
-        f"{type(model).__name__}. For anything else, give its losses to `tailgate.estimate`."
+        f"model: must be a torch module, a transformers model, a scikit-learn estimator, a booster or a "
+        f"predict function, but it is a {type(model).__name__}. For anything else, give its losses  "
+        "to `tailgate.estimate`."
     )
 
 

@@ -3,10 +3,11 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tailgate.gate.decisions import Decision, RuleResult
 from tailgate.gate.measurement import Curve, Measurement
-from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
+from tailgate.gate.metric import EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR, Metric
 from tailgate.gate.notebook import Displayable
 from tailgate.gate.subject import Subject
 
@@ -14,6 +15,12 @@ Family = Literal["vision", "dense", "boosting", "forest", "discrete", "language"
 LossKind = Literal["cross_entropy", "squared", "other"]
 Method = Literal["tailgate", "paper"]
 Regime = Literal["heavy_tailed", "symmetric"]
+
+_WEAK_ATTACKS = "These attacks can fail a rule and never pass one. Measure the risk with reference models."
+_NOT_COMPARABLE = (
+    "Members and non-members differ by more than membership. Split one pool at random, or give "
+    "`tailgate.audit` a way to train and `max_tpr`, so that it measures on the members alone."
+)
 
 
 class Histogram(Struct, frozen=True, kw_only=True):
@@ -35,6 +42,7 @@ class Risk(Struct, Displayable, frozen=True, kw_only=True):
     Attributes:
         tpr: The share of members that the strongest attack identifies at `fpr`.
         lower, upper: Its interval at `confidence`.
+        fpr_loosened: Whether `fpr` was raised to suit a small set, so that no limit can be judged at it.
         basis: `predicted` from `calibration`, or `measured` with reference models.
         familiar: False when the losses are unlike any in the calibration; the interval is then wide.
         comparable: False when members and non-members differ by more than membership. Unless the risk
@@ -59,6 +67,7 @@ class Risk(Struct, Displayable, frozen=True, kw_only=True):
     lower: float
     upper: float
     fpr: float
+    fpr_loosened: bool = False
     confidence: float
     basis: Literal["predicted", "measured"]
     method: Method
@@ -105,14 +114,32 @@ class Risk(Struct, Displayable, frozen=True, kw_only=True):
 
     def metrics(self) -> dict[str, Metric]:
         """The metrics that a rule can name."""
-        predicted = Metric(estimate=self.tpr, lower=self.lower, upper=self.upper, next_step=self.next_step)
-        metrics = {MEMBERSHIP_TPR: predicted}
-        if self.measurement:
-            metrics[MEASURED_TPR] = self.measurement.strongest(self.fpr)
-        if self.comparable:
-            return metrics
-        step = "Members and non-members differ by more than membership: split one pool at random."
-        return dict.fromkeys(metrics, Metric(estimate=None, lower=None, upper=None, next_step=step))
+        metric = Metric(
+            estimate=self.tpr,
+            lower=self.lower,
+            upper=self.upper,
+            next_step=self.next_step,
+            remedy=self.remedy,
+            control=self.control,
+            doubt=self.doubt,
+            violation=self.violation,
+            smallest_leak=self.smallest_leak,
+            parts=self.parts,
+        )
+        metrics, found = {MEMBERSHIP_TPR: metric}, self.measurement
+        if found:
+            attacked = found.strongest(self.fpr)
+            # What weak attacks miss proves nothing, so they pass no sooner than the strongest would.
+            upper = max(attacked.upper or 1, self.upper) if self.basis == "measured" else attacked.upper
+            doubt = self.doubt or (None if self.basis == "measured" else _WEAK_ATTACKS)
+            bounds = {"estimate": attacked.estimate, "lower": attacked.lower, "upper": upper}
+            metrics[MEASURED_TPR] = replace(metric, **bounds, doubt=doubt)
+        if not (self.comparable or (found and found.members_only)):
+            unknown = Metric(
+                estimate=None, lower=None, upper=None, next_step=_NOT_COMPARABLE, violation=self.violation
+            )
+            metrics = dict.fromkeys(metrics, unknown)
+        return metrics | ({EXTRACTION: self.extraction} if self.extraction else {})
 
     def __repr__(self) -> str:
         source = f"calibration {self.calibration}" if self.basis == "predicted" else "measured"

@@ -1,17 +1,25 @@
 """The `membership:` block of a project file."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import astuple, replace
 
 from tailgate.errors import InputError
+from tailgate.files.opening import file_digest
 from tailgate.gate.measurement import CONCLUSIVE_REFERENCES
-from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
+from tailgate.gate.metric import EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR, Metric
 from tailgate.gate.policy import Policy
 from tailgate.gate.report import Report
-from tailgate.gate.risk import Family, LossKind, Method
-from tailgate.project.model_losses import ModelConfig, audit_model
+from tailgate.gate.risk import Family, LossKind, Method, Risk
+from tailgate.gate.subject import Release, Subject
+from tailgate.project.model_losses import ModelConfig
+
+if TYPE_CHECKING:
+    from tailgate.auditing.evidence import Question
+
+_NOT_MEASURED = "This evidence does not give it. It takes reference models, or a language model and its base."
 
 
 class FilePair(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -22,19 +30,20 @@ class FilePair(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class ReferencesConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How to train reference models when the losses alone leave a rule undecided.
+    """How to train reference models for files of losses.
 
     Attributes:
         train: `module:function`, which takes `(indices, seed)`, trains on those records and returns every
             record's signal. Records are numbered in the order of the files, members' file first.
         returns: `losses` if the function returns those in place of signals.
-        budget: The most reference models that may be trained.
+        budget, max_seconds: The most reference models to train, and the most time to spend on them.
         folder, depends_on, jobs, backend, gpus: As for `tailgate.train_references`.
     """
 
     train: str
     returns: Literal["signals", "losses"] = "signals"
     budget: Annotated[int, Meta(ge=0, multiple_of=2)] = CONCLUSIVE_REFERENCES
+    max_seconds: Annotated[float, Meta(gt=0)] | None = None
     folder: str = ".tailgate/references"
     depends_on: list[str] | None = None
     jobs: Annotated[int, Meta(ge=1)] | None = None
@@ -49,9 +58,10 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         members, non_members: Files of losses; with `model`, files of texts.
         losses: One table with a membership column, in place of the two.
         labels: Files of labels, where those two hold logits or probabilities alone.
-        column, membership_column, slice_by: The columns of the losses, the membership and the groups.
+        column, membership_column, slice_by, groups: The columns of the losses, membership, slices and people.
         model: A model to compute the losses with.
-        family, fpr, loss, method, base, calibration: As for `tailgate.estimate`.
+        family, fpr, loss, method, tuning, base, calibration: As for `tailgate.estimate`.
+        release: As for `tailgate.audit`.
     """
 
     members: str | None = None
@@ -60,11 +70,14 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     column: str | None = None
     membership_column: str | None = None
     slice_by: str | None = None
+    groups: str | None = None
     model: str | ModelConfig | None = None
     family: Family | None = None
     fpr: float | None = None
     loss: LossKind = "cross_entropy"
     method: Method = "tailgate"
+    tuning: Literal["full", "lora", "dp_sgd"] | None = None
+    release: Release = "weights"
     labels: FilePair | tuple[str, str] | None = None
     base: FilePair | tuple[str, str] | None = None
     calibration: str | None = None
@@ -72,7 +85,16 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         if self.model:
-            keys = ("losses", "labels", "column", "membership_column", "slice_by", "base", "references")
+            keys = (
+                "losses",
+                "labels",
+                "column",
+                "membership_column",
+                "slice_by",
+                "groups",
+                "base",
+                "references",
+            )
             given = [key for key in keys if getattr(self, key)] + ["loss"] * (self.loss != "cross_entropy")
             if given:
                 raise InputError(
@@ -86,47 +108,103 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             )
 
     def metric_names(self) -> list[str]:
-        """The metrics that a rule can name."""
-        return [MEMBERSHIP_TPR, *[MEASURED_TPR] * bool(self.model or self.base or self.references)]
+        """Return the metrics that a rule can name."""
+        attacked = [MEASURED_TPR] if self.model or self.base or self.references else []
+        return [MEMBERSHIP_TPR, *attacked]
 
 
 def measure_membership(config: MembershipConfig, *, folder: Path, policy: Policy) -> Report:
-    """The membership risk, on the cheapest evidence that decides `policy`. The report is not yet judged."""
-    # These load NumPy and SciPy, which a project without this block has no need of.
-    from tailgate.membership.estimator.calibration import Calibration, shipped
-    from tailgate.project.evidence import risk_from_files
+    """Return the membership risk, on the fewest reference models that decide `policy`, not yet judged."""
+    # The imports in these functions load NumPy and SciPy, which a project without this block has no need of.
+    from tailgate.auditing.evidence import Question
 
-    calibration = Calibration.load(folder / config.calibration) if config.calibration else shipped()
-    rules = [rule for rule in policy.rules if rule.metric in (MEMBERSHIP_TPR, MEASURED_TPR)]
-    # A threshold means a TPR at one FPR, so under a rule the FPR never bends to the number of records.
-    fpr = calibration.usual_fpr if config.fpr is None and rules else config.fpr
-    if config.model:
-        risk, inputs = audit_model(
-            config.model,
-            members=config.members,
-            non_members=config.non_members,
-            folder=folder,
-            fpr=fpr,
-            family=config.family,
-            method=config.method,
-            calibration=calibration,
-            confidence=policy.confidence,
-        )
+    rules = [rule for rule in policy.rules if rule.metric in (MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION)]
+    model = ModelConfig.of(config.model, folder) if config.model else None
+    limits = model or config.references
+    question = Question.of(
+        fpr=config.fpr,
+        confidence=policy.confidence,
+        calibration=config.calibration and folder / config.calibration,
+        rules=rules,
+        method=config.method,
+        release=config.release,
+        references=model.references if model else 0,
+        budget=limits.budget if limits else None,
+        max_seconds=limits.max_seconds if limits else None,
+    )
+    if model:
+        from tailgate.auditing.from_model import audited
+
+        given, inputs = model.given(config.members, config.non_members, folder)
+        risk = audited(given._replace(family=config.family), question, folder)
     else:
-        own = Policy(rules=rules, confidence=policy.confidence)
-        try:
-            risk, inputs = risk_from_files(
-                config, folder=folder, fpr=fpr, calibration=calibration, policy=own
-            )
-        except MemoryError:
-            raise InputError(
-                f"{config.losses or config.members}: the records do not fit in memory. Give only their "
-                "losses, as .npy files, or a random sample of them."
-            ) from None
-    step = "No attack was run: give a base model, or a budget of reference models."
-    unmeasured = dict.fromkeys(
-        (r.metric for r in rules), Metric(estimate=None, lower=None, upper=None, next_step=step)
-    )
+        risk, inputs = _from_files(config, folder, question)
+    if config.calibration:
+        inputs[config.calibration] = file_digest(folder / config.calibration)
+    unmeasured = Metric(estimate=None, lower=None, upper=None, next_step=_NOT_MEASURED)
     return Report(
-        membership=risk, metrics=unmeasured | risk.metrics(), inputs=inputs, confidence=policy.confidence
+        subject=risk.subject or Subject(release=config.release),
+        membership=replace(risk, rule=None),
+        metrics=dict.fromkeys((rule.metric for rule in rules), unmeasured) | risk.metrics(),
+        inputs=inputs,
+        confidence=policy.confidence,
     )
+
+
+def _from_files(config: MembershipConfig, folder: Path, question: "Question") -> tuple[Risk, dict[str, str]]:
+    """The risk, and the digest of each file that was read."""
+    from tailgate.auditing.climb.ladder import climb
+    from tailgate.auditing.from_files import file_evidence, function_references
+    from tailgate.auditing.loss_files.pool import read_pool
+
+    files = [name for name in (config.members, config.non_members, config.losses) if name]
+    label_files, base_files = _names(config.labels), _names(config.base)
+    labels, tokens = [folder / name for name in label_files], config.family == "finetuned_language"
+    try:
+        pool = read_pool(
+            [folder / name for name in files],
+            labels=labels,
+            column=config.column,
+            membership=config.membership_column,
+            slice_by=config.slice_by,
+            groups=config.groups,
+            tokens=tokens,
+            members_only=bool(config.references and question.wants_references),
+        )
+        base = (
+            read_pool([folder / name for name in base_files], labels=labels, tokens=tokens)
+            if base_files
+            else None
+        )
+    except MemoryError:
+        raise InputError(
+            f"{files[0]}: the records do not fit in memory. Give only their losses, as .npy files, or a "
+            "random sample of them."
+        ) from None
+    references = None
+    if own := config.references:
+        references = function_references(
+            own.train,
+            folder,
+            pool,
+            loss=config.loss,
+            returns_losses=own.returns == "losses",
+            folder=folder / own.folder,
+            depends_on=own.depends_on and [folder / name for name in own.depends_on],
+            jobs=own.jobs,
+            backend=own.backend,
+            gpus=own.gpus,
+        )
+    try:
+        evidence = file_evidence(
+            pool, base, references, loss=config.loss, family=config.family, tuning=config.tuning
+        )
+        risk = climb(evidence, question)
+    except InputError as error:
+        raise InputError(f"{' and '.join(files)}: {error}") from None
+    read = [*files, *label_files, *base_files]
+    return risk, {name: file_digest(folder / name) for name in read if (folder / name).is_file()}
+
+
+def _names(pair: FilePair | tuple[str, str] | None) -> tuple[str, ...]:
+    return astuple(pair) if isinstance(pair, FilePair) else pair or ()

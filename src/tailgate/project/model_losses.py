@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -10,12 +10,14 @@ from tailgate.errors import InputError, unknown
 from tailgate.files.dotted import field_at
 from tailgate.files.opening import file_digest
 from tailgate.files.records import read_records
-from tailgate.gate.risk import Family, Method, Risk
 from tailgate.runtime.importing import describe_exception, import_object
+
+if TYPE_CHECKING:
+    from tailgate.auditing.from_model import Given
 
 MOST_BYTES, MOST_RECORDS = 1 << 29, 1_000_000  # of one file of texts, unpacked
 
-_RETURNED = ("model", "members", "non_members", "tokenizer", "loss", "base", "groups", "slices")
+_RETURNED = ("model", "members", "non_members", "tokenizer", "loss", "base", "groups", "slices", "train")
 _TEXT_COLUMNS = ("text", "prompt", "completion", "sentence", "text_pair", "label")
 
 
@@ -25,10 +27,11 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     Attributes:
         path: A transformers folder or hub name. The block's `members` and `non_members` are files of texts.
         callable: `module:function`, which returns `(model, members, non_members)`, or a dict of those and any
-            of `tokenizer`, `loss`, `base`, `groups` and `slices`, as `tailgate.audit` takes them.
+            of `tokenizer`, `loss`, `base`, `groups`, `slices` and `train`, as `tailgate.audit` takes them.
         base: The folder or hub name of the model before fine-tuning. A PEFT adapter needs none.
-        field, label, groups: Where a record of the files holds its text, a classifier's label, and its group.
-        max_length, batch_size, references: As for `tailgate.audit`.
+        field, label, groups, slices: Where a record holds its text, label, person and slice.
+        train: Training settings, or the `module:function` of a `fit(records, seed)`.
+        max_length, batch_size, references, budget, max_seconds: As for `tailgate.audit`.
         device: Where to load `path`; by default, the machine's accelerator.
     """
 
@@ -38,67 +41,65 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     field: str | None = None
     label: str | None = None
     groups: str | None = None
+    slices: str | None = None
+    train: dict[str, Any] | str | None = None
     max_length: Annotated[int, Meta(ge=2)] | None = None
     batch_size: Annotated[int, Meta(ge=1)] | None = None
     references: Annotated[int, Meta(ge=0)] = 0
+    budget: Annotated[int, Meta(ge=0, multiple_of=2)] | None = None
+    max_seconds: Annotated[float, Meta(gt=0)] | None = None
     device: str | None = None
 
     def __post_init__(self) -> None:
         if (self.path is None) == (self.callable is None):
             raise InputError("give exactly one of `path`, for a transformers model, and `callable`.")
 
+    @classmethod
+    def of(cls, model: "str | ModelConfig", folder: Path) -> "ModelConfig":
+        """Return the settings that a bare folder, hub name or `module:function` stands for."""
+        if isinstance(model, ModelConfig):
+            return model
+        names_code = ":" in model[2:] and not (folder / model).exists()  # C:\ is no module
+        return cls(callable=model) if names_code else cls(path=model)
 
-def audit_model(
-    model: str | ModelConfig,
-    *,
-    members: str | None,
-    non_members: str | None,
-    folder: Path,
-    fpr: float | None = None,
-    family: Family | None = None,
-    method: Method = "tailgate",
-    calibration: Any = None,
-    confidence: float = 0.95,
-) -> tuple[Risk, dict[str, str]]:
-    """The model's risk, and the digest of each file that was read. Paths are relative to `folder`."""
-    from tailgate.auditing.audit import audit
-    from tailgate.frameworks.transformers.loading import load_model, locate, weight_digests
+    def given(
+        self, members: str | None, non_members: str | None, folder: Path
+    ) -> tuple["Given", dict[str, str]]:
+        """Return the model and its records, and the digest of each file read. Paths are from `folder`."""
+        from tailgate.auditing.from_model import Given
+        from tailgate.frameworks.protocol import Reading
+        from tailgate.frameworks.transformers.loading import load_model, locate, weight_digests
 
-    config = _config(model, folder)
-    given: dict[str, Any] = _returned(config.callable, folder) if config.callable else {}
-    inputs = {}
-    for name, file in (("members", members), ("non_members", non_members)):
-        if (file is None) == (given.get(name) is None):
-            where = "both here and by the callable. Keep one" if file else "nowhere. Name a file of texts"
-            raise InputError(f"membership.{name}: is given {where}.")
-        if file:
-            given[name], inputs[file] = _read_texts(folder / file, config), file_digest(folder / file)
-    if config.path:
-        given["model"], given["tokenizer"] = load_model(config.path, folder=folder, device=config.device)
-        inputs |= weight_digests(config.path, folder)
-    if config.base:
-        given["base"] = locate(config.base, folder)
-    if config.groups:
-        given["groups"] = config.groups
-    risk = audit(
-        **given,
-        max_length=config.max_length,
-        batch_size=config.batch_size,
-        references=config.references,
-        fpr=fpr,
-        family=family,
-        method=method,
-        calibration=calibration,
-        confidence=confidence,
-    )
-    return risk, inputs
+        parts: dict[str, Any] = _returned(self.callable, folder) if self.callable else {}
+        inputs = {}
+        for name, file in (("members", members), ("non_members", non_members)):
+            if file and parts.get(name) is not None:
+                raise InputError(f"membership.{name}: is given both here and by the callable. Keep one.")
+            if file:
+                parts[name], inputs[file] = _read_texts(folder / file, self), file_digest(folder / file)
+        if self.path:
+            parts["model"], parts["tokenizer"] = load_model(self.path, folder=folder, device=self.device)
+            inputs |= weight_digests(self.path, folder)
+        train = import_object(self.train, folder) if isinstance(self.train, str) else self.train
+        own = {
+            "base": self.base and locate(self.base, folder),
+            "groups": self.groups,
+            "slices": self.slices,
+            "train": train,
+        }
+        parts |= {key: value for key, value in own.items() if value is not None}
+        reading = Reading(
+            parts.pop("loss", None), parts.pop("tokenizer", None), self.max_length, self.batch_size
+        )
+        return Given(**{"members": None, "non_members": None} | parts, reading=reading), inputs
 
 
-def _config(model: str | ModelConfig, folder: Path) -> ModelConfig:
-    if isinstance(model, ModelConfig):
-        return model
-    names_code = ":" in model[2:] and not (folder / model).exists()  # C:\ is no module
-    return ModelConfig(callable=model) if names_code else ModelConfig(path=model)
+def digest_of(reference: str, folder: Path) -> str:
+    """Return the digest of the model that a project names by its folder, hub name or `module:function`."""
+    from tailgate.auditing.subject import model_digest
+
+    config = ModelConfig.of(reference, folder)
+    return model_digest(config.given(None, None, folder)[0].model)
 
 
 def _returned(reference: str, folder: Path) -> dict[str, Any]:
@@ -111,6 +112,8 @@ def _returned(reference: str, folder: Path) -> dict[str, Any]:
         ) from None
     if isinstance(returned, tuple) and len(returned) == 3:
         return dict(zip(_RETURNED, returned, strict=False))
+    if hasattr(returned, "train_dataset"):  # a Trainer brings its own records
+        return {"model": returned}
     if not isinstance(returned, Mapping) or "model" not in returned:
         raise InputError(
             f"{reference}: must return `(model, members, non_members)`, or a dict with those keys."
@@ -125,7 +128,11 @@ def _read_texts(path: Path, config: ModelConfig) -> list[dict[str, Any]]:
     """The records of a file, with the fields that the config names moved to where `audit` looks for them."""
     from tailgate.frameworks.transformers.encoding import PLACE
 
-    named = {"text": config.field, "label": config.label, config.groups or "": config.groups}
+    named = {
+        "text": config.field,
+        "label": config.label,
+        **{name: name for name in (config.groups, config.slices) if name},
+    }
     moved = {key: source for key, source in named.items() if source}
     columns = list(dict.fromkeys([config.field or "text", *moved.values(), *_TEXT_COLUMNS]))
     records: list[dict[str, Any]] = []

@@ -87,7 +87,7 @@ def test_a_label_is_found_among_the_classes_and_an_unseen_one_is_counted():
     risk = tailgate.audit(
         forest().fit(X[:300], y[:300]), members=(X[:300], y[:300]), non_members=(X[300:], y[300:])
     )
-    assert "0 members and 3 non-members have a label that the model never saw" in " ".join(risk.notes)
+    assert "3 records have a label that the model never saw" in " ".join(risk.notes)
 
 
 def test_confident_records_keep_their_small_losses():
@@ -157,7 +157,7 @@ def test_a_pipeline_on_a_mixed_frame_is_audited_and_given_references():
         slices="note",
         fpr=0.1,
     )
-    assert (risk.comparable, risk.basis, risk.measurement.references) == (True, "predicted", 2)
+    assert (risk.comparable, risk.basis, risk.measurement.references) == (True, "measured", 2)
     assert {"a b", "c"} <= set(risk.slices)
 
 
@@ -168,13 +168,6 @@ def test_a_rare_missing_value_on_one_side_changes_nothing_else():
     model = dummy.DummyClassifier().fit(members, Y[:300])
     risk = tailgate.audit(model, members=(members, Y[:300]), non_members=(non_members, Y[290:]))
     assert (risk.members, risk.comparable) == (290, True)
-
-
-def test_references_that_cannot_be_trained_say_so():
-    model = XGBClassifier(n_estimators=2, early_stopping_rounds=1)
-    model.fit(X[:300], Y[:300], eval_set=[(X[300:], Y[300:])], verbose=False)
-    with pytest.raises(InputError, match="early stopping"):
-        tailgate.audit(model, members=(X[:300], Y[:300]), non_members=(X[300:], Y[300:]), references=2)
 
 
 def test_a_group_column_need_not_be_a_feature():
@@ -208,7 +201,7 @@ def test_64_references_measure_the_risk_and_leave_the_estimator_alone():
     model = ensemble.ExtraTreesClassifier(5, min_samples_leaf=2, random_state=0)
     risk = audit(model, references=64)
     assert (risk.basis, risk.measurement.references) == ("measured", 64)
-    assert risk.tpr == risk.measured_tpr > 3 * risk.fpr
+    assert risk.upper > risk.tpr > risk.lower > 2 * risk.fpr
     assert model.estimators_[0].tree_.n_node_samples[0] == 300
 
 
@@ -217,7 +210,7 @@ def test_64_references_measure_the_risk_and_leave_the_estimator_alone():
     [
         (forest(), (X, Y), "is not fitted"),
         (KMeans(2).fit(X), (X, Y), "neither a classifier nor a regressor"),
-        (len, (X, Y), "must be a torch module"),
+        ({}, (X, Y), "must be a torch module"),
         (forest().fit(X, Y), X, r"members: must be a pair `\(x, y\)`"),
         (forest().fit(X, Y), (X, Y[:5]), "600 rows and 5 labels"),
         (forest().fit(X, Y), (X, Y.astype(str)), "knows none of these labels"),

@@ -9,79 +9,123 @@ from numpy.typing import NDArray
 
 from tailgate.auditing.comparability.blind import ALIKE_AUC, blind_auc, clearly_differ
 from tailgate.auditing.comparability.overlap import beyond_chance, group_keys, on_both_sides, rows_identify
+from tailgate.auditing.comparability.similar import many_near_duplicates
 from tailgate.errors import InputError
+from tailgate.frameworks.protocol import select
 from tailgate.frameworks.survey import Digests, Survey
 from tailgate.gate.risk import Risk
 from tailgate.membership.losses import Floats, Ints
 
+_FEWEST = 10  # records in a set
+_NAMES = ("members", "non-members")
+_WHOSE = (
+    "Many records are near-duplicates of others, as one person's often are, and that hides the risk. "
+    "Whose are "
+    "they? Say so with `groups`; if each record is a different person's, give each its own group."
+)
+
 
 class Comparability(NamedTuple):
-    """The `rows` of each set to use, whether those are `comparable`, and what a reader should know."""
+    """Which records can be used, and what a reader should know.
+
+    Attributes:
+        rows: The usable rows of each set. A set of non-members with too few of them is left out.
+        units: For each of those rows, a key that a person's records, or a record's copies, share.
+        comparable: Whether the sets differ by membership alone.
+        doubt: Why a PASS on these records could not be trusted.
+    """
 
     rows: Sequence[Ints]
+    units: Sequence[Digests] | None
     comparable: bool
+    doubt: str | None
     notes: list[str]
 
     def noted(self, risk: Risk, notes: Sequence[str]) -> Risk:
-        """`risk`, with these notes and `notes` ahead of its own."""
         return replace(risk, notes=[*self.notes, *notes, *risk.notes])
 
 
-def comparability(surveys: Sequence[Survey], groups: Sequence[NDArray[Any]] | None = None) -> Comparability:
-    """Leave out the records and groups that are on both sides, and run the blind classifier on the rest."""
-    digests = [survey.digests for survey in surveys]
-    kept = [np.ones(len(survey), dtype=bool) for survey in surveys]
-    notes = []
+class _Kept:
+    """The records that are still usable, with a note on each kind that was left out."""
 
-    def leave_out(unusable: Sequence[NDArray[np.bool_]], reason: str, fix: str) -> None:
-        members, non_members = (int((out & keep).sum()) for out, keep in zip(unusable, kept, strict=True))
-        for out, keep in zip(unusable, kept, strict=True):
+    def __init__(self, surveys: Sequence[Survey]) -> None:
+        self.flags = [np.ones(len(survey), dtype=bool) for survey in surveys]
+        self.notes: list[str] = []
+
+    def leave_out(self, unusable: Sequence[NDArray[np.bool_]], reason: str, fix: str | None) -> None:
+        """Without a `fix`, it is no error if too few are left."""
+        counts = [int((out & keep).sum()) for out, keep in zip(unusable, self.flags, strict=True)]
+        for out, keep in zip(unusable, self.flags, strict=True):
             keep &= ~out
-        counted = f"{members:,} members and {non_members:,} non-members"
-        if min(keep.sum() for keep in kept) < 10 <= min(members, non_members) or not all(map(np.any, kept)):
+        counted = " and ".join(f"{count:,} {name}" for count, name in zip(counts, _NAMES, strict=False))
+        left = min(keep.sum() for keep in self.flags)
+        if fix and (left < _FEWEST <= min(counts) or not left):
             raise InputError(f"too few records are left once {counted} are left out: {reason}. {fix}")
-        if members or non_members:
-            notes.append(f"Left out {counted}: {reason}.")
+        if any(counts):
+            self.notes.append(f"Left out {counted}: {reason}.")
 
+
+def comparability(
+    surveys: Sequence[Survey], groups: Sequence[NDArray[Any]] | None = None, *, members_suffice: bool = False
+) -> Comparability:
+    """Leave out the records and groups that are on both sides, and run the blind classifier on the rest.
+
+    With `members_suffice`, a person who is on both sides stays a member, and loses their held-out records.
+    """
+    kept, digests = _Kept(surveys), [survey.digests for survey in surveys]
     empty = [np.isin(np.arange(len(survey)), survey.empty) for survey in surveys]
-    leave_out(empty, "they have no token to score", "Give longer texts, or raise `max_length`.")
-
+    kept.leave_out(empty, "they have no token to score", "Give longer texts, or raise `max_length`.")
     numbers, columns = _tables(surveys)
-    shared = on_both_sides(digests)
-    pairs = len(digests[0]) * len(digests[1])
     free_text = any(inputs.free_text for inputs in surveys[0].sample)
-    described = len(surveys[0].sampled()[0])
+    described, pairs = len(surveys[0].sampled()[0]), len(digests[0]) * len(digests[-1])
     identify = free_text or columns is None or rows_identify(columns[:described], pairs=pairs)
-    if identify or (shared[0].any() and beyond_chance(digests)):
-        fix = "Give non-members that were held out of training."
-        leave_out(shared, "the same record is on both sides, which hides leakage", fix)
-    elif shared[1].any():
-        notes.append(
-            f"Kept {shared[1].sum():,} non-members that equal a member: these rows take so few values that "
-            "a random split gives as many. If they are the same people, name them with `groups`."
-        )
-    units = digests if identify else None
-    if groups is not None:
-        units = group_keys(groups)
-        fix = "Split the data by group, and train again."
-        leave_out(on_both_sides(units), "their group is on both sides, which hides leakage", fix)
+    units = group_keys(groups) if groups is not None else digests if identify else None
+    if len(surveys) == 2:
+        _leave_out_shared(kept, digests, identify=identify)
+        if groups is not None and units is not None:
+            inside, outside = on_both_sides(units)
+            fix = None if members_suffice else "Split the data by group and train again, or set `max_tpr`."
+            kept.leave_out(
+                [inside & bool(fix), outside], "their group is on both sides, which hides leakage", fix
+            )
 
-    chosen, is_member = _blind_sample(surveys, kept, units)
-    table = numbers if columns is None else np.hstack([numbers, columns])
+    chosen, is_member = _blind_sample(surveys, kept.flags, units)
     words = [some for survey in surveys for inputs in survey.sample for some in inputs.words]
     words = _unpadded(words) if columns is None else words
-    auc = blind_auc(table[chosen], [words[row] for row in chosen], is_member)
+    words, cells = [words[row] for row in chosen], None if columns is None else columns[chosen]
+    auc = blind_auc(
+        numbers[chosen] if cells is None else np.hstack([numbers[chosen], cells]), words, is_member
+    )
     differ = clearly_differ(auc, members=int(is_member.sum()), non_members=int((~is_member).sum()))
     if differ:
-        notes.insert(
+        kept.notes.insert(
             0,
             f"Members and non-members are not comparable: a blind classifier tells them apart without the "
             f"model, with a cross-validated AUC of {auc:.2f} (above {ALIKE_AUC}). A difference in date, "
-            "source or preparation looks like leakage, so no rule is decided on this. "
-            "Split one pool at random. If a vectorizer or vocabulary was fitted on the members, it gives "
+            "source or preparation looks like leakage, so no rule is decided on their losses. "
+            "If a vectorizer or vocabulary was fitted on the members, it gives "
             "them away too: audit it with the model, as one pipeline.",
         )
-    return Comparability([np.flatnonzero(keep) for keep in kept], not differ, notes)
+    sampled = len(chosen) / sum(map(len, digests))
+    unowned = groups is None and identify and many_near_duplicates(cells, words, sampled=sampled)
+    rows = [np.flatnonzero(keep) for keep in kept.flags]
+    rows = rows[:1] if members_suffice and len(rows[-1]) < _FEWEST else rows
+    # Where no two records share a unit, halving by unit is halving by record.
+    repeats = units is not None and any(len(np.unique(own)) < len(own) for own in units)
+    kept_units = select(units, rows) if units is not None and repeats else None
+    return Comparability(rows, kept_units, not differ, _WHOSE if unowned else None, kept.notes)
+
+
+def _leave_out_shared(kept: _Kept, digests: Sequence[Digests], *, identify: bool) -> None:
+    shared = on_both_sides(digests)
+    if identify or (shared[0].any() and beyond_chance(digests)):
+        fix = "Give non-members that were held out of training."
+        kept.leave_out(shared, "the same record is on both sides, which hides leakage", fix)
+    elif shared[1].any():
+        kept.notes.append(
+            f"Kept {shared[1].sum():,} non-members that equal a member: these rows take so few values that "
+            "a random split gives as many. If they are the same people, name them with `groups`."
+        )
 
 
 def _tables(surveys: Sequence[Survey]) -> tuple[Floats, Floats | None]:
@@ -117,4 +161,4 @@ def _blind_sample(
             usable = usable[np.sort(np.unique(units[side][rows[usable]], return_index=True)[1])]
         chosen.append(usable + start)
         start += len(rows)
-    return np.concatenate(chosen), np.repeat([True, False], [len(some) for some in chosen])
+    return np.concatenate(chosen), np.arange(sum(map(len, chosen))) < len(chosen[0])

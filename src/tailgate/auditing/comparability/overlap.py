@@ -26,7 +26,7 @@ def on_both_sides(keys: Sequence[Digests]) -> list[NDArray[np.bool_]]:
 def group_keys(groups: Sequence[NDArray[Any]]) -> list[Digests]:
     """A key for each record's group, in which 7, 7.0 and "7" are one group."""
     keys = []
-    for name, values in zip(NAMES, groups, strict=True):
+    for name, values in zip(NAMES, groups, strict=False):
         texts = [str(value).strip().removesuffix(".0") for value in values.tolist()]
         if missing := sum(text in ("", "None", "nan", "<NA>") for text in texts):
             raise InputError(f"groups: {missing:,} of the {name} have no group. Give every record one.")

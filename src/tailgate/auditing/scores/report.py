@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tailgate.auditing.climb.ladder import climb
+from tailgate.auditing.evidence import Evidence, Question, ReferenceModels, members_first
 from tailgate.auditing.scores.at_risk import write_at_risk
-from tailgate.auditing.scores.file import scores_in
+from tailgate.auditing.scores.file import Scores, scores_in
 from tailgate.errors import InputError
 from tailgate.files.arrays import read_arrays
 from tailgate.files.opening import file_digest
@@ -15,8 +17,7 @@ from tailgate.gate.report import Report
 from tailgate.membership.attacks.epsilon import USUAL_DELTA
 from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.attacks.traces import lt_iqr
-from tailgate.membership.losses import Floats
-from tailgate.membership.roc import USUAL_FPRS, resolvable_fpr
+from tailgate.membership.losses import Floats, losses_from_signals
 
 _TOO_FEW = "Any FPR below {:g}, the lowest usual one that so few members and non-members can resolve."
 
@@ -49,27 +50,33 @@ def attack_file(
         raise InputError(f"the FPR must lie between 0 and 1 (0.001 for 0.1%), but it is {fpr}.")
     if at_risk is not None and Path(at_risk).resolve() == path.resolve():
         raise InputError(f"{at_risk}: is the scores file itself. Give the list of records another path.")
+    question = Question.of(fpr=fpr, confidence=confidence, delta=delta, predicting=False)
     arrays = read_arrays(path, memory_map=True)
     try:
         scores = scores_in(arrays, target=target, references=references)
-        members = int(scores.is_member.sum())
-        lowest = resolvable_fpr(fpr, members=members, non_members=len(scores.is_member) - members)
-        suite = Suite(scores.signals, scores.is_member)
-        measurement = suite.measure([lowest, *(f for f in USUAL_FPRS if f > lowest)], confidence, delta)
+        risk = climb(_evidence(scores), question)
         traced = {} if scores.traces is None else {"lt_iqr": lt_iqr(scores.traces)}
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if at_risk is not None:
-        columns = _rankings(suite, measurement, traced)
+        assert risk.measurement
+        columns = _rankings(Suite(scores.signals, scores.is_member), risk.measurement, traced)
         write_at_risk(Path(at_risk), scores=columns, is_member=scores.is_member, ids=scores.ids, top=top)
     return Report(
         name=path.stem,
-        metrics=measurement.metrics(lowest),
+        metrics=risk.metrics(),
         confidence=confidence,
-        measurement=measurement,
-        not_checked=[] if fpr or lowest == USUAL_FPRS[0] else [_TOO_FEW.format(lowest)],
+        measurement=risk.measurement,
+        not_checked=[_TOO_FEW.format(risk.fpr)] if risk.fpr_loosened else [],
         inputs={str(path): file_digest(path)},
     )
+
+
+def _evidence(scores: Scores) -> Evidence:
+    signals, is_member = scores.signals, scores.is_member
+    losses = losses_from_signals(signals.target, signals.loss)
+    references = ReferenceModels(lambda models: signals, members_first(is_member), stored=signals.models)
+    return Evidence([losses[is_member], losses[~is_member]], loss=signals.loss, references=references)
 
 
 def _rankings(suite: Suite, measurement: Measurement, traced: dict[str, Floats]) -> dict[str, Floats]:

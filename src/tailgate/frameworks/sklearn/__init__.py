@@ -1,4 +1,4 @@
-"""scikit-learn, and every library with its interface."""
+"""Models that predict from rows: scikit-learn, the boosting libraries, and any predict function."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,13 +10,21 @@ PRECEDENCE = 0
 
 
 def takes(model: Any) -> bool:
-    return hasattr(model, "predict") and hasattr(model, "get_params")
+    return not isinstance(model, type) and (callable(model) or hasattr(model, "predict"))
+
+
+def digest(model: Any) -> str:
+    from tailgate.frameworks.sklearn.description import describe
+
+    if (found := describe(model).digest) is None:
+        raise InputError("model: a function has no digest. Give the model that it calls.")
+    return found
 
 
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
     from tailgate.frameworks.sklearn.tables import Tables
 
     reading.refuse_text_options()
-    if reading.loss is not None:
+    if reading.loss is not None and (hasattr(model, "get_params") or callable(reading.loss)):
         raise InputError("loss: is for torch modules. Give an estimator's own losses to `tailgate.estimate`.")
-    return Tables(model, data, beside=reading.beside)
+    return Tables(model, data, reading)

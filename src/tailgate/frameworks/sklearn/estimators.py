@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from tailgate.errors import InputError, import_extra
+from tailgate.frameworks.protocol import derives_from
 from tailgate.gate.risk import Family, LossKind
 from tailgate.membership.losses import Floats, losses_from_signals
 from tailgate.membership.values import as_array
@@ -15,7 +16,7 @@ from tailgate.membership.values import as_array
 # The first part of a class's name that matches decides.
 _FAMILIES: dict[Family, tuple[str, ...]] = {
     "forest": ("Forest", "ExtraTrees", "XGBRF"),
-    "boosting": ("GradientBoosting", "XGB", "LGBM", "CatBoost"),
+    "boosting": ("GradientBoosting", "XGB", "LGBM", "CatBoost", "Booster"),
     "discrete": ("DecisionTree", "ExtraTree", "Neighbors"),
     "dense": ("MLP", "Linear", "Logistic", "Ridge", "Lasso", "ElasticNet", "SGD"),
 }
@@ -30,7 +31,7 @@ _RESIDUAL_FLOOR = 1e-6  # of the labels' variance
 
 def estimator_family(estimator: Any) -> Family | None:
     """The family of the estimator at the end of any pipelines and searches; None for another kind."""
-    estimator = _innermost(estimator)
+    estimator = innermost(estimator)
     names = [kind.__name__ for kind in type(estimator).__mro__]
     if "BaseBagging" in names and estimator_family(estimator.estimator_) == "discrete":
         return "forest"
@@ -44,7 +45,7 @@ def estimator_family(estimator: Any) -> Family | None:
 
 def loss_kind(estimator: Any) -> LossKind:
     """`squared` for a regressor, `cross_entropy` given probabilities, and `other` for bare margins."""
-    if not hasattr(estimator, "classes_"):
+    if not len(getattr(estimator, "classes_", ())):  # CatBoost gives a regressor an empty list
         return "squared"
     return "cross_entropy" if hasattr(estimator, "predict_proba") else "other"
 
@@ -58,8 +59,10 @@ def estimator_losses(estimator: Any, x: Any, y: Any) -> Floats:
     return np.asarray(np.mean(losses, axis=0))
 
 
-def estimator_signals(estimator: Any, x: Any, y: Any) -> Floats:
-    """Each record's signal under a fitted estimator, always finite.
+def estimator_signals(estimator: Any, x: Any, y: Any, *, like: Any = None) -> Floats:
+    """Return each record's signal under a fitted estimator, always finite.
+
+    A probability of 0 is raised to a floor that suits the estimator, or the estimator `like` if given.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"])
@@ -69,17 +72,18 @@ def estimator_signals(estimator: Any, x: Any, y: Any) -> Floats:
     if loss_kind(estimator) == "squared":
         floor = _RESIDUAL_FLOOR * (as_array(y, "labels").var(axis=0).mean() or 1.0)
         return np.asarray(-np.log(_squared_errors(estimator, x, y) + floor))
-    floor = _COUNTED_FLOOR if estimator_family(estimator) in ("forest", "discrete") else _SMOOTH_FLOOR
+    like = estimator if like is None else like
+    counted = estimator_family(like) in ("forest", "discrete") or getattr(like, "gives_exact_zeros", False)
+    floor = _COUNTED_FLOOR if counted else _SMOOTH_FLOOR
     signals = [np.log(own + floor) - np.log(rest + floor) for own, rest in _shares(estimator, x, y)]
     return np.asarray(np.mean(signals, axis=0))
 
 
 def check_fitted(estimator: Any) -> None:
     """Refuse an estimator that is untrained, or that predicts no label."""
-    sklearn = import_extra("sklearn.base", extra="sklearn")
-    name = type(estimator).__name__
-    if not isinstance(estimator, sklearn.BaseEstimator):
+    if not derives_from(estimator, "sklearn", "BaseEstimator"):
         return
+    sklearn, name = import_extra("sklearn.base", extra="sklearn"), type(estimator).__name__
     if not (sklearn.is_classifier(estimator) or sklearn.is_regressor(estimator)):
         raise InputError(f"model: this {name} is neither a classifier nor a regressor.")
     try:
@@ -90,13 +94,12 @@ def check_fitted(estimator: Any) -> None:
 
 def unseen_labels(estimator: Any, y: Any) -> int:
     """How many records have a label that a classifier of one output never saw."""
-    classes = getattr(estimator, "classes_", None)
-    if classes is None or _columns(y).shape[1] > 1:
+    if loss_kind(estimator) == "squared" or _columns(y).shape[1] > 1:
         return 0
-    return int((~_matches(_columns(y)[:, 0], classes).any(axis=1)).sum())
+    return int((~_matches(_columns(y)[:, 0], estimator.classes_).any(axis=1)).sum())
 
 
-def _innermost(estimator: Any) -> Any:
+def innermost(estimator: Any) -> Any:
     """The estimator that makes a pipeline's or a search's predictions."""
     for attribute in _INNER:
         # An ensemble's `estimator_` is only the pattern of its many.
@@ -104,7 +107,7 @@ def _innermost(estimator: Any) -> Any:
             not hasattr(estimator, "estimators_")
             and (inner := getattr(estimator, attribute, None)) is not None
         ):
-            return _innermost(inner)
+            return innermost(inner)
     return estimator
 
 
@@ -146,6 +149,10 @@ def _shares(estimator: Any, x: Any, y: Any) -> list[tuple[Floats, Floats]]:
     shares = []
     for table, column, known in zip(tables, labels.T, classes, strict=True):
         own, table = _matches(column, known), as_array(table, "probabilities")[:, : len(known)]
+        if table.min() < -1e-6 or table.max() > 1 + 1e-6:
+            raise InputError(
+                "the model's probabilities lie outside 0 to 1. Give its losses to `tailgate.estimate`."
+            )
         chosen = (table * own).sum(axis=1)
         shares.append((chosen, np.where(chosen > 0.999, (table * ~own).sum(axis=1), 1 - chosen)))
     return shares
@@ -153,6 +160,12 @@ def _shares(estimator: Any, x: Any, y: Any) -> list[tuple[Floats, Floats]]:
 
 def _probabilities(estimator: Any, x: Any, *, multi_label: bool) -> Any:
     """Predicted probabilities; failing those, margins read as logits; failing those, the vote alone."""
+    inner = innermost(estimator)
+    objective = getattr(inner, "objective", None)
+    if callable(objective) and hasattr(inner, "booster_"):  # LightGBM cannot give probabilities for one
+        return _from_margins(estimator.predict(x, raw_score=True))
+    if objective == "binary:logitraw":
+        return _from_margins(estimator.predict(x, output_margin=True))
     if hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(x)
     if not hasattr(estimator, "decision_function"):
@@ -162,10 +175,13 @@ def _probabilities(estimator: Any, x: Any, *, multi_label: bool) -> Any:
             if multi_label
             else _matches(votes, estimator.classes_)
         )
-    if getattr(_innermost(estimator), "decision_function_shape", None) == "ovo":
+    if getattr(inner, "decision_function_shape", None) == "ovo":
         estimator = copy.deepcopy(estimator)  # the same fit also gives a margin for each class
-        _innermost(estimator).decision_function_shape = "ovr"
-    margins = _columns(estimator.decision_function(x))
-    if multi_label:
-        return expit(margins)
+        innermost(estimator).decision_function_shape = "ovr"
+    margins = estimator.decision_function(x)
+    return expit(margins) if multi_label else _from_margins(margins)
+
+
+def _from_margins(margins: Any) -> Any:
+    margins = _columns(margins)
     return softmax(np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins, axis=1)

@@ -1,18 +1,25 @@
-"""Members and non-members of a scikit-learn estimator: arrays, data frames, sparse matrices or texts."""
+"""Members and non-members of a model that predicts from rows: arrays, frames, sparse matrices or texts."""
 
-import re
-import zlib
 from collections.abc import Sequence
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from tailgate.errors import InputError, import_extra, unknown
-from tailgate.frameworks.protocol import NAMES, Advance, Scores, Sets
+from tailgate.errors import InputError, unknown
+from tailgate.frameworks.protocol import (
+    Advance,
+    Description,
+    Pool,
+    Reading,
+    Retraining,
+    Scores,
+    Sets,
+    given_sets,
+)
+from tailgate.frameworks.sklearn.cells import stacked, survey_of, take
+from tailgate.frameworks.sklearn.description import describe, rows_trained_on
 from tailgate.frameworks.sklearn.estimators import (
     check_fitted,
     estimator_family,
@@ -20,72 +27,80 @@ from tailgate.frameworks.sklearn.estimators import (
     loss_kind,
     unseen_labels,
 )
-from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined
+from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names
+from tailgate.frameworks.sklearn.retraining import Refitting
+from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
-from tailgate.membership.losses import Floats, Ints
-
-_CELLS_AT_ONCE = 1 << 22
-_WIDEST_DENSE = 1024
-_SPARSE_CELLS = 16  # of a wider sparse row, this many cells stand for its columns
-_PHRASE = 3  # a column with more words than this in each cell is free text
-_WORD = re.compile(r"\w+")
+from tailgate.membership.losses import Floats
 
 
 class Tables(Sets):
-    """Two `(x, y)` pairs. The columns in `beside` name groups or slices, and need not be features."""
+    """An `(x, y)` pair for each set. Columns that name groups or slices need not be features."""
 
-    def __init__(self, model: Any, data: Sequence[Any], *, beside: Sequence[str] = ()) -> None:
+    def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
         check_fitted(model)
-        self.model = model
-        self._given = [_checked(pair, name) for pair, name in zip(data, NAMES, strict=True)]
-        self.pairs = [(_features(model, x, beside), y) for x, y in self._given]
+        self.model, self._loss = model, reading.loss
+        self._given = {name: _checked(pair, name) for name, pair in given_sets(data).items()}
+        self.pairs = {name: (_features(model, x, reading.beside), y) for name, (x, y) in self._given.items()}
+        self._estimator = self._wrapped(model)
+
+    def _wrapped(self, model: Any) -> Any:
+        return as_estimator(model, *self.pairs["members"], loss=self._loss)
 
     @property
     def sizes(self) -> Sequence[int | None]:
-        return [len(y) for _, y in self.pairs]
+        return [len(y) for _, y in self.pairs.values()]
 
     def family(self, model: Any) -> Family | None:
-        return estimator_family(model)
+        return estimator_family(self._estimator)
 
     def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
-        losses, unseen = [], []
-        for name, (x, y) in zip(NAMES, self.pairs, strict=True):
-            unseen.append(unseen_labels(model, y))
-            if unseen[-1] == len(y):
+        estimator = self._estimator if model is self.model else self._wrapped(model)
+        losses, unseen = [], 0
+        for name, (x, y) in self.pairs.items():
+            if (own := unseen_labels(estimator, y)) == len(y):
                 raise InputError(f"{name}: the model knows none of these labels. Encode them as for `fit`.")
-            losses.append(_losses(model, x, y, name))
+            losses.append(_losses(estimator, x, y, name))
+            unseen += own
             advance(len(y))
         note = (
-            f"{unseen[0]:,} members and {unseen[1]:,} non-members have a label that the model never saw. "
-            "They count as having the highest loss."
+            f"{unseen:,} records have a label that the model never saw. They count as having the highest "
+            "loss."
         )
-        return Scores(losses, loss_kind(model), {}, [note] if any(unseen) else [])
+        return Scores(losses, loss_kind(estimator), {}, [note] if unseen else [])
 
     def surveys(self) -> Sequence[Survey]:
-        return [_survey(x, y) for x, y in self.pairs]
+        return [survey_of(x, y) for x, y in self.pairs.values()]
 
     def column(self, name: str) -> Sequence[Any]:
-        for x, _ in self._given:
+        for x, _ in self._given.values():
             if not hasattr(x, "columns"):
                 return super().column(name)
             if name not in x.columns:
                 raise unknown("column", name, map(str, x.columns))
-        return [x[name] for x, _ in self._given]
+        return [x[name] for x, _ in self._given.values()]
 
-    def pool(self, rows: Sequence[Ints]) -> tuple[Any, NDArray[Any]]:
-        """These members, then these non-members, as one `(x, y)` pair."""
-        xs = [_take(x, some) for (x, _), some in zip(self.pairs, rows, strict=True)]
-        y = np.concatenate([y[some] for (_, y), some in zip(self.pairs, rows, strict=True)])
-        if scipy.sparse.issparse(xs[0]):
-            return scipy.sparse.vstack(xs, format="csr"), y
-        if hasattr(xs[0], "iloc"):
-            pool = import_extra("pandas", extra="sklearn").concat(xs, ignore_index=True)
-            if hasattr(pool, "columns"):  # columns with different categories come out as plain objects
-                pool = pool.astype(dict.fromkeys(xs[0].select_dtypes("category"), "category"))
-            return pool, y
-        if hasattr(xs[0], "vstack"):  # Polars
-            return xs[0].vstack(xs[1]), y
-        return (xs[0] + xs[1] if isinstance(xs[0], list) else np.concatenate(xs)), y
+    def classes(self) -> Sequence[Any] | None:
+        labels = [y for _, y in self.pairs.values()]
+        return (
+            labels if loss_kind(self._estimator) != "squared" and labels[0].size == len(labels[0]) else None
+        )
+
+    def describe(self) -> Description:
+        found = describe(self.model, self.pairs["members"][0])
+        return found._replace(trained_on=rows_trained_on(self.model))
+
+    def retraining(self, pool: Pool, train: Any) -> Retraining | None:
+        if train is None and not (
+            hasattr(self._estimator, "get_params") or hasattr(self._estimator, "fit_again")
+        ):
+            return None
+        if train is not None and not callable(train):
+            raise InputError("train: must be a function `fit(records, seed)` that returns a model.")
+        pairs = list(zip(self.pairs.values(), pool.rows, strict=False))
+        x = stacked([x if len(rows) == len(y) else take(x, rows) for (x, y), rows in pairs])
+        y = np.concatenate([y[rows] for (_, y), rows in pairs])
+        return Refitting(self._estimator, x, y, scored=pool.scored, fit=train, loss=self._loss)
 
 
 def _checked(pair: Any, name: str) -> tuple[Any, NDArray[Any]]:
@@ -100,7 +115,7 @@ def _checked(pair: Any, name: str) -> tuple[Any, NDArray[Any]]:
 
 def _features(model: Any, x: Any, beside: Sequence[str]) -> Any:
     """`x` without the columns in `beside` that the model was not fitted on."""
-    fitted = list(getattr(model, "feature_names_in_", ()))
+    fitted = feature_names(model)
     if not hasattr(x, "columns") or getattr(model, "n_features_in_", None) == x.shape[1]:
         return x
     return x[[column for column in x.columns if column in fitted or column not in beside]]
@@ -111,106 +126,8 @@ def _losses(model: Any, x: Any, y: NDArray[Any], name: str) -> Floats:
         return estimator_losses(model, x, y)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    except (ValueError, TypeError, KeyError) as error:  # their texts quote the cell at fault
+    except Exception as error:  # each library has its own, and their texts quote the cell at fault
         raise InputError(
             f"{name}: the model raised {type(error).__name__} on these features. Give them as `fit` took "
             "them; `model.predict(x)` shows more."
         ) from None
-
-
-def _take(x: Any, rows: Any) -> Any:
-    if isinstance(x, list | tuple):
-        return list(x[rows]) if isinstance(rows, slice) else [x[row] for row in rows]
-    return x.iloc[rows] if hasattr(x, "iloc") else x[rows]
-
-
-def _survey(x: Any, y: NDArray[Any]) -> Survey:
-    survey, sparse = Survey(len(y)), scipy.sparse.issparse(x)
-    width = x.nnz // len(y) if sparse else int(np.prod(getattr(x, "shape", ())[1:]))
-    step = max(1, _CELLS_AT_ONCE // max(width, 1))
-    for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        labels, _ = _cells(y[rows])
-        if sparse:
-            some = scipy.sparse.csr_array(x[rows], dtype=np.float64, copy=True)
-            some.sum_duplicates()
-            some.eliminate_zeros()
-            digests, describe = _sparse_digests(some), partial(_describe_sparse, some, labels)
-        else:
-            cells, texts = _cells(_take(x, rows))
-            digests, describe = _digests(cells), partial(_describe, cells, texts, labels)
-        survey.add(joined([digests, _digests(labels)]), describe)
-    return survey
-
-
-def _cells(x: Any) -> tuple[Floats, dict[int, list[str]]]:
-    """A number for every cell, and the text of each column that is not numeric."""
-    if hasattr(x, "columns"):
-        columns = [np.asarray(x[name]) for name in x.columns]
-    else:
-        if isinstance(x, list) and not isinstance(x[0], list | tuple | np.ndarray):
-            x = np.array(x, dtype=object)  # as an array of strings, each would be as wide as the longest
-        table = np.asarray(x).reshape(len(x), -1)
-        if table.dtype.kind in "biuf":
-            return table.astype(np.float64), {}
-        columns = list(table.T)
-    cells, texts = np.empty((len(x), len(columns))), {}
-    for place, column in enumerate(columns):
-        if column.dtype.kind in "biufmM":
-            cells[:, place] = column.astype(np.float64)
-            continue
-        values = column.tolist()
-        spelt = list(map(str, values))
-        numbers = {text: _number(value) for text, value in dict(zip(spelt, values, strict=True)).items()}
-        codes = {text: _code(text) if number is None else number for text, number in numbers.items()}
-        cells[:, place] = list(map(codes.__getitem__, spelt))
-        texts[place] = [text if numbers[text] is None else "" for text in spelt]
-    return cells, texts
-
-
-def _number(value: Any) -> float | None:
-    """A number is one whatever else its column holds, so that both sets read alike."""
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def _code(text: str, column: int = 0) -> int:
-    return zlib.crc32(text.encode(errors="replace"), column)
-
-
-def _digests(cells: Floats) -> Digests:
-    # Equal numbers must have equal bytes, which -0.0 and the many kinds of NaN do not.
-    return digest(np.ascontiguousarray(np.where(np.isnan(cells), np.nan, cells + 0.0)))
-
-
-def _describe(cells: Floats, texts: dict[int, list[str]], labels: Floats, rows: Ints) -> Inputs:
-    words: list[list[int]] = [[] for _ in rows]
-    free_text = False
-    for place, column in texts.items():
-        distinct = {column[row] for row in rows}
-        found = {text: [_code(word, place) for word in _WORD.findall(text)] for text in distinct}
-        free_text |= len(found) > len(rows) / 4 and sum(map(len, found.values())) > _PHRASE * len(found)
-        for own, row in zip(words, rows, strict=True):
-            own += found[column[row]]
-    arrays = [np.array(own, dtype=np.int64) for own in words]
-    table = np.hstack([cells[rows, :: -(-cells.shape[1] // _WIDEST_DENSE)], labels[rows]])
-    return Inputs(np.empty((len(rows), 0)), arrays, table, cells.shape[1:], free_text)
-
-
-def _sparse_digests(x: Any) -> Digests:
-    cells = np.column_stack([x.indices, x.data])
-    return digest(cells[start:end] for start, end in pairwise(x.indptr.tolist()))
-
-
-def _describe_sparse(x: Any, labels: Floats, rows: Ints) -> Inputs:
-    some = x[rows]
-    if x.shape[1] <= _WIDEST_DENSE:
-        return _describe(some.toarray(), {}, labels[rows], np.arange(len(rows)))
-    words = np.split(some.indices.astype(np.int64), some.indptr[1:-1])
-    first = np.zeros((len(rows), 2, _SPARSE_CELLS))
-    for cells, own, values in zip(first, words, np.split(some.data, some.indptr[1:-1]), strict=True):
-        cells[:, : len(own)] = own[:_SPARSE_CELLS], values[:_SPARSE_CELLS]
-    numbers = some.sum(axis=1)[:, None]
-    return Inputs(numbers, words, np.hstack([first.reshape(len(rows), -1), labels[rows]]), x.shape[1:])

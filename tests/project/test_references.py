@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import tailgate
+from tailgate.gate.policy import Policy, Rule
 
 RECORDS = 20_000
 TRUTH = norm.cdf(1 + norm.ppf(0.01))
@@ -52,24 +53,31 @@ def references(report):
 
 def test_it_climbs_only_as_far_as_the_rule_needs(run):
     easy = run(0.9, budget=64)
-    assert (easy.decision, references(easy)) == ("PASS", 0)
-    between = run(easy.membership.lower * 1.05, budget=64)
-    assert (between.decision, references(between)) == ("FAIL", 2)
-    close = run(TRUTH * 0.8, budget=64)
-    assert (close.decision, references(close), close.membership.basis) == ("FAIL", 64, "measured")
+    assert (easy.decision, references(easy), easy.membership.basis) == ("PASS", 4, "measured")
+    assert easy.membership.lower < TRUTH < easy.membership.upper
+    close = run(easy.membership.lower * 1.02, budget=64)
+    assert (close.decision, references(close) > 4) == ("FAIL", True)
 
 
 def test_without_the_budget_the_reason_names_the_next_step(run):
-    assert "RMIA with 2 reference models" in run(0.06).rules[0].reason
-    short = run(TRUTH * 0.8, budget=8)
+    assert "reference models" in run(0.06).rules[0].reason
+    short = run(TRUTH, budget=8)
     assert (short.decision, references(short)) == ("INSUFFICIENT_EVIDENCE", 8)
-    assert "64 reference models" in short.rules[0].reason
+    assert "16 reference models" in short.rules[0].reason
 
 
 def test_the_function_may_return_losses(run):
     from_losses = run(0.5, "measured_tpr", train="ladder_recipe:losses", returns="losses")
-    assert references(from_losses) == 2
-    assert from_losses.membership.measured_tpr == run(0.5, "measured_tpr", budget=2).membership.measured_tpr
+    assert (from_losses.decision, references(from_losses)) == ("PASS", 4)
+    assert from_losses.membership.measured_tpr == run(0.5, "measured_tpr", budget=4).membership.measured_tpr
+
+
+def test_attacks_without_references_never_pass():
+    random = np.random.default_rng(0)
+    losses, base = random.exponential(size=(2, 2, 2000))
+    risk = tailgate.estimate(members=losses[0], non_members=losses[1], base=tuple(base))
+    rule = Rule(id="weak", metric="measured_tpr", max=0.5)
+    assert tailgate.Report.of(risk).judged(Policy(rules=[rule])).decision == "INSUFFICIENT_EVIDENCE"
 
 
 def test_losses_taken_for_signals_never_pass(run):

@@ -1,0 +1,210 @@
+"""The one climb: from evidence to a risk, on the fewest reference models that decide the rules."""
+
+import logging
+import time
+
+from msgspec.structs import replace
+
+from tailgate.auditing.climb.measured import Measurer, unmeasured
+from tailgate.auditing.climb.parts import Part, parts_of, people_of
+from tailgate.auditing.climb.predicted import Predictor, blank_risk
+from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import CannotRetrain
+from tailgate.gate.decisions import judge
+from tailgate.gate.measurement import Rung
+from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
+from tailgate.gate.risk import Risk
+from tailgate.membership.losses import Ints
+from tailgate.membership.roc import USUAL_FPRS, count_at_rate, resolvable_fpr
+
+RUNGS = (2, 4, 8, 16, 32, 64)
+COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a fine-tune
+
+_WORTH_A_WARNING = 60  # seconds
+_NEAR = 1.25  # a prediction this near to the limit will not be decided by 4 models
+
+_HOLDS_RECORDS = (
+    "The model stores training records as they are, so whoever has its file has them. Use another kind of "
+    "model or, if only its answers are released, say so with `release: queries`."
+)
+
+_log = logging.getLogger("tailgate")
+
+
+def climb(evidence: Evidence, question: Question) -> Risk:
+    """Return the risk that `evidence` shows, training reference models until the rules are decided.
+
+    With rules and a way to train, the prediction decides nothing. With one rule, the risk carries its result.
+    """
+    source = evidence.references if question.wants_references or not question.predicting else None
+    fpr = _fpr(evidence, question, source)
+    parts, people = parts_of(evidence), people_of(evidence)
+    risk, proved = _first_rung(evidence, question, fpr, parts, people)
+    if source:
+        risk = _Climb(evidence, question, source, Measurer(evidence, question, parts, people)).up(
+            risk, proved
+        )
+    risk = _finished(risk, evidence, question)
+    if len(question.rules) == 1 and (metric := risk.metrics().get(question.rules[0].metric)):
+        risk = replace(risk, rule=judge(question.rules[0], metric, confidence=question.confidence))
+    return risk
+
+
+def _fpr(evidence: Evidence, question: Question, source: ReferenceModels | None) -> float:
+    """The FPR asked for if the records can resolve it. Reference models bring non-members of their own."""
+    members, non_members = evidence.sizes
+    if not members and question.fpr:
+        return question.fpr
+    if source and source.stored is None and (question.fpr or source.members_only):
+        members = non_members = len(source.records) // 2
+    return resolvable_fpr(question.fpr, members=members, non_members=non_members)
+
+
+def _first_rung(
+    evidence: Evidence, question: Question, fpr: float, parts: list[Part], people: Ints | None
+) -> tuple[Risk, float]:
+    if not (question.predicting and count_at_rate(fpr, min(evidence.sizes))):
+        return blank_risk(evidence, question, fpr, evidence.sizes), 0.0
+    found = [Predictor(own, question, fpr).risk(parts, people) for own in (evidence, *evidence.alternatives)]
+    worst = max((risk for risk, _ in found), key=lambda risk: risk.upper)
+    # What losses show of sets that differ anyway proves nothing.
+    return worst, max(proved for _, proved in found) if evidence.comparable else 0.0
+
+
+def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
+    """`risk` with what the evidence says apart from its figures."""
+    notes, description = [*evidence.notes, *risk.notes], evidence.description
+    if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
+        notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")
+    if description.holds_records:
+        notes.append("The model stores training records as they are. The figures cover its answers alone.")
+    predicted = (
+        f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
+        "prediction was fitted on."
+    )
+    return replace(
+        risk,
+        notes=notes,
+        fpr_loosened=loosened,
+        doubt=evidence.doubt or risk.doubt,
+        control=risk.control or (predicted if risk.roc and risk.familiar and risk.upper < 1 else None),
+        smallest_leak=risk.smallest_leak or (risk.upper if risk.upper < 1 else None),
+        violation=_HOLDS_RECORDS if description.holds_records and question.release == "weights" else None,
+        remedy=description.remedy
+        or "Train for fewer steps, regularise more, or train with differential privacy.",
+        subject=evidence.subject and replace(evidence.subject, release=question.release),
+    )
+
+
+class _Climb:
+    def __init__(
+        self, evidence: Evidence, question: Question, source: ReferenceModels, measurer: Measurer
+    ) -> None:
+        self._evidence, self._question, self._source, self._measurer = evidence, question, source, measurer
+        self._rules = [
+            replace(r, waiver=None) for r in question.rules if r.metric in (MEMBERSHIP_TPR, MEASURED_TPR)
+        ]
+        self._budget = question.budget or (COSTLY_BUDGET if source.costly else RUNGS[-1])
+        self._trained, self._seconds = 0, 0.0
+
+    def up(self, first: Risk, proved: float) -> Risk:
+        if not self._evidence.comparable:
+            first = replace(first, measurement=None, slices={}, people=None, parts={})
+        if self._source.costly and not self._question.references and self._fails(first, proved):
+            return replace(
+                unmeasured(first, proved, None), basis="measured", tpr=max(proved, first.measured_tpr or 0)
+            )
+        try:
+            return self._rungs(first, proved)
+        except CannotRetrain as cause:
+            if self._question.references:
+                raise InputError(f"references: {cause}") from None
+            return unmeasured(first, proved, str(cause))
+
+    def _rungs(self, first: Risk, proved: float) -> Risk:
+        rungs = (
+            [Rung(references=0, tpr=first.tpr, lower=first.lower, upper=first.upper, seconds=0)]
+            if first.roc
+            else []
+        )
+        risk, plan, stopped = first, self._plan(first), None
+        for models in plan:
+            if stopped := self._out_of_time(models):
+                break
+            started = time.perf_counter()
+            signals = self._source.first(models)
+            seconds = time.perf_counter() - started
+            self._trained, self._seconds = models, self._seconds + seconds
+            # A cheap pair serves only to check, before more are trained, that they behave like the model.
+            if (
+                models == 2
+                and plan[1:]
+                and not self._source.costly
+                and self._measurer.attack(signals, first.fpr).comparable
+            ):
+                continue
+            risk = self._measurer.risk(first, proved, signals)
+            seconds = round(self._seconds - sum(rung.seconds for rung in rungs), 3)
+            rungs.append(
+                Rung(references=models, tpr=risk.tpr, lower=risk.lower, upper=risk.upper, seconds=seconds)
+            )
+            if risk.basis != "measured" or self._evidence.doubt or self._decided(risk):
+                break
+        if risk is first:
+            return unmeasured(first, proved, stopped)
+        assert risk.measurement
+        step = risk.next_step if risk.basis != "measured" else stopped or self._next_step(risk)
+        parts = {name: replace(part, next_step=step) for name, part in risk.parts.items()}
+        return replace(risk, measurement=replace(risk.measurement, rungs=rungs), next_step=step, parts=parts)
+
+    def _plan(self, first: Risk) -> list[int]:
+        if self._source.stored is not None or self._question.references:
+            return [self._question.references if self._source.stored is None else self._source.stored]
+        limits = [rule.limit[1] for rule in self._rules if rule.limit]
+        near = (
+            first.roc
+            and not self._source.costly
+            and any(1 / _NEAR < first.tpr / max(top, 1e-9) < _NEAR for top in limits)
+        )
+        return sorted({min(models, self._budget) for models in RUNGS if not (near and models == 4)})
+
+    def _out_of_time(self, models: int) -> str | None:
+        """Say what the next rung will cost, and return why it is not started if the time is up."""
+        if not self._trained:
+            return None
+        cost = self._seconds / self._trained * (models - self._trained)
+        if (limit := self._question.max_seconds) is not None and self._seconds + cost > limit:
+            return (
+                f"Going on to {models} reference models takes about {cost:,.0f} s more: raise `max_seconds`."
+            )
+        level = logging.WARNING if cost > _WORTH_A_WARNING else logging.INFO
+        _log.log(
+            level,
+            "Training %d more reference models, which takes about %.0f s.",
+            models - self._trained,
+            cost,
+        )
+        return None
+
+    def _next_step(self, risk: Risk) -> str:
+        if self._trained >= RUNGS[-1]:
+            return (
+                f"More reference models would not narrow it. About {4 * risk.members:,} members would "
+                "halve its width."
+            )
+        models = next(rung for rung in RUNGS if rung > self._trained)
+        if self._source.stored:
+            return f"{models} reference models would narrow it."
+        option = "references" if self._question.references else "budget"
+        cost = self._seconds / self._trained * (models - self._trained)
+        return f"{models} reference models would narrow it, in about {cost:,.0f} s more: raise `{option}`."
+
+    def _fails(self, first: Risk, proved: float) -> bool:
+        return any(rule.limit and proved > rule.limit[1] for rule in self._rules)
+
+    def _decided(self, risk: Risk) -> bool:
+        """A waiver is for when evidence cannot be had, so it stops no climb."""
+        metrics = risk.metrics()
+        decisions = {judge(rule, metrics[rule.metric]).decision for rule in self._rules}
+        return "FAIL" in decisions or decisions <= {"PASS"}

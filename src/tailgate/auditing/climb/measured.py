@@ -1,0 +1,175 @@
+"""A rung with reference models: attack the model itself, check that it behaves like them, and pool them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tailgate.auditing.climb.parts import PEOPLE, Part
+from tailgate.auditing.climb.predicted import blank_risk, proof_of, records_each
+from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
+from tailgate.gate.measurement import Measurement
+from tailgate.gate.metric import Metric
+from tailgate.gate.risk import Risk
+from tailgate.membership.attacks.likeness import unlikeness
+from tailgate.membership.attacks.signals import Flags, Signals
+from tailgate.membership.attacks.suite import Suite
+from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.pooled import pooled_risk
+from tailgate.membership.roc import USUAL_FPRS, count_at_rate
+
+MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
+
+_MOST_POOLED_MODELS = 64
+
+
+class Measurer:
+    """Turns the `first` rung's risk, and what it `proved`, into the risk that reference models measure."""
+
+    def __init__(
+        self, evidence: Evidence, question: Question, parts: Sequence[Part], people: Ints | None
+    ) -> None:
+        assert evidence.references
+        self._evidence, self._question, self._people = evidence, question, people
+        self._source: ReferenceModels = evidence.references
+        self._is_member = self._source.records < evidence.sizes[0]
+        self._parts = {part.name: part for part in parts}
+
+    def attack(self, signals: Signals, fpr: float) -> Measurement:
+        """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
+        question, is_member = self._question, self._is_member
+        people = None if self._people is None else self._people[self._source.records]
+        if (typical := self._source.typical) is not None:
+            signals, is_member = _columns(signals, typical), is_member[typical]
+            people = None if people is None else people[typical]
+        fewest = min(is_member.sum(), (~is_member).sum())
+        fprs = [
+            rate
+            for rate in (fpr, *(usual for usual in USUAL_FPRS if usual > fpr))
+            if count_at_rate(rate, fewest)
+        ]
+        if not fprs:
+            unlike = unlikeness(signals, is_member, leaks=False, people=people)
+            return Measurement(
+                references=signals.models,
+                conclusive=False,
+                comparable=not unlike,
+                attacks=[],
+                next_step=unlike,
+            )
+        found = Suite(signals, is_member, people=people).measure(
+            fprs[:1] if question.predicting else fprs, question.confidence, question.delta
+        )
+        # With too few non-members for this FPR, the attacks at a higher one served only for the check.
+        return found if fprs[0] == fpr else replace(found, attacks=[], conclusive=False, variance_share=None)
+
+    def risk(self, first: Risk, proved: float, signals: Signals) -> Risk:
+        """Return the risk with these reference models. The attack on the model itself is a floor."""
+        found = self.attack(signals, first.fpr)
+        earlier = first.measurement.attacks if first.measurement and found.attacks else []
+        names = {attack.name for attack in found.attacks}
+        attacks = [*found.attacks, *(attack for attack in earlier if attack.name not in names)]
+        found = replace(found, attacks=attacks, members_only=self._source.members_only)
+        attacked = found.strongest(first.fpr)
+        proved = max(proved, proof_of(attacked, records_each(self._people)))
+        risk = replace(first, measurement=found, next_step=found.next_step)
+        if not (found.comparable and _poolable(signals)):
+            tpr = max(first.tpr if self._question.predicting else 0, attacked.estimate or 0)
+            return unmeasured(replace(risk, tpr=tpr), proved, None if found.comparable else found.next_step)
+        control = f"The model behaves like its {signals.models} reference models, whose members are known."
+        risk = replace(risk, basis="measured", familiar=True, doubt=None, control=control, notes=[])
+        if found.conclusive and self._source.stored:
+            overall = attacked
+        else:
+            overall, parts = self._pooled(signals, first.fpr)
+            risk = self._with_parts(replace(risk, measurement=replace(found, pooled=overall)), parts)
+        tpr = max(overall.estimate or 0, proved)
+        # A model that is proved worse than its recipe gets at least its own attack's upper bound.
+        upper = max(overall.upper or 1, tpr, (attacked.upper or 1) if proved > (overall.estimate or 0) else 0)
+        return replace(
+            risk,
+            tpr=tpr,
+            lower=max(overall.lower or 0, proved),
+            upper=upper,
+            doubt=overall.doubt,
+            smallest_leak=overall.smallest_leak,
+            next_step=overall.next_step,
+        )
+
+    def _pooled(self, signals: Signals, fpr: float) -> tuple[Metric, dict[str, Metric]]:
+        source, evidence = self._source, self._evidence
+        chosen = np.random.default_rng(0).random(signals.records) < (
+            MOST_POOLED / signals.records if source.stored else 1
+        )
+        signal, member = _tables(signals, chosen)
+        records = source.records[chosen]
+        masks = {name: np.isin(records, part.records) for name, part in self._parts.items()}
+        masks = {name: mask for name, mask in masks.items() if mask.any()}
+
+        def pool(columns: Any, parts: dict[str, Flags]) -> Any:
+            return pooled_risk(
+                signal[:, columns],
+                member[:, columns],
+                fpr=fpr,
+                confidence=self._question.confidence,
+                loss=evidence.loss,
+                parts=parts,
+                people=None if self._people is None else self._people[records[columns]],
+                members_only=source.members_only,
+            )
+
+        by_part = pool(slice(None), masks)
+        whole = by_part if source.typical is None else pool(source.typical, {})
+        return whole.overall, by_part.parts | ({PEOPLE: whole.people} if whole.people else {})
+
+    def _with_parts(self, risk: Risk, metrics: dict[str, Metric]) -> Risk:
+        def measured(own: Risk | None, metric: Metric, sizes: tuple[int, int]) -> Risk:
+            own = own or blank_risk(self._evidence, self._question, risk.fpr, sizes)
+            bounds = {
+                "tpr": metric.estimate or 0.0,
+                "lower": metric.lower or 0.0,
+                "upper": metric.upper or 1.0,
+            }
+            return replace(own, **bounds, basis="measured", familiar=True, next_step=metric.next_step)
+
+        slices, people = {}, None
+        for name, metric in metrics.items():
+            if part := self._parts.get(name):
+                members = int((part.records < risk.members).sum())
+                slices[part.key] = measured(
+                    risk.slices.get(part.key), metric, (members, len(part.records) - members)
+                )
+            elif self._people is not None:
+                inside, outside = (len(np.unique(side)) for side in np.split(self._people, [risk.members]))
+                people = measured(risk.people, metric, (inside, outside))
+        return replace(risk, slices=slices, people=people, parts=metrics)
+
+
+def unmeasured(risk: Risk, proved: float, cause: str | None) -> Risk:
+    """Return `risk` for when a measurement was wanted and could not be had: only what was proved stands."""
+    parts = {name: replace(part, upper=1.0) for name, part in risk.parts.items()}
+    step = cause or risk.next_step
+    return replace(
+        risk, tpr=max(risk.tpr, proved), lower=proved, upper=1.0, parts=parts, doubt=cause, next_step=step
+    )
+
+
+def _poolable(signals: Signals) -> bool:
+    """Whether nearly every record was in some reference model and out of another."""
+    return signals.models >= 2 and bool(signals.scorable(offline=False).mean() > 0.8)
+
+
+def _tables(signals: Signals, chosen: Flags) -> tuple[Floats, Flags]:
+    blocks = [
+        (signal[:_MOST_POOLED_MODELS, chosen[at]], member[:_MOST_POOLED_MODELS, chosen[at]])
+        for at, signal, member in signals.blocks()
+    ]
+    return np.hstack([signal for signal, _ in blocks]), np.hstack([member for _, member in blocks])
+
+
+def _columns(signals: Signals, chosen: Flags) -> Signals:
+    references, membership = signals.references[:, chosen], signals.membership[:, chosen]
+    return Signals(
+        target=signals.target[chosen], references=references, membership=membership, loss=signals.loss
+    )

@@ -1,0 +1,240 @@
+"""The first rung: what losses and token scores show, with no reference model."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from tailgate.auditing.climb.parts import PEOPLE, Part
+from tailgate.auditing.evidence import Evidence, Question
+from tailgate.errors import InputError
+from tailgate.gate.measurement import CONCLUSIVE_REFERENCES, Measurement, OperatingPoint
+from tailgate.gate.metric import Metric
+from tailgate.gate.risk import Family, Risk
+from tailgate.membership.attacks.base_model import with_base_attacks
+from tailgate.membership.attacks.results import attack_result
+from tailgate.membership.estimator.calibration import law_key
+from tailgate.membership.estimator.mistakes import refuse_mistakes
+from tailgate.membership.estimator.prediction import predict
+from tailgate.membership.estimator.statistics import LossStatistics
+from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.roc import count_at_rate
+
+_FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
+
+_MEASURE = (
+    "Measure it with reference models: give `tailgate.audit` the model and `max_tpr`, or add `references`."
+)
+_UNFAMILIAR = (
+    f"These losses are unlike those that the prediction was fitted on, so it cannot pass. {_MEASURE}"
+)
+
+
+def blank_risk(evidence: Evidence, question: Question, fpr: float, sizes: tuple[int, int]) -> Risk:
+    """Return a risk of which nothing is known yet."""
+    return Risk(
+        tpr=fpr,
+        lower=0.0,
+        upper=1.0,
+        fpr=fpr,
+        confidence=question.confidence,
+        basis="predicted",
+        method=question.method,
+        calibration=question.calibration.name,
+        family=evidence.family,
+        loss=evidence.loss,
+        comparable=evidence.comparable,
+        members=sizes[0],
+        non_members=sizes[1],
+    )
+
+
+class Predictor:
+    """Predicts the risk of all the records, and of their parts, at one FPR."""
+
+    def __init__(self, evidence: Evidence, question: Question, fpr: float) -> None:
+        self._evidence, self._question, self._fpr = evidence, question, fpr
+        self._family: Family | None = evidence.family or question.calibration.family
+        fitted = question.calibration
+        if fitted.loss and (self._family, evidence.loss, question.method) != (
+            fitted.family,
+            fitted.loss,
+            "tailgate",
+        ):
+            raise InputError(
+                f"the calibration {fitted.name!r} is for the default method, {fitted.loss} losses and "
+                f"{fitted.family or 'no'} family. Use the same here, or leave the calibration out."
+            )
+
+    def risk(self, parts: Sequence[Part], people: Ints | None) -> tuple[Risk, float]:
+        """Return the predicted risk, and the TPR that some attack is proved to reach."""
+        evidence = self._evidence
+        losses = self._statistics(*evidence.losses)
+        if not evidence.doubt:  # near-duplicates can have equal losses
+            refuse_mistakes(losses, comparable=evidence.comparable)
+        measurement = self._attacks()
+        risk, proved = self._assess(losses, measurement, records_each(people))
+        notes = []
+        if measurement and not measurement.references:
+            notes.append(
+                "The attacks that were run use no reference models. Those that do can identify a hundred "
+                "times "
+                "as many records, so these can fail a rule and never pass one."
+            )
+        risk = replace(risk, notes=notes, doubt=None if risk.familiar else _UNFAMILIAR)
+        return self._with_parts(risk, parts, people) if parts or people is not None else risk, proved
+
+    def _statistics(self, members: Floats, non_members: Floats) -> LossStatistics:
+        return LossStatistics(members=members, non_members=non_members, loss=self._evidence.loss)
+
+    def _attacks(self) -> Measurement | None:
+        """The attacks that need no reference model, after any that the user ran."""
+        evidence, confidence = self._evidence, self._question.confidence
+        measurement, scores = evidence.measurement, evidence.attacks
+        if scores and not measurement:
+            attacks = [
+                attack_result(
+                    name,
+                    members=inside,
+                    non_members=outside,
+                    fprs=[self._fpr],
+                    confidence=confidence,
+                    among=len(scores),
+                )
+                for name, (inside, outside) in scores.items()
+            ]
+            measurement = Measurement(references=0, conclusive=False, attacks=attacks)
+        if evidence.base is None:
+            return measurement
+        sides = evidence.losses[0], evidence.losses[1]
+        return with_base_attacks(measurement, sides, evidence.base, evidence.loss, self._fpr, confidence)
+
+    def _assess(
+        self, losses: LossStatistics, measurement: Measurement | None = None, records_each: float = 1
+    ) -> tuple[Risk, float]:
+        question, fpr = self._question, self._fpr
+        on_losses = losses.roc.point(fpr, question.confidence)
+        attacked = measurement.strongest(fpr) if measurement else None
+        proved = max(proof(on_losses.tpr, on_losses.lower, records_each), proof_of(attacked, records_each))
+        takes_rmia = law_key(ranks=True, family=self._family, rmia=True) in question.calibration.laws
+        rmia = _rmia(measurement, losses, fpr) if takes_rmia else None
+        aucs = {attack.name: attack.auc for attack in measurement.attacks} if measurement else {}
+        found = predict(
+            losses,
+            question.calibration,
+            fpr=fpr,
+            family=self._family,
+            method=question.method,
+            rmia=rmia,
+            base_auc=aucs.get("base"),
+            proved=proved,
+            confidence=question.confidence,
+        )
+        tpr, lower, upper, familiar = found.tpr, found.lower, found.upper, found.familiar
+        conclusive = bool(measurement and measurement.conclusive)
+        if attacked and conclusive:
+            tpr, lower, upper, familiar = attacked.estimate or 0, proved, attacked.upper or 1, True
+        elif attacked and question.method != "paper":
+            tpr = max(tpr, attacked.estimate or 0)
+        if rmia and measurement and measurement.references > 2:
+            lower = (
+                proved  # RMIA is then stronger than the calibration expects, which suits only the upper end
+            )
+        tpr = max(tpr, lower)
+        risk = replace(
+            blank_risk(self._evidence, question, fpr, losses.sizes),
+            tpr=tpr,
+            lower=lower,
+            upper=max(upper, tpr, on_losses.upper),
+            basis="measured" if conclusive else "predicted",
+            family=getattr(found, "family", self._family),
+            familiar=familiar,
+            loss_tnr=losses.roc.tnr(fpr),
+            loss_auc=losses.roc.auc,
+            ks=losses.ks,
+            regime=losses.regime,
+            ks_distance=losses.roc.ks_distance,
+            loss_gap=losses.loss_gap,
+            loss_ratio=losses.loss_ratio,
+            measurement=measurement,
+            histogram=losses.histogram(fpr),
+            roc=losses.roc.curve(),
+            next_step=attacked.next_step if attacked and conclusive else self._next_step(measurement),
+        )
+        return risk, proved
+
+    def _next_step(self, measurement: Measurement | None) -> str:
+        if measurement and not measurement.comparable and measurement.next_step:
+            return measurement.next_step
+        if measurement and measurement.references:
+            return (
+                f"Give the signals to `tailgate attack`, or run the attacks with {CONCLUSIVE_REFERENCES} "
+                "reference models."
+            )
+        named = self._family or self._question.method == "paper"
+        return _MEASURE if named else f"Name the `family` to narrow it. {_MEASURE}"
+
+    def _with_parts(self, risk: Risk, parts: Sequence[Part], people: Ints | None) -> Risk:
+        """A part's prediction can hold back a PASS. Only an attack on it can prove a FAIL."""
+        losses, members = np.concatenate(self._evidence.losses), risk.members
+        sides = {
+            part.name: (
+                losses[part.records[part.records < members]],
+                losses[part.records[part.records >= members]],
+            )
+            for part in parts
+        }
+        if people is not None:
+            sides[PEOPLE] = (
+                _means(losses[:members], people[:members]),
+                _means(losses[members:], people[members:]),
+            )
+        joint = 1 - (1 - risk.confidence) / len(sides)
+        risks, metrics = {}, {}
+        for name, (inside, outside) in sides.items():
+            if min(len(inside), len(outside)) >= _FEWEST_IN_PART:
+                statistics = self._statistics(inside, outside)
+                risks[name] = own = self._assess(statistics)[0]
+                point = statistics.roc.point(self._fpr, joint)
+                lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else records_each(people))
+                metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
+        resolved = {
+            name for name, own in risks.items() if count_at_rate(self._fpr, min(own.members, own.non_members))
+        }
+        slices = {part.key: risks[part.name] for part in parts if part.name in resolved}
+        notes = risk.notes
+        if small := len(parts) - len(slices):
+            needed = f"the {1 / self._fpr:,.0f} records a side that FPR {self._fpr:g} needs"
+            notes = [*notes, f"{small:,} of {len(parts):,} classes and slices have fewer than {needed}."]
+        return replace(risk, slices=slices, people=risks.get(PEOPLE), parts=metrics, notes=notes)
+
+
+def records_each(people: Ints | None) -> float:
+    """Return how many records the person of a typical record has."""
+    return 1.0 if people is None else float(np.bincount(people)[people].mean())
+
+
+def proof(tpr: float, lower: float, records_each: float) -> float:
+    """Return an attack's lower bound, widened as if all of one person's records were a single trial."""
+    return lower if records_each == 1 else max(0.0, tpr - (tpr - lower) * math.sqrt(records_each))
+
+
+def proof_of(attacked: Metric | None, records_each: float) -> float:
+    """Return the TPR that these attacks are proved to reach."""
+    return proof(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
+
+
+def _means(losses: Floats, people: Ints) -> Floats:
+    codes = np.unique(people, return_inverse=True)[1]
+    return np.asarray(np.bincount(codes, losses) / np.bincount(codes))
+
+
+def _rmia(measurement: Measurement | None, losses: LossStatistics, fpr: float) -> OperatingPoint | None:
+    """RMIA's result, if its reference models can be relied on."""
+    if not (measurement and measurement.comparable and measurement.references >= 2):
+        return None
+    # References in another order than the target add only noise, which leaves RMIA behind the bare losses.
+    least_auc = losses.roc.auc - 2 * losses.roc.auc_error
+    usable = (a for a in measurement.attacks if a.name == "rmia" and not a.unscored and a.auc >= least_auc)
+    return next((point for attack in usable for point in attack.points if point.fpr == fpr), None)

@@ -1,0 +1,77 @@
+"""Near-duplicates, which suggest that one person or source has several records."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from tailgate.membership.losses import Floats, Ints
+
+_ASKED = 400  # records whose nearest neighbour is looked up
+_RARE = 0.01  # of the records hold a rare value
+_SPARE_BITS = 10
+_SHARED = 0.4  # of a record's information
+_NEIGHBOURS, _FEWEST_CONTINUOUS, _MOST_COLUMNS = 32, 4, 128
+_CHANCE = 0.0005
+
+
+def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampled: float) -> bool:
+    """Tell whether a tenth of all records have a near-duplicate, from a sample of distinct records.
+
+    `sampled` is the sample's share of all the records: a small one holds few of a record's twins.
+    """
+    records = len(words)
+    if records < 4 * _NEIGHBOURS:
+        return False
+    asked = np.unique(np.linspace(0, records - 1, _ASKED).astype(int))
+    columns = (
+        np.empty((records, 0)) if columns is None else columns[:, :: 1 + columns.shape[1] // _MOST_COLUMNS]
+    )
+    codes = [np.unique(column, return_inverse=True)[1] for column in columns.T]
+    found = _share_rare_values(codes, words, asked) | _lie_together(codes, asked)
+    return bool(found.mean() > max(0.02, 0.1 * sampled))
+
+
+def _share_rare_values(codes: list[Ints], words: Sequence[Ints], asked: Ints) -> NDArray[np.bool_]:
+    """Whether each record shares more rare cells or words with another one than chance allows."""
+    records = len(words)
+    cells = [own + place * records for place, own in enumerate(codes)]
+    spelt = np.unique(np.concatenate(words), return_inverse=True)[1] + len(codes) * records
+    rows = np.concatenate(
+        [np.tile(np.arange(records), len(codes)), np.repeat(np.arange(records), list(map(len, words)))]
+    )
+    if not len(rows):
+        return np.zeros(len(asked), bool)
+    values = np.concatenate([*cells, spelt])
+    holds = csr_array((np.ones(len(rows)), (rows, values)), shape=(records, values.max() + 1))
+    holds.data[:] = 1
+    counts = holds.sum(axis=0)
+    bits = np.log2(records / counts.clip(1))  # how surprising each value is
+    rare = holds[:, (counts > 1) & (counts <= max(_RARE * records, 40))]
+    shared = ((rare[asked] * np.log2(records / rare.sum(axis=0))).tocsr() @ rare.T).toarray()
+    shared[np.arange(len(asked)), asked] = 0
+    twins = shared.argmax(axis=1)
+    in_common, own = holds[asked].multiply(holds[twins]) @ bits, holds[asked] @ bits
+    return np.asarray((shared.max(axis=1) > math.log2(records) + _SPARE_BITS) & (in_common > _SHARED * own))
+
+
+def _lie_together(codes: list[Ints], asked: Ints) -> NDArray[np.bool_]:
+    """Whether each record's nearest neighbour, by ranks in continuous columns, is too near for chance.
+
+    In d dimensions, the nearest of k neighbours lies within t times the k-th's distance with a chance of
+    about k t^d. The growth of the distance from the k-th neighbour to the 2k-th gives d.
+    """
+    ranks = [own / own.max() for own in codes if own.max() > len(own) / 2]
+    if len(ranks) < _FEWEST_CONTINUOUS:
+        return np.zeros(len(asked), bool)
+    table = np.column_stack(ranks).astype(np.float32) - 0.5
+    norms = np.vecdot(table, table)
+    squares = -2 * table[asked] @ table.T
+    squares += norms
+    squares.partition(2 * _NEIGHBOURS)
+    nearest = np.sort(squares[:, : 2 * _NEIGHBOURS + 1]) + norms[asked, None]
+    first, middle, last = np.sqrt(nearest[:, [1, _NEIGHBOURS, 2 * _NEIGHBOURS]].clip(1e-12)).T
+    growth = float(np.median(np.log2(last / middle)))  # 1 / d
+    return np.asarray(first < middle * min(0.3, (_CHANCE / _NEIGHBOURS) ** growth))

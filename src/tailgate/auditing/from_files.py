@@ -1,0 +1,83 @@
+"""The record of evidence, filled from files of losses."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tailgate.auditing.evidence import NOT_COMPARED, Evidence, ReferenceModels, members_first
+from tailgate.auditing.loss_files.pool import Pool
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import NAMES
+from tailgate.gate.risk import LossKind
+from tailgate.membership.attacks.signals import Signals
+from tailgate.membership.losses import Floats, signals_from_losses, stack_signals
+from tailgate.membership.tokens.scores import TokenScores
+from tailgate.membership.values import as_names
+from tailgate.runtime.importing import describe_exception, import_object
+
+
+def file_evidence(
+    pool: Pool, base: Pool | None, references: ReferenceModels | None, *, loss: LossKind, **known: Any
+) -> Evidence:
+    """Return the evidence in `pool`. `known` are the fields of `Evidence` that files do not hold."""
+
+    both = not pool.is_member.all()
+
+    def sides(values: Any, own: Pool = pool) -> Any:
+        return None if values is None else own.sides(values)[: 1 + both]
+
+    def tokens(own: Pool, losses: Floats | None) -> list[TokenScores] | None:
+        if losses is None:
+            return None
+        named = zip(own.token_sides(losses)[: 1 + both], NAMES, strict=False)
+        return [TokenScores.from_losses(side, name) for side, name in named]
+
+    used = ", ".join(f"`{column}` for the {role}" for role, column in pool.columns.items())
+    return Evidence(
+        losses=sides(pool.losses),
+        loss=loss,
+        base=sides(base.losses, base) if base else sides(pool.base),
+        classes=None if loss == "squared" else sides(pool.classes),
+        slices=sides(pool.slices),
+        people=sides(pool.people),
+        tokens=tokens(pool, pool.token_losses),
+        base_tokens=tokens(base, base.token_losses) if base else tokens(pool, pool.token_base),
+        references=references,
+        notes=[*([NOT_COMPARED] if both else []), *([f"Columns used: {used}."] if used else [])],
+        **known,
+    )
+
+
+def function_references(
+    reference: str, project: Path, pool: Pool, *, loss: LossKind, returns_losses: bool, **options: Any
+) -> ReferenceModels:
+    """Return reference models from the user's `train(indices, seed)`, which numbers records as the files do.
+
+    `options` are those of `references.training.Training`.
+    """
+    train = import_object(reference, project)
+
+    @cache
+    def training() -> Any:
+        from tailgate.references.recipes import GroupedRecipe, Recipe
+        from tailgate.references.training import Training
+
+        if pool.people is None:
+            return Training(Recipe(train, len(pool.losses), 0), **options)
+        return Training(GroupedRecipe(train, len(pool.losses), 0, as_names(pool.people)[1]), **options)
+
+    def first(models: int) -> Signals:
+        try:
+            returned, member = training().first(models)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{reference}: raised {describe_exception(error)}. Call it in Python to see more."
+            ) from None
+        signals = stack_signals(
+            pool.losses, signals_from_losses(returned, loss) if returns_losses else returned, loss
+        )
+        return Signals(target=signals[0], references=signals[1:], membership=member, loss=loss)
+
+    return ReferenceModels(first, members_first(pool.is_member), members_only=bool(pool.is_member.all()))

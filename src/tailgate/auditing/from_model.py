@@ -1,0 +1,152 @@
+"""The record of evidence, filled from a model and its records."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tailgate.auditing.climb.ladder import climb
+from tailgate.auditing.columns import Column, per_record
+from tailgate.auditing.comparability.check import Comparability, comparability
+from tailgate.auditing.evidence import Evidence, Question
+from tailgate.auditing.retrained import retrained
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import CannotRetrain, Description, Reading, Scores, Sets, select
+from tailgate.frameworks.registry import sets_for
+from tailgate.gate.risk import Family, Risk
+from tailgate.gate.subject import Subject
+from tailgate.membership.losses import Ints
+from tailgate.runtime.progress import progress
+from tailgate.runtime.revision import code_revision
+
+_NO_RECIPE = (
+    "train: this model cannot say how it was trained, so reference models need `train=`: a function "
+    "`fit(records, seed)` that returns a new model, or a dict of training settings."
+)
+_NO_NON_MEMBERS = (
+    "non_members: are missing. Give held-out records, or `max_tpr` or `references` to measure on the "
+    "members alone."
+)
+
+
+class Given(NamedTuple):
+    """A model and its records, as `tailgate.audit` takes them."""
+
+    model: Any
+    members: Any
+    non_members: Any
+    reading: Reading = Reading()
+    groups: Column = None
+    slices: Column = None
+    base: Any = None
+    train: Any = None
+    family: Family | None = None
+
+    def read(self) -> Sets:
+        """Return the records in the form that the model's framework takes."""
+        beside = [column for column in (self.groups, self.slices) if isinstance(column, str)]
+        return sets_for(
+            self.model, (self.members, self.non_members), **self.reading._replace(beside=beside)._asdict()
+        )
+
+
+def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
+    """Return the risk of a model. `folder` holds the code whose revision the result names."""
+    try:
+        return climb(model_evidence(given, question, folder), question)
+    except CannotRetrain as cause:  # not even the members can be read again
+        if not question.rules:
+            raise InputError(str(cause)) from None
+        return climb(Evidence([np.empty(0)], doubt=str(cause)), question)
+
+
+def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
+    """Score the model and its base, check that the sets are comparable, and find a way to train again."""
+    sets = given.read()
+    with sets.undisturbed():
+        people, slices = per_record(sets, given.groups, "groups"), per_record(sets, given.slices, "slices")
+        total = None if None in sets.sizes else sum(size or 0 for size in sets.sizes)
+        with progress("Losses", total) as advance:
+            scores = sets.scores(sets.model, advance, attacks=True)
+        surveys = sets.surveys()
+        found = comparability(surveys, people, members_suffice=question.wants_references)
+        with progress("Base model's losses", total) as advance:
+            base = sets.base_scores(given.base, advance)
+        description, classes = sets.describe(), sets.classes()
+    own = None if question.calibration.loss else sets.family(sets.model)  # a user's calibration has its own
+    own = "finetuned_language" if own == "language" and base else own
+    digests = np.sort(surveys[0].digests)
+    evidence = replace(
+        scored(scores, base, found),
+        family=given.family or own,
+        classes=classes and select(classes, found.rows),
+        slices=slices and select(slices, found.rows),
+        people=people and select(people, found.rows),
+        doubt=_unlisted_members(description, sets, question) or found.doubt,
+        description=description,
+        tuning=description.tuning,
+        subject=Subject(
+            model=description.digest,
+            members=hashlib.sha256(digests.data).hexdigest(),
+            recipe=dict(description.recipe),
+            revision=code_revision(folder),
+        ),
+    )
+    alternatives = []
+    if scores.alternative:
+        other = scored(scores.alternative, base and base.alternative, found)
+        alternatives.append(replace(other, family=evidence.family, tuning=description.tuning))
+    if own and evidence.family != own:
+        alternatives.append(replace(evidence, family=own))
+        note = (
+            f"The model's own family is {own}, not {evidence.family}. The worse of the two predictions "
+            "counts."
+        )
+        evidence = replace(evidence, notes=[*evidence.notes, note])
+    evidence = replace(evidence, alternatives=alternatives)
+    if question.wants_references:
+        evidence = retrained(evidence, sets, found, given.train, question.seed)
+    if not evidence.references and (question.references or len(found.rows) == 1):
+        raise InputError(evidence.doubt or _NO_RECIPE if question.wants_references else _NO_NON_MEMBERS)
+    return evidence
+
+
+def scored(scores: Scores, base: Scores | None, found: Comparability) -> Evidence:
+    """Return the evidence that these scores give on the usable records."""
+
+    def tokens(own: Scores | None) -> Any:
+        return (
+            own
+            and own.tokens
+            and [side.select(rows) for side, rows in zip(own.tokens, found.rows, strict=False)]
+        )
+
+    return Evidence(
+        losses=select(scores.losses, found.rows),
+        loss=scores.kind,
+        base=base and select(base.losses, found.rows),
+        tokens=tokens(scores),
+        base_tokens=tokens(base),
+        attacks={name: select(sides, found.rows) for name, sides in scores.attacks.items()},
+        comparable=found.comparable,
+        doubt=found.doubt,
+        notes=[*found.notes, *scores.notes, *(base.notes if base else ())],
+    )
+
+
+def _unlisted_members(description: Description, sets: Sets, question: Question) -> str | None:
+    """Refuse, or doubt, a model that says it trained on more records than the members."""
+    sizes: Ints = np.array([size or 0 for size in sets.sizes])
+    if (description.trained_on or 0) <= sizes[0]:
+        return None
+    problem = (
+        f"The model was fitted on {description.trained_on:,} rows, but there are {sizes[0]:,} members. "
+        "Give all "
+        "of its training rows as `members`. If it was refitted on everything, leave `non_members` out "
+        "and set `max_tpr`."
+    )
+    if question.wants_references or description.trained_on == sizes.sum():
+        raise InputError(f"members: {problem}")
+    return problem

@@ -1,0 +1,138 @@
+"""What a fitted estimator says of itself: its digest, its recipe, what it stores and what to change."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tailgate.frameworks.protocol import Description, derives_from
+from tailgate.frameworks.sklearn.estimators import innermost
+from tailgate.frameworks.sklearn.predictors import booster_settings
+from tailgate.frameworks.sklearn.settings import remedy
+
+# Where neighbours, support vector machines, kernel methods and Gaussian processes keep training rows.
+_STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "component_indices_")
+# What differs between two equal fits: timings, search trees that count their calls, and worker settings.
+_NOT_CONTENTS = (
+    "cv_results_",
+    "refit_time_",
+    "_tree",
+    "_sklearn_version",
+    "_stop_words_id",
+    "n_jobs",
+    "verbose",
+)
+
+
+def describe(model: Any, members: Any = None) -> Description:
+    """Return the description of an estimator, a booster or a function. `members` are its features."""
+    model = model.__self__ if inspect.ismethod(model) else model
+    if inspect.isroutine(model) or not hasattr(model, "predict"):
+        return Description()
+    digest, holds_records = hashlib.sha256(), False
+    for name, value in _contents(model, "", set()):
+        digest.update(name.encode(errors="replace"))
+        digest.update(value if isinstance(value, bytes) else np.ascontiguousarray(value).data)
+        copied = np.ndim(value) == 2 and value.shape == getattr(members, "shape", None)
+        holds_records |= name in _STORED_ROWS or (
+            copied and bool((value[0] == np.asarray(members[:1])).all())
+        )
+    inner = innermost(model)
+    settings = _settings(inner)
+    plain = {name: str(value) for name, value in settings.items() if _is_plain(value)}
+    return Description(
+        digest=digest.hexdigest(),
+        recipe={"model": type(inner).__name__, **plain},
+        remedy=remedy(inner),
+        holds_records=holds_records,
+    )
+
+
+def rows_trained_on(model: Any) -> int | None:
+    """Return how many rows a fitted estimator says that it saw, at least; None if it does not say."""
+    if any(hasattr(step, "fit_resample") for _, step in getattr(model, "steps", ())):
+        return None  # the steps after a resampler see other rows than the members
+    inner = innermost(model)
+    booster = (
+        inner
+        if hasattr(inner, "dump_model") and hasattr(inner, "params")
+        else getattr(inner, "booster_", None)
+    )
+    if booster is not None:
+        count = booster.dump_model(num_iteration=1)["tree_info"][0]["tree_structure"].get("internal_count")
+    elif hasattr(inner, "_predictors"):
+        count = inner._predictors[0][0].nodes["count"][0]
+    elif hasattr(inner, "tree_"):
+        count = inner.tree_.n_node_samples[0]
+    else:
+        count = getattr(
+            inner, "_n_samples", getattr(inner, "n_samples_fit_", getattr(inner, "shape_fit_", [0])[0])
+        )
+    return int(count) if count else None
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    """The settings that differ from the library's defaults; for a native booster, its main ones."""
+    if not hasattr(estimator, "get_params"):
+        native = booster_settings(estimator) if type(estimator).__name__ == "Booster" else {}
+        main = ("objective", "learning_rate", "num_iterations", "num_boost_round", "num_leaves", "max_depth")
+        return {name: native[name] for name in main if name in native}
+    signatures = [inspect.signature(kind.__init__).parameters for kind in type(estimator).__mro__[::-1]]
+    defaults = {name: own.default for parameters in signatures for name, own in parameters.items()}
+    given = estimator.get_params(deep=False).items()
+    return {name: value for name, value in given if repr(value) != repr(defaults.get(name))}
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a setting is a number or a keyword, and so neither data nor a path."""
+    if isinstance(value, tuple):
+        return len(value) < 10 and all(isinstance(part, int) for part in value)
+    return isinstance(value, int | float) or (
+        isinstance(value, str) and value.replace(":", "").isidentifier()
+    )
+
+
+def _contents(value: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    """Yield every number, text and array inside `value` by its attribute's name, in a fixed order.
+
+    A pickle would not do: it holds uninitialised padding, and tells equal objects from identical ones.
+    """
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        for field in value.dtype.names or [None]:
+            part = value[field] if field else value
+            yield name, part.view(np.int64) if part.dtype.kind in "mM" else part
+    elif isinstance(value, str | bytes | int | float | np.generic | None):
+        yield name, repr(value).encode()
+    elif isinstance(value, type) or inspect.isroutine(value) or isinstance(value, np.ufunc):
+        yield name, value.__name__.encode()
+    elif id(value) not in seen:  # `seen` holds the objects that lead here, so that a circle ends
+        for key, part in _parts(value):
+            if key not in _NOT_CONTENTS:
+                yield from _contents(part, key or name, seen | {id(value)})
+
+
+def _parts(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        return sorted(((str(key), part) for key, part in value.items()), key=lambda pair: pair[0])
+    if isinstance(value, list | tuple | np.ndarray | set | frozenset):
+        return [
+            ("", part) for part in (sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
+        ]
+    if scipy.sparse.issparse(value):
+        rows = value.tocsr()
+        return [("", rows.data), ("", rows.indices), ("", rows.indptr)]
+    if hasattr(value, "iloc"):
+        return [("", np.asarray(value))]
+    if derives_from(value, "lightgbm", "Booster"):
+        return [("", value.model_to_string().partition("\nparameters:")[0])]
+    if derives_from(value, "xgboost", "Booster"):
+        return [("", bytes(value.save_raw()))]
+    if derives_from(value, "catboost", "CatBoost"):  # its file holds the time of training
+        return [("", value.get_leaf_values()), ("", value.get_borders()), ("", value.get_scale_and_bias())]
+    try:
+        return [("", type(value)), ("", value.__getstate__())]
+    except TypeError:  # a handle, which holds nothing that was learnt
+        return []

@@ -1,0 +1,184 @@
+"""The climb, on real estimators and on a simulated learner whose risk is known."""
+
+import logging
+import pickle
+
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import tailgate
+from tailgate import InputError
+
+X, Y = make_classification(6000, 10, flip_y=0.2, random_state=0)
+TRAIN, TEST = (X[:3000], Y[:3000]), (X[3000:], Y[3000:])
+SAFE = LogisticRegression().fit(*TRAIN)
+RISKY = RandomForestClassifier(10, random_state=0).fit(*TRAIN)
+
+
+def audit(model, **options):
+    return tailgate.audit(model, **{"members": TRAIN, "non_members": TEST} | options)
+
+
+def boosting(rounds=40):
+    return LGBMClassifier(n_estimators=rounds, verbose=-1, n_jobs=1)
+
+
+def test_with_a_limit_each_decision_rests_on_a_measurement():
+    safe, risky = audit(SAFE, max_tpr=0.05), audit(RISKY, max_tpr=0.01)
+    assert (safe.decision, safe.basis, safe.measurement.references) == ("PASS", "measured", 4)
+    assert (risky.decision, risky.basis) == ("FAIL", "measured")
+    assert "min_samples_leaf" in risky.rule.reason
+    assert [rung.references for rung in safe.measurement.rungs] == [0, 4]
+    assert safe.slices["1"].basis == "measured"
+    assert "reference models" in safe.control
+
+
+def test_without_a_limit_nothing_is_trained():
+    def fit(records, seed):
+        raise AssertionError
+
+    risk = audit(SAFE, train=fit)
+    assert (risk.decision, risk.basis, risk.measurement) == (None, "predicted", None)
+
+
+def test_a_limit_near_the_risk_climbs_to_the_budget_and_says_what_more_would_cost(caplog):
+    near = audit(RISKY, references=8, scope="overall").tpr
+    with caplog.at_level(logging.INFO, "tailgate"):
+        risk = audit(RISKY, max_tpr=near, budget=8, scope="overall")
+    assert (risk.decision, risk.measurement.references) == ("INSUFFICIENT_EVIDENCE", 8)
+    assert "16 reference models" in risk.rule.reason
+    assert "more reference models, which takes about" in caplog.text
+
+
+def test_running_out_of_time_is_insufficient():
+    risk = audit(SAFE, max_tpr=0.05, max_seconds=1e-6)
+    assert risk.decision == "INSUFFICIENT_EVIDENCE"
+    assert "max_seconds" in risk.rule.reason
+
+
+def test_references_of_another_recipe_stop_the_climb_at_the_first_pair():
+    seeds = []
+
+    def fit(records, seed):
+        seeds.append(seed)
+        return LogisticRegression().fit(*records)
+
+    for non_members in (TEST, None):
+        seeds.clear()
+        risk = audit(RISKY, non_members=non_members, train=fit, max_tpr=0.5)
+        assert (risk.decision, len(seeds)) == ("INSUFFICIENT_EVIDENCE", 2)
+        assert "unlike" in risk.rule.reason
+
+
+def test_a_rare_class_that_is_exposed_fails_a_limit_that_the_average_meets():
+    x, y = make_classification(8000, 12, weights=[0.98], flip_y=0.01, class_sep=0.5, random_state=0)
+    sets = {"members": (x[::2], y[::2]), "non_members": (x[1::2], y[1::2])}
+    model = boosting().fit(*sets["members"])
+    risk = tailgate.audit(model, **sets, max_tpr=0.15, budget=16)
+    assert (risk.decision, risk.tpr < 0.15 < risk.slices["1"].lower) == ("FAIL", True)
+    assert tailgate.audit(model, **sets, max_tpr=0.15, scope="overall").decision == "PASS"
+    with pytest.raises(AssertionError, match="class 1"):
+        tailgate.assert_passes(tailgate.audit(model, **sets), max_tpr=0.15)
+
+
+def patients(people=600, rows=8, jitter=0.0):
+    random = np.random.default_rng(0)
+    person, static = np.repeat(np.arange(people), rows), random.normal(size=(people, 8))
+    y = (static[:, 0] + 1.5 * random.normal(size=people) > 0).astype(int)[person]
+    own = random.normal(size=(len(y), 0 if jitter else 2))
+    return np.c_[static[person] + jitter * random.normal(size=(len(y), 8)), own], y, person
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02])
+def test_rows_of_one_person_are_asked_about_and_then_measured_together(jitter):
+    x, y, person = patients(jitter=jitter)
+    for trained in (np.arange(len(y)) % 2 == 0, person % 2 == 0):
+        model = boosting().fit(x[trained], y[trained])
+        sets = {"members": (x[trained], y[trained]), "non_members": (x[~trained], y[~trained]), "fpr": 0.01}
+        unowned = tailgate.audit(model, **sets, max_tpr=0.9)
+        assert (unowned.decision, "groups" in unowned.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)
+        owned = tailgate.audit(model, **sets, groups=(person[trained], person[~trained]), max_tpr=0.1)
+        assert (owned.decision, owned.people.members) == ("FAIL", len(set(person[trained])))
+
+
+def test_the_members_alone_serve_when_there_are_no_others_or_they_differ():
+    alone = audit(SAFE, non_members=None, max_tpr=0.05)
+    later = audit(SAFE, non_members=(X[3000:] + 1, Y[3000:]), max_tpr=0.05)
+    assert (alone.decision, alone.non_members, alone.loss_auc) == ("PASS", 0, None)
+    assert (later.decision, later.comparable, later.measurement.members_only) == ("PASS", False, True)
+    assert audit(RISKY, non_members=None, max_tpr=0.005).decision == "FAIL"
+    with pytest.raises(InputError, match="non_members: are missing"):
+        audit(SAFE, non_members=None)
+
+
+def test_a_small_held_out_set_is_enough_for_references_and_a_limit_pins_the_fpr():
+    few = X[3000:3300], Y[3000:3300]
+    risk = audit(SAFE, non_members=few, max_tpr=0.05)
+    assert (risk.decision, risk.fpr) == ("PASS", 0.001)
+    with pytest.raises(InputError, match="cannot be resolved"):
+        audit(SAFE, non_members=few, max_tpr=0.05, budget=0)
+
+
+@pytest.mark.parametrize("model", [RandomForestClassifier(3), DecisionTreeClassifier(), boosting(3)])
+def test_a_model_that_saw_more_rows_than_the_members_never_passes(model):
+    model.fit(X, Y)
+    with pytest.raises(InputError, match="fitted on 6,000 rows"):
+        audit(model)
+    with pytest.raises(AssertionError, match="fitted on 6,000 rows"):
+        tailgate.assert_passes(audit(model, non_members=(X[3000:5000], Y[3000:5000])), max_tpr=0.9)
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(100), make_pipeline(StandardScaler(), SVC(C=0.01))])
+def test_a_model_that_stores_its_rows_fails_unless_only_queries_are_released(model):
+    sets = {"members": (X[:400], Y[:400]), "non_members": (X[400:800], Y[400:800]), "fpr": 0.01}
+    model.fit(*sets["members"])
+    assert tailgate.audit(model, **sets, max_tpr=0.5).decision == "FAIL"
+    queried = tailgate.audit(model, **sets, max_tpr=0.5, release="queries")
+    assert (queried.decision, queried.subject.release) == ("PASS", "queries")
+
+
+def test_a_wrong_family_never_lowers_the_prediction():
+    risk = audit(RISKY, family="dense")
+    assert risk.upper >= audit(RISKY).upper
+    assert "own family is forest" in " ".join(risk.notes)
+
+
+def test_a_large_pool_is_sampled_for_scoring_and_not_for_training(monkeypatch):
+    monkeypatch.setattr("tailgate.auditing.retrained.MOST_POOLED", 2000)
+    sizes, rare = [], np.arange(3000) < 100
+
+    def fit(records, seed):
+        sizes.append(len(records[1]))
+        return LogisticRegression().fit(*records)
+
+    risk = audit(SAFE, train=fit, references=4, slices=(rare, rare), fpr=0.01)
+    assert (sizes, risk.slices["True"].members, risk.upper < 0.05) == ([3000] * 4, 100, True)
+
+
+def test_a_slice_named_by_personal_data_is_not_shown():
+    labels = np.where(np.arange(3000) % 2, "ann@example.org", "north")
+    risk = audit(SAFE, slices=(labels, labels))
+    assert "north" in risk.slices
+    assert "example.org" not in tailgate.Report.of(risk).to_json()
+
+
+def test_the_subject_is_the_same_for_the_same_contents():
+    order = np.random.default_rng(0).permutation(3000)
+    first = audit(RISKY).subject
+    again = audit(pickle.loads(pickle.dumps(RISKY)), members=(X[order], Y[order])).subject
+    other = audit(
+        RandomForestClassifier(10, random_state=1).fit(*TEST), members=TEST, non_members=TRAIN
+    ).subject
+    assert (first.model, first.members) == (again.model, again.members)
+    assert first.model != other.model
+    assert first.members != other.members
+    assert first.recipe == {"model": "RandomForestClassifier", "n_estimators": "10", "random_state": "0"}
