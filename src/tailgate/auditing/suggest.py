@@ -159,7 +159,7 @@ def _grid(model: Any) -> tuple[Any, list[dict[str, Any]]]:
     except CannotRetrain as cause:
         raise InputError(f"model: {cause}") from None
     prefix = ""
-    while hasattr(last, "steps"):
+    while last is not None and hasattr(last, "steps"):
         name, last = last.steps[-1]
         prefix += f"{name}__"
     if not (values := risk_settings(last)):

@@ -2,8 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ class Training:
         **workers: Any,
     ) -> None:
         self._recipe, self._signals, self.reused = recipe, dict[int, Floats](), 0
-        self._run = partial(parallel_map, recipe, ordered=False, label="Reference models", **workers)
+        self._workers = workers
         self._store = None if folder is None else self._open(Path(folder), depends_on)
 
     def first(self, models: int) -> tuple[Floats, Flags]:
@@ -50,6 +49,9 @@ class Training:
             if self._store:
                 self._store.save(model, signal, member[model])
         return np.stack([self._signals[model] for model in range(models)]), member
+
+    def _run(self, models: list[int]) -> Iterator[tuple[int, Floats]]:
+        return parallel_map(self._recipe, models, ordered=False, label="Reference models", **self._workers)
 
     def _open(self, folder: Path, depends_on: Any) -> Store:
         """Find this recipe's saved models. Unless all that it reads is known, its first model tells."""

@@ -64,7 +64,11 @@ MODELS = {
             make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [0.01, 1]}, cv=2
         ).fit(x[OWN], y[OWN]),
     ),
-    "histogram": (FRAME, Y, lambda x, y: HistGradientBoostingClassifier(max_iter=5, random_state=0).fit(x[OWN], y[OWN])),
+    "histogram": (
+        FRAME,
+        Y,
+        lambda x, y: HistGradientBoostingClassifier(max_iter=5, random_state=0).fit(x[OWN], y[OWN]),
+    ),
     "lightgbm stopped": (
         X,
         Y,

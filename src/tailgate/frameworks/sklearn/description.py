@@ -80,7 +80,11 @@ def _settings(estimator: Any) -> dict[str, Any]:
         native = booster_settings(estimator) if type(estimator).__name__ == "Booster" else {}
         main = ("objective", "learning_rate", "num_iterations", "num_boost_round", "num_leaves", "max_depth")
         return {name: native[name] for name in main if name in native}
-    signatures = [inspect.signature(kind.__init__).parameters for kind in type(estimator).__mro__[::-1]]
+    signatures = [
+        inspect.signature(vars(kind)["__init__"]).parameters
+        for kind in type(estimator).__mro__[::-1]
+        if "__init__" in vars(kind)
+    ]
     defaults = {name: own.default for parameters in signatures for name, own in parameters.items()}
     given = estimator.get_params(deep=False).items()
     return {name: value for name, value in given if repr(value) != repr(defaults.get(name))}

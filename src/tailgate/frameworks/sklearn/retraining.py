@@ -81,7 +81,7 @@ def fitted_copy(model: Any, x: Any, y: Any, seed: int, threads: int | None = Non
 
 
 @cache
-def _thread_pools(kind: type) -> Any:
+def _thread_pools(kind: str) -> Any:
     """Finding the loaded libraries is slow, so it is done once for each kind of model."""
     return import_extra("threadpoolctl", extra="sklearn").ThreadpoolController()
 
@@ -140,7 +140,7 @@ class Refitting(Retraining):
         large = len(self._y) > _THREADED_ROWS and hasattr(self._estimator, "n_jobs")
         jobs = 1 if large else min(cores, len(halves))
         self._threads = cores // jobs
-        limit = _thread_pools(type(innermost(self._estimator))).limit
+        limit = _thread_pools(type(innermost(self._estimator)).__module__).limit
 
         def train(indices: Ints, seed: int) -> Floats:
             with limit(limits=self._threads, user_api="openmp"):  # each thread has its own limit
