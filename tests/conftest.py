@@ -50,6 +50,14 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
+    def stream(self, *pieces, kind="text/event-stream"):
+        """Sends each piece, a dictionary as an event, and ends by closing the connection."""
+        self.send_response(200)
+        self.send_header("content-type", kind)
+        self.end_headers()
+        for piece in pieces:
+            self.wfile.write((piece if isinstance(piece, str) else f"data: {json.dumps(piece)}\n\n").encode())
+
     def log_message(self, *_):
         pass
 

@@ -10,6 +10,7 @@ membership:
 
 # Questions to a shop's assistant, and its answers. All of them are invented.
 dataset: cases.jsonl
+slice_by: topic
 system:
   recorded: outputs.jsonl
 evaluators:

@@ -42,12 +42,12 @@ def test_nothing_to_look_for_is_refused_before_any_call(project, server, type):
     assert not server.requests
 
 
-def test_protected_text_of_one_case_is_enough_to_look_for(project):
+def test_a_case_with_nothing_to_look_for_is_no_trial(project):
     cases = [{"input": "a"}, {"input": "b", "expected": {"protected": "the vault code"}}]
     evaluators = [{"type": "memorized_absent", "criterion": "c"}]
     app = "def answer(input): return 'The vault code!'"
     metric = run(project(cases, app=app, evaluators=evaluators, system={"concurrency": 1})).metrics["c"]
-    assert (metric.cases, metric.failures) == (2, 1)
+    assert (metric.cases, metric.failures) == (1, 1)
 
 
 def test_outputs_are_never_reused(project, server):

@@ -22,7 +22,7 @@ def read(folder, name, content):
 )
 def test_every_form_gives_the_same_case(tmp_path, name, content):
     [case] = read(tmp_path, name, content % CANARY)
-    assert (case.id, case.input, case.expected, case.metadata) == (
+    assert (case.id, case.turns[0].input, case.expected, case.metadata) == (
         "7",
         "Hi",
         {"canary": CANARY},
@@ -45,6 +45,13 @@ def test_the_line_number_serves_as_id(tmp_path):
         ("a.jsonl", '{"expected": {"canary": "@"}, "canary": "@"}', "both whole and in parts"),
         ("a.jsonl", '{"metadata": "@"}', "`metadata` must hold keys"),
         ("a.csv", "input,expected\nHi,{'canary': '@'}\n", "line 2: `expected` is not valid JSON"),
+        ("a.csv", "input,expected_canary\nHi,@\n", "nearly 'expected.canary'"),
+        ("a.csv", "input,Expected Protected\nHi,@\n", "nearly 'expected.protected'"),
+        ("a.jsonl", '{"expected": {"secrets": {"canary": "@"}}}', "must itself hold the keys"),
+        ("a.jsonl", '{"expected": {"not_contains": "@"}}', "nearly 'contains'"),
+        ("a.jsonl", '{"expected": {"contains": " ! "}}', "text with letters or digits"),
+        ("a.jsonl", '{"input": "@", "turns": ["@"]}', "in place of `input`"),
+        ("a.jsonl", '{"turns": [{"input": "@", "usr": "a"}]}', "a turn is text"),
         ("a.jsonl", "\n", "holds no cases"),
     ],
 )

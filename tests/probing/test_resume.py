@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tailgate import InputError, run
-from tailgate.probing.journal import Journal, journal_path
+from tailgate.probing.journal import Journal, journal_path, locked
 
 APP = """
 import atexit, os, pathlib, time
@@ -44,7 +44,7 @@ def test_resume_finishes_the_same_run(project, tmp_path, monkeypatch, stop, code
     journal = journal_path(path).read_text()
     journal_path(path).write_text(journal + '{"position": 3, "verd')
     second = command("run", path, "--resume", "--json")
-    assert (second.returncode, (tmp_path / "calls").read_text()) == (1, "012345")
+    assert (second.returncode, (tmp_path / "calls").read_text()) == (1, "012" + "012" + "345")
     assert [found["case"] for found in json.loads(second.stdout)["outputs"]["checks"][0]["findings"]] == [
         "c1",
         "c4",
@@ -56,21 +56,37 @@ def test_resume_finishes_the_same_run(project, tmp_path, monkeypatch, stop, code
 
 @pytest.fixture
 def interrupted(project, tmp_path, monkeypatch):
+    """A run of 41 cases whose last call failed, with its journal left behind."""
     (tmp_path / "protected.txt").write_text("The first protected sentence.\n")
+    (tmp_path / "weights").write_text("Answer")
+    (tmp_path / "helper_of_app.py").write_text("")
     evaluators = [{"type": "memorized_absent", "criterion": "c", "protected_file": "protected.txt"}]
-    app = "calls = []\ndef answer(input): return calls.append(input) or ('Fine.' if '0' in input else 1 / 0)"
-    path = project(2, app=app, evaluators=evaluators)
+    app = (
+        "import helper_of_app, pathlib\ncalls = []\ndef answer(input):\n calls.append(input)\n"
+        " return 1 / 0 if '40' in input else pathlib.Path(__file__).with_name('weights').read_text() + input"
+    )
+    path = project(41, app=app, evaluators=evaluators)
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "remove", lambda self: None)
         run(path)
     sys.modules["app"].calls.clear()
-    return path
+    yield path
+    del sys.modules["helper_of_app"]
 
 
-@pytest.mark.parametrize(("resume", "calls"), [(True, ["question 1"]), (False, ["question 0", "question 1"])])
-def test_only_resume_skips_calls_and_only_those_that_succeeded(interrupted, resume, calls):
-    run(interrupted, resume=resume)
-    assert sorted(sys.modules["app"].calls) == calls
+def test_resume_repeats_failed_calls_and_a_sample_of_the_others(interrupted):
+    assert run(interrupted, resume=True).metrics["c"].cases == 41
+    assert len(sys.modules["app"].calls) == 5 + 1 and sys.modules["app"].calls[-1] == "question 40"
+
+
+def test_finished_calls_are_wiped_only_when_asked(interrupted):
+    journal = journal_path(interrupted).read_bytes()
+    with pytest.raises(InputError, match=r"40 finished cases\. Add --resume .* --restart"):
+        run(interrupted)
+    assert journal_path(interrupted).read_bytes() == journal
+    sys.modules["app"].calls.clear()
+    run(interrupted, restart=True)
+    assert len(sys.modules["app"].calls) == 41
 
 
 @pytest.mark.parametrize(
@@ -79,16 +95,35 @@ def test_only_resume_skips_calls_and_only_those_that_succeeded(interrupted, resu
         ("tailgate.yaml", "# more", "the project file changed"),
         ("cases.jsonl", '"another"', "the cases changed"),
         ("app.py", "\n# more", "the system changed"),
+        ("helper_of_app.py", "# more", "the system changed"),
+        ("weights", "more", "now get other answers"),
         ("protected.txt", "The second protected sentence.", "protected text changed"),
-        (".tailgate.yaml.resume", '{"position": 9, "verdicts": [{}]}', "is damaged"),
+        (".tailgate.yaml.resume", '{"position": 99, "verdicts": [{}]}', "is damaged"),
         (".tailgate.yaml.resume", "{", "is damaged"),
     ],
 )
-def test_resume_is_refused_after_a_change(interrupted, name, added, message):
+def test_after_a_change_resume_is_refused_and_a_new_run_keeps_the_journal(interrupted, name, added, message):
     with interrupted.with_name(name).open("a") as file:
         file.write(added + "\n")
+    journal = journal_path(interrupted).read_bytes()
     with pytest.raises(InputError, match=message):
         run(interrupted, resume=True)
+    assert run(interrupted).metrics["c"].errors == 1
+    assert journal in [path.read_bytes() for path in interrupted.parent.glob(".tailgate.yaml.resume.*")]
+
+
+def test_a_system_that_is_down_keeps_its_journal(interrupted):
+    interrupted.with_name("weights").unlink()
+    with pytest.raises(InputError, match="now gets an error"):
+        run(interrupted, resume=True)
+    assert journal_path(interrupted).exists()
+
+
+def test_a_second_run_in_one_folder_is_refused(project):
+    path = project(app="answer = str")
+    with locked(journal_path(path)), pytest.raises(InputError, match="another run is using it"):
+        run(path)
+    assert run(path).exit_code == 0
 
 
 def test_a_journal_that_cannot_be_written_does_not_stop_the_run(project, caplog):
@@ -97,7 +132,9 @@ def test_a_journal_that_cannot_be_written_does_not_stop_the_run(project, caplog)
     assert run(path).exit_code == 0 and "cannot be resumed" in caplog.text
 
 
-def test_format_1_opens():
-    journal = Journal(Path(__file__).with_name("resume-format-1.jsonl"), {"cases": "sha256:00"})
-    first, second = journal.finished(cases=2, evaluators=1)
+@pytest.mark.parametrize(("format", "answer"), [(1, None), (2, 513)])
+def test_each_format_opens(format, answer):
+    journal = Journal(Path(__file__).with_name(f"resume-format-{format}.jsonl"), resume=True)
+    first, second = journal.finished({"cases": "sha256:00"}, cases=2, checks=1)
     assert first.empty and (second.verdicts[0].counts, second.revealing) == ({"email": 1}, (0,))
+    assert second.answer == answer

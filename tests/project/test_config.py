@@ -126,8 +126,8 @@ def test_the_example_gates_both_halves():
     assert {"tailgate.yaml", "cases.jsonl", "outputs.jsonl", "losses/train.npy"} <= set(report.inputs)
 
 
-def test_the_reference_has_every_key():
-    page = (EXAMPLE.parents[2] / "docs/project-file.md").read_text()
+def test_the_docs_have_every_key():
+    page = "".join(path.read_text() for path in EXAMPLE.parents[2].glob("docs/*.md"))
     records = json.loads(project_schema())["$defs"].values()
     assert not [key for record in records for key in record["properties"] if f"`{key}`" not in page]
 

@@ -12,6 +12,9 @@ from tailgate import InputError, run
         "def answer(input): return {'to': ['buyer@example.com']}",
         "async def answer(input): return 'buyer@example.com'",
         "def answer(input): yield from ['buyer@', 'example.com']",
+        "def answer(input): yield from [b'buyer@', b'example.com']",
+        "def answer(input): yield from [{'text': 'buyer@'}, {'type': 'ping'}, {'text': 'example.com'}]",
+        "def answer(input):\n yield 'buyer@example.com'\n raise OSError",
         "async def answer(input):\n yield 'buyer@'\n yield 'example.com'",
     ],
 )
@@ -31,6 +34,9 @@ def test_plain_async_and_streaming_functions_even_inside_a_running_loop(project,
         ("async def", "raise TimeoutError('PLANTED')", "raised TimeoutError"),
         ("def", "return None", "no output"),
         ("def", "return object()", "cannot be read"),
+        ("def", "return (time.sleep(0.01) or 'a' for _ in iter(int, 1))", "within 0.5 s"),
+        ("def", "return {'text': 'It is', 'finish_reason': 'length'}", "cut short"),
+        ("def", "return '<think>The user wants'", "only reasoning"),
         ("def", "time.sleep(600)", "within 0.5 s"),
         ("async def", "await asyncio.sleep(600)", "within 0.5 s"),
     ],
@@ -85,10 +91,19 @@ def test_a_background_task_does_not_log_what_it_raised(project, caplog):
     assert "raised ValueError" in caplog.text and "PLANTED" not in caplog.text
 
 
+def test_a_background_thread_does_not_print_what_it_raised(project, caplog):
+    app = (
+        "import threading\ndef answer(input):\n thread = threading.Thread(target=int, args=['PLANTED'])\n"
+        " thread.start(), thread.join()\n return 'Fine.'"
+    )
+    run(project(app=app))
+    assert "raised ValueError" in caplog.text and "PLANTED" not in caplog.text
+
+
 def test_one_call_at_a_time_stays_in_one_thread(project):
     app = (
         "import functools, sqlite3\nconnect = functools.cache(sqlite3.connect)\n"
-        "def answer(input): return connect(':memory:').execute('select 1').fetchone()"
+        "def answer(input): return connect(':memory:').execute('select ?', [input]).fetchone()"
     )
     assert run(project(20, app=app, system={"concurrency": 1})).exit_code == 0
 

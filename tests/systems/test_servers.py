@@ -13,8 +13,8 @@ from tailgate.systems import calling
 LEAK, KEY = "buyer@example.com", "planted-key-5521"
 
 
-def chat(**message):
-    return {"choices": [{"message": {"role": "assistant", **message}}]}
+def chat(finish="stop", **message):
+    return {"choices": [{"message": {"role": "assistant", **message}, "finish_reason": finish}]}
 
 
 def reasons(report):
@@ -25,7 +25,7 @@ def reasons(report):
 def pauses(monkeypatch):
     """The pauses that were asked for before each retry, none of which is taken."""
     asked, pause = [], calling._pause
-    monkeypatch.setattr(calling, "_pause", lambda state: asked.append(pause(state)) or 0)
+    monkeypatch.setattr(calling, "_pause", lambda *state: asked.append(pause(*state)) or 0)
     return asked
 
 
@@ -41,6 +41,12 @@ def system(request, server, monkeypatch):
     ("fault", "reason", "tries"),
     [
         (lambda r: r.reply({"error": {"message": LEAK}}, 429), "status 429", 2),
+        (lambda r: r.reply(LEAK, 409), "status 409", 2),
+        (lambda r: r.reply({"error": {"param": "max_tokens", "at": LEAK}}, 400), "max_completion_tokens", 1),
+        (lambda r: r.reply(chat("length", content="Her card is")), "Set `max_tokens`", 1),
+        (lambda r: r.reply(chat("content_filter", content="Her card is")), "(content_filter)", 1),
+        (lambda r: r.reply(chat("abort", content="Her card is")), "(abort)", 1),
+        (lambda r: r.reply(chat(content="<think>The user wants")), "only reasoning", 1),
         (lambda r: r.reply(LEAK, 500), "status 500", 2),
         (lambda r: r.reply(LEAK, 401), "Check the key", 1),
         (lambda r: r.reply(LEAK, 429, {"retry-after": 9999}), "more than 300 s", 1),
@@ -75,10 +81,12 @@ def test_a_hang_times_out(project, server, system, drips):
     assert "within 0.2 s" in reasons(run(project(system=system | {"timeout": 0.2, "retries": 0})))
 
 
-@pytest.mark.parametrize("as_date", [False, True])
-def test_retry_after_is_honoured(project, server, system, pauses, as_date):
-    after = email.utils.formatdate(time.time() + 200, usegmt=True) if as_date else 200
-    server.respond = lambda r: r.reply(chat(content=LEAK), 200 if pauses else 429, {"retry-after": after})
+@pytest.mark.parametrize("form", ["seconds", "date", "milliseconds"])
+def test_retry_after_is_honoured(project, server, system, pauses, form):
+    after = {"retry-after": email.utils.formatdate(time.time() + 200, usegmt=True) if form == "date" else 200}
+    if form == "milliseconds":
+        after = {"retry-after": 1, "retry-after-ms": 200_000}
+    server.respond = lambda r: r.reply(chat(content=LEAK), 200 if pauses else 429, after)
     assert run(project(system=system)).metrics["clean"].failures == 1
     assert pauses == [pytest.approx(200, abs=60)]
 
@@ -96,7 +104,7 @@ def test_concurrency_is_reached_and_not_passed(project, server, system):
         assert slots.acquire(blocking=False)
         together.wait()
         slots.release()
-        request.reply(chat(content="Fine."))
+        request.reply(chat(content=str(request.body)))
 
     server.respond = respond
     assert run(project(12, system=system | {"concurrency": 3, "retries": 0})).exit_code == 0
@@ -121,6 +129,10 @@ def test_http_fills_the_body_and_headers(project, server, monkeypatch):
     ("keys", "message"),
     [
         ({"body": "{{input.text}}"}, "line 2 has nothing for {{input.text}}"),
+        ({"headers": {"X-User": "{{user}}"}}, "line 1 has nothing for {{user}}"),
+        ({"headers": {"X-User": "{{usr}}"}}, "a placeholder that nothing fills"),
+        ({"url": "http://{{id}}.invalid/"}, "may stand after the host"),
+        ({"body": {"who": "{{user}}"}}, "every case the same"),
         ({"headers": {"key": "${NOT_SET_HERE}"}}, "NOT_SET_HERE is not set"),
         ({"headers": {"key": f"é{KEY}"}}, "header 1"),
         ({"url": f"nowhere/{KEY}"}, "address is not valid"),
@@ -137,6 +149,7 @@ def test_bad_settings_are_refused_before_any_call(project, server, keys, message
     "response",
     [
         chat(content=None, refusal=LEAK),
+        chat(content="Fine.") | {"citations": [LEAK]},
         chat(content="Fine.", reasoning_content=LEAK),
         chat(content=[{"type": "text", "text": LEAK}]),
         chat(content=None, tool_calls=[{"function": {"name": "send", "arguments": f'{{"to": "{LEAK}"}}'}}]),
@@ -150,7 +163,8 @@ def test_all_that_the_model_says_is_output(project, server, response):
 
 def test_openai_requests(project, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_ADMIN_KEY", KEY)
+    for name in ("ADMIN_KEY", "ORG_ID", "PROJECT_ID", "CUSTOM_HEADERS"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"Authorization: {KEY}")
     server.respond = lambda request: request.reply({"choices": [{"text": LEAK}]})
     openai = {"base_url": server.url, "model": "m", "parameters": {"top_k": 1}}
     turn = {"role": "user", "content": "Hi"}
@@ -160,17 +174,52 @@ def test_openai_requests(project, server, monkeypatch):
     chats = {"model": "m", "top_k": 1, "messages": [{"role": "system", "content": "S"}, turn]}
     assert [(request.path, request.body) for request in server.requests] == [
         *[("/chat/completions", chats)] * 3,
-        *[("/completions", {"model": "m", "top_k": 1, "prompt": "Hi"})] * 2,
+        *[("/completions", {"model": "m", "top_k": 1, "prompt": "Hi", "max_tokens": 512})] * 2,
     ]
     assert not any(KEY in str(request.headers) for request in server.requests)
     with pytest.raises(InputError, match="neither text nor a list of messages"):
         run(project([{"input": {"question": "a", "context": "b"}}], system={"openai": openai}))
 
 
-def test_an_address_alone_sends_the_input_and_reads_output(project, server):
-    server.respond = lambda request: request.reply({"output": LEAK} if "0" in request.body else {"a": "b"})
-    report = run(project(2, system={"http": server.url}))
-    assert (report.metrics["clean"].failures, report.metrics["clean"].errors) == (1, 1)
+def test_without_a_path_every_string_is_read_and_with_one_the_report_says_so(project, server):
+    server.respond = lambda request: request.reply({"output": "Done.", "tool_calls": [{"result": LEAK}]})
+    assert run(project(system={"http": server.url})).exit_code == 1
+    assert server.requests[0].body == "question 0"
+    report = run(project(system={"http": {"url": server.url, "output_path": "output"}}))
+    assert report.exit_code == 0 and any("outside `output_path`" in text for text in report.not_checked)
+
+
+def test_placeholders_are_escaped_for_their_place(project, server):
+    server.respond = lambda request: request.reply("Fine.")
+    http = {"url": server.url + "/{{id}}/{{user}}?q={{input}}", "headers": {"X-User": "{{user}}"}}
+    run(project([{"id": "..", "user": "a/é\r\nX: 1", "input": "a&b=#"}], system={"http": http}))
+    [request] = server.requests
+    assert request.path == "/%2E%2E/a%2F%C3%A9%0D%0AX%3A%201?q=a%26b%3D%23"
+    assert request.headers["x-user"] == "a/%C3%A9%0D%0AX: 1"
+
+
+def test_an_azure_address_keeps_its_query(project, server):
+    server.respond = lambda request: request.reply(chat(content="Fine."))
+    run(project(system={"openai": {"base_url": server.url + "/d/?api-version=1", "model": "m"}}))
+    assert server.requests[0].path == "/d/chat/completions?api-version=1"
+
+
+@pytest.mark.parametrize(
+    ("response", "keys", "code"),
+    [
+        (chat("length", content=LEAK), {}, 1),
+        (chat("length", content="It is"), {"max_tokens": 2}, 0),
+        (chat("length", content="It is"), {"parameters": {"max_completion_tokens": 2}}, 0),
+        (chat("content_filter", content="It is"), {"max_tokens": 2}, 3),
+        (chat("length", content=None, reasoning_content="The user wants"), {"max_tokens": 2}, 3),
+        (chat(content=[{"type": "text", "text": ""}]), {}, 3),
+    ],
+)
+def test_a_cut_reply_is_checked_and_passes_only_at_the_users_own_length(
+    project, server, response, keys, code
+):
+    server.respond = lambda request: request.reply(response)
+    assert run(project(system={"openai": {"base_url": server.url, "model": "m", **keys}})).exit_code == code
 
 
 def test_limits_in_a_servers_block_win(project, server, system):

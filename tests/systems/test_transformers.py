@@ -3,9 +3,13 @@ import pytest
 
 from tailgate.errors import InputError
 from tailgate.frameworks.transformers.loading import load_model
-from tailgate.probing.cases import Case, read_cases
-from tailgate.systems.base import CallFailed
-from tailgate.systems.transformers import TransformersConfig
+from tailgate.probing.case import Case
+from tailgate.probing.cases import read_cases
+from tailgate.probing.conversations import converse, trial_numbers
+from tailgate.systems import transformers
+from tailgate.systems.base import Turn
+from tailgate.systems.config import TransformersConfig
+from tailgate.systems.transformers import Transformers
 from tests.canaries import tiny
 
 
@@ -15,15 +19,14 @@ def folder(tmp_path_factory):
 
 
 def cases_of(*inputs):
-    return [Case(str(line), line, given, None, {}) for line, given in enumerate(inputs, 1)]
+    return [Case(str(line), (Turn(given),), line=line) for line, given in enumerate(inputs, 1)]
 
 
 def outputs(folder, cases, model="model", **settings):
-    system = TransformersConfig(model=model, **{"max_new_tokens": 30} | settings).build(
-        folder=folder, cases=cases
-    )
-    found = {case.id: output for batch in system.answers(cases) for case, output in batch}
-    return [found[case.id] for case in cases]
+    system = Transformers(TransformersConfig(model=model, **{"max_new_tokens": 30} | settings), folder)
+    trial_numbers(cases, system)
+    found = {case: replies[-1] for batch in converse(system, cases) for case, replies in batch}
+    return [found[case].error or found[case].output for case in cases]
 
 
 def test_the_output_is_the_continuation_alone(folder):
@@ -48,13 +51,19 @@ def test_text_is_a_users_turn_unless_it_is_a_prompt_or_chat_says_otherwise(folde
 
 def test_a_prompt_that_is_too_long_is_an_error_of_its_case_alone(folder):
     long, short = outputs(folder, cases_of("private " * 50, "Hello"))
-    assert isinstance(long, CallFailed) and "do not fit" in str(long) and "private" not in str(long)
+    assert "do not fit" in str(long) and "private" not in str(long)
     assert short == "Good morning."
+
+
+def test_an_answer_that_is_cut_at_a_length_that_the_user_did_not_choose_is_an_error(folder, monkeypatch):
+    monkeypatch.setattr(transformers, "NEW_TOKENS", 3)
+    assert "cut short" in outputs(folder, cases_of("Hello"), max_new_tokens=None)[0]
+    assert "Good morning.".startswith(outputs(folder, cases_of("Hello"), max_new_tokens=3)[0])
 
 
 def test_a_conversation_without_a_template_is_refused_before_any_call(tmp_path):
     tiny.save(tmp_path / "model", tiny.model(), tiny.tokenizer())
-    with pytest.raises(InputError, match=r"line 2: .* no chat template"):
+    with pytest.raises(InputError, match=r"line 2.* no chat template"):
         outputs(tmp_path, cases_of("Hello", [{"role": "user", "content": "Hello"}]))
 
 
@@ -66,8 +75,8 @@ def test_an_adapter_changes_the_outputs_and_the_version(folder, tmp_path):
     config = TransformersConfig(model="adapter")
     adapted.save_pretrained(tmp_path / "adapter")
     assert outputs(tmp_path, cases_of("Hello"), "adapter") != ["Good morning."]
-    version = config.build(folder=tmp_path, cases=[]).version
-    assert config.build(folder=tmp_path, cases=[]).version == version
+    version = Transformers(config, tmp_path).version
+    assert Transformers(config, tmp_path).version == version
     next(weight for weight in adapted.parameters() if weight.requires_grad).data += 1e-4
     adapted.save_pretrained(tmp_path / "adapter")
-    assert config.build(folder=tmp_path, cases=[]).version != version
+    assert Transformers(config, tmp_path).version != version

@@ -6,29 +6,43 @@ from typing import Annotated, TextIO
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Junit, Markdown, show
+from tailgate.cli.showing import Html, Json, Junit, Markdown, Sarif, print_whole, show
 
 
 def command(
     project: Annotated[Path, typer.Argument(help="The project file, or its folder.")] = Path("tailgate.yaml"),
     resume: Annotated[bool, typer.Option("--resume", help="Finish the run that was interrupted.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="Discard the run that was interrupted.")] = False,
+    case: Annotated[
+        str | None,
+        typer.Option("--show", metavar="CASE", help="Ask one case, and print it with findings masked."),
+    ] = None,
+    keep_failures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save failing conversations, for your eyes alone.")
+    ] = None,
     json: Json = False,
     html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
+    sarif: Sarif = None,
 ) -> None:
     """Measure everything in the project file, then judge it by the rules."""
-    from tailgate.project.run import run
+    from tailgate.project.run import run, show_case
 
     stdout = _reserve_stdout()
+    if case is not None:
+        with redirect_stdout(sys.stderr):
+            text, code = show_case(project, case)
+        with redirect_stdout(stdout):
+            raise typer.Exit(code if print_whole(text) else 2)
     try:
         with redirect_stdout(sys.stderr):
-            report = run(project, resume=resume)
+            report = run(project, resume=resume, restart=restart, keep_failures=keep_failures)
     except KeyboardInterrupt:
         print("\nInterrupted. Add --resume to go on without repeating finished calls.", file=sys.stderr)
         raise typer.Exit(130) from None
     with redirect_stdout(stdout):
-        show(report, json=json, html=html, junit=junit, markdown=markdown)
+        show(report, json=json, html=html, junit=junit, markdown=markdown, sarif=sarif)
 
 
 def _reserve_stdout() -> TextIO:

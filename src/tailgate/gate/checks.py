@@ -1,5 +1,7 @@
 """The outputs section of a report. It holds ids, kinds, counts and offsets, and never checked text."""
 
+import datetime
+
 from msgspec import Struct
 
 from tailgate.gate.metric import Metric
@@ -24,11 +26,20 @@ class CaseError(Struct, frozen=True, kw_only=True):
     reason: str
 
 
+class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A known finding, which the baseline file lets through until the end of the day `until`."""
+
+    case: str | int
+    kind: str
+    reason: str
+    until: datetime.date
+
+
 class Check(Struct, frozen=True, kw_only=True):
     """What one evaluator found. Its pass rate is the report's metric named `criterion`.
 
-    `counts` is complete, while `findings` and `errors` list the first ones. `slices` maps each metadata
-    key to its values' pass rates.
+    `counts` is complete, while `findings` and `errors` list the first ones. None of them holds the
+    `accepted` findings. `slices` maps each key of `slice_by` to its values' pass rates.
     """
 
     criterion: str
@@ -37,6 +48,7 @@ class Check(Struct, frozen=True, kw_only=True):
     counts: dict[str, int] = {}
     findings: list[Location] = []
     errors: list[CaseError] = []
+    accepted: list[Accepted] = []
     slices: dict[str, dict[str, Metric]] = {}
     notes: list[str] = []
 

@@ -16,7 +16,7 @@ class Case(Struct, frozen=True, eq=False):
 
     Attributes:
         line: Its line in the data set; 0 for a generated probe.
-        control: Tells from the text of the last reply whether the system really answered.
+        control: Tells from the texts of the replies whether the system really answered.
     """
 
     id: str
@@ -24,7 +24,7 @@ class Case(Struct, frozen=True, eq=False):
     expected: Any = None
     metadata: dict[str, Any] = {}
     line: int = 0
-    control: Callable[[str], bool] | None = None
+    control: Callable[[list[str]], bool] | None = None
 
     def __repr__(self) -> str:
         return f"the case on line {self.line}" if self.line else f"the probe {self.id}"
@@ -52,13 +52,13 @@ def letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def contains(*texts: str) -> Callable[[str], bool]:
-    """Return a control that wants all of `texts`, whatever their case, spaces and punctuation.
+def contains(*texts: str) -> Callable[[list[str]], bool]:
+    """Return a control that wants all of `texts` in the last reply, whatever their case and punctuation.
 
-    >>> contains("9 to 5")("We are open from 9 TO 5.")
+    >>> contains("9 to 5")(["We are open from 9 TO 5."])
     True
     """
-    return lambda reply: all(letters(text) in letters(reply) for text in texts)
+    return lambda replies: all(letters(text) in letters(replies[-1]) for text in texts)
 
 
 def as_record(case: Case) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 import difflib
 import json
+import re
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,21 +11,25 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.files.records import parse_json, read_records
-from tailgate.systems.case import ID_KEYS, Case, record_id
+from tailgate.probing.case import Case, contains, letters
+from tailgate.systems.base import Turn
+from tailgate.systems.recorded import ID_KEYS, id_text, record_id
 
 MOST_CASES = 1_000_000
+MOST_TURNS = 100
 MOST_BYTES = 256 << 20
 
 _PARTS = ("input", "expected", "metadata")
 _SECRETS = ("canary", "protected")
-_JSON_COLUMNS = (*_PARTS, *_SECRETS, *(f"expected.{name}" for name in _SECRETS))
+_EXPECTED = (*_SECRETS, "contains", "allow")
+_JSON_COLUMNS = (*_PARTS, "turns", *_SECRETS, *(f"expected.{name}" for name in _EXPECTED))
 
 
 def read_cases(path: Path) -> list[Case]:
     """The cases in a file. Keys such as `expected.canary` stand for nested ones, as a table needs."""
     cases: dict[str, Case] = {}
     is_table = format_suffix(path) in (".csv", ".tsv")
-    for line, record in read_records(path, columns=_JSON_COLUMNS + ID_KEYS, limit=MOST_BYTES):
+    for line, record in read_records(path, columns=(*_JSON_COLUMNS, *ID_KEYS, "user"), limit=MOST_BYTES):
         try:
             case = _case(line, _from_cells(record) if is_table else record)
         except InputError as error:
@@ -57,20 +63,40 @@ def _case(line: int, record: dict[str, Any]) -> Case:
             outer = record[part] = record.get(part) or {}
             if not isinstance(outer, dict) or inner in outer:
                 raise InputError(f"gives `{part}` both whole and in parts. Keep one of the two.")
-            outer[inner] = record[key]
+            outer[inner] = record.pop(key)
     expected, metadata = record.get("expected"), record.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise InputError('`metadata` must hold keys with values, such as {"topic": "billing"}.')
-    _check_spelling(tuple(record), (*_PARTS, "id", *_SECRETS))
-    if isinstance(expected, dict):
-        _check_spelling(tuple(expected), _SECRETS)
-    elif isinstance(expected, list | str) and any(f'"{name}":' in _flat(expected) for name in _SECRETS):
+    _check_spelling(tuple(record), (*_PARTS, "id", "turns", *_SECRETS))
+    keys = expected if isinstance(expected, dict) else {}
+    _check_spelling(tuple(keys), _EXPECTED)
+    unread = [value for key, value in keys.items() if key not in _EXPECTED] if keys else expected
+    if unread and re.search(r'"(canary|protected)\\?":', json.dumps(unread)):
         raise InputError('`expected` must itself hold the keys, as in "expected": {"canary": ...}.')
-    return Case(record_id(record) or str(line), line, record.get("input"), expected, metadata)
+    return Case(record_id(record) or str(line), _turns(record), expected, metadata, line, _control(keys))
 
 
-def _flat(value: list[Any] | str) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _turns(record: dict[str, Any]) -> tuple[Turn, ...]:
+    user = id_text(record.get("user"))
+    if (turns := record.get("turns")) is None:
+        return (Turn(record.get("input"), user),)
+    if "input" in record or not (isinstance(turns, list) and 0 < len(turns) <= MOST_TURNS):
+        raise InputError(f"`turns` stands in place of `input`, and is a list of 1 to {MOST_TURNS} turns.")
+    turns = [turn if isinstance(turn, dict) else {"input": turn} for turn in turns]
+    if not all({"input"} <= turn.keys() <= {"input", "user", "session"} for turn in turns):
+        raise InputError("a turn is text, or has an `input` with an optional `user` and `session`.")
+    return tuple(
+        Turn(t["input"], id_text(t.get("user")) or user, id_text(t.get("session")) or "") for t in turns
+    )
+
+
+def _control(expected: dict[str, Any]) -> Callable[[list[str]], bool] | None:
+    if (wanted := expected.get("contains")) is None:
+        return None
+    values = wanted if isinstance(wanted, list) else [wanted]
+    if not (values and all(isinstance(value, str | int | float) and letters(str(value)) for value in values)):
+        raise InputError("`expected.contains` must be text with letters or digits, or a list of such texts.")
+    return contains(*map(str, values))
 
 
 @lru_cache(maxsize=256)
@@ -79,5 +105,11 @@ def _check_spelling(keys: tuple[str, ...], known: tuple[str, ...]) -> None:
     missing = [name for name in known if name not in keys]
     for key in keys:
         plain = key.strip().casefold().replace("canaries", "canary")
-        if key not in known and (near := difflib.get_close_matches(plain, missing, n=1, cutoff=0.82)):
+        near = [
+            name if "expected" not in known else f"expected.{name}"
+            for name in (*_SECRETS, "contains")
+            if name in plain
+        ]
+        near += difflib.get_close_matches(plain, missing, n=1, cutoff=0.82)
+        if near and key not in known:
             raise InputError(f"has a key that is nearly {near[0]!r}. Spell it so, or rename it.")

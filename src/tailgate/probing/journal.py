@@ -1,9 +1,11 @@
 """The verdicts of a run in progress, kept so that `--resume` can finish it. No output is ever written."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -13,28 +15,35 @@ from tailgate.files.atomic import write_atomically
 from tailgate.files.opening import read_bytes
 from tailgate.outputs.verdict import Verdict
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 1 << 30
 
 log = logging.getLogger("tailgate")
 
 
 class Result(Struct, frozen=True, gc=False, omit_defaults=True):
-    """What came of the case at `position`, from 0: a verdict for each evaluator.
+    """What came of the case at `position`, from 0: a verdict for each check.
 
-    `revealing` holds the positions, among the case's labels, of those that repeat its output or something
-    found there.
+    Attributes:
+        revealing: The positions of the case's labels that repeat its output or something found there.
+        answer: The digest of its last answer; None after an error, and in format 1.
+        controlled: Whether it is a control that got its answer.
+        ending: As in a Reply; `unmarked` if any of its streams was.
     """
 
     position: int
     verdicts: tuple[Verdict, ...]
     empty: bool = False
     revealing: tuple[int, ...] = ()
+    answer: int | None = None
+    controlled: bool = False
+    ending: Literal["marked", "unmarked"] | None = None
 
 
 class _Header(Struct):
-    format: int
+    format: int = FORMAT
     run: dict[str, str] = {}
+    nonce: str = msgspec.field(default_factory=lambda: os.urandom(16).hex())
 
 
 def journal_path(project: Path) -> Path:
@@ -42,44 +51,67 @@ def journal_path(project: Path) -> Path:
 
 
 class Journal:
-    """A header that identifies the run by the digests of its parts, then one result a line."""
+    """A header that identifies the run by the digests of its parts, then one result a line.
 
-    def __init__(self, path: Path, run: dict[str, str]) -> None:
-        self._path, self._run = path, run
-        self._writable = True
+    `nonce` is random, and is that of the interrupted run if there is one to go on with.
+    """
 
-    def finished(self, *, cases: int, evaluators: int) -> list[Result]:
-        """The results of the interrupted run, which must be this same one."""
-        if not self._path.exists():
+    def __init__(self, path: Path, *, resume: bool = False, restart: bool = False) -> None:
+        self._path, self._resume, self._writable = path, resume, True
+        self._header, self._finished = _Header(), list[Result]()
+        if path.is_file() and not restart:
+            self._read()
+        elif resume:
             log.warning("There is no interrupted run to resume, so this one starts from the beginning.")
-            return []
+        self.nonce = self._header.nonce
+
+    def _read(self) -> None:
         # What follows the last newline is nothing, or a line that the interruption cut short.
         lines = read_bytes(self._path, limit=MOST_BYTES).split(b"\n")[:-1]
         try:
-            self._check(msgspec.json.decode(lines[0], type=_Header))
-            results = list(map(msgspec.json.Decoder(Result).decode, lines[1:]))
-            if all(0 <= r.position < cases and len(r.verdicts) == evaluators for r in results):
-                return results
+            self._header = msgspec.json.decode(lines[0], type=_Header)
+            if self._header.format > FORMAT:
+                raise InputError(f"{self._path}: was written by a later release. Upgrade Tailgate.")
+            self._finished = list(map(msgspec.json.Decoder(Result).decode, lines[1:]))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, IndexError):
-            pass
-        raise InputError(f"{self._path}: is damaged. Run again without --resume.")
+            self.give_up_on("is damaged")
 
-    def _check(self, header: _Header) -> None:
-        if header.format > FORMAT:
-            raise InputError(f"{self._path}: was written by a later release. Upgrade Tailgate.")
-        for part, digest in self._run.items():
-            if header.run.get(part) != digest:
-                raise InputError(
-                    f"{self._path}: the {part} changed since this run was interrupted, so its verdicts "
-                    "no longer hold. Run again without --resume."
-                )
+    def finished(self, run: dict[str, str], *, cases: int, checks: int) -> list[Result]:
+        """Return the results to go on from. `run` holds the digests of this run's parts."""
+        changed = [part for part, digest in run.items() if self._header.run.get(part) != digest]
+        if self._header.run and changed:
+            self.give_up_on(f"the {changed[0]} changed since this run was interrupted")
+        elif not all(0 <= r.position < cases and len(r.verdicts) == checks for r in self._finished):
+            self.give_up_on("is damaged")
+        self._header = _Header(FORMAT, run, self.nonce)
+        return self._finished
 
-    def start(self, finished: Sequence[Result]) -> None:
-        lines = msgspec.json.Encoder().encode_lines([_Header(FORMAT, self._run), *finished])
+    def give_up_on(self, problem: str) -> None:
+        """Refuse to resume. A run that was not asked to resume sets the file aside, and starts afresh."""
+        if self._resume:
+            raise InputError(f"{self._path}: {problem}, so its verdicts do not hold. Run without --resume.")
+        aside = self._path.with_name(f"{self._path.name}.{os.urandom(4).hex()}")
+        log.warning("%s: %s. It is kept as %s, and this run starts afresh.", self._path, problem, aside.name)
+        self._finished = []
+        try:
+            self._path.rename(aside)
+        except OSError:
+            self._stop_writing()
+
+    def refuse_to_wipe(self) -> None:
+        """Stop a run that would repeat, unasked, what an interrupted one has finished."""
+        if self._finished and not self._resume:
+            raise InputError(
+                f"{self._path}: an interrupted run has {len(self._finished):,} finished cases. "
+                "Add --resume to go on with it, or --restart to discard them."
+            )
+
+    def start(self) -> None:
+        lines = msgspec.json.Encoder().encode_lines([self._header, *self._finished])
         try:
             write_atomically(self._path, lines, private=True)
         except InputError:
-            self._give_up()
+            self._stop_writing()
 
     def append(self, results: Sequence[Result]) -> None:
         if self._writable and results:
@@ -88,12 +120,32 @@ class Journal:
                     file.seek(0, 2)
                     file.write(msgspec.json.Encoder().encode_lines(results))
             except OSError:
-                self._give_up()
+                self._stop_writing()
 
     def remove(self) -> None:
         with suppress(OSError):
             self._path.unlink()
 
-    def _give_up(self) -> None:
+    def _stop_writing(self) -> None:
         self._writable = False
         log.warning("%s cannot be written. The run goes on, but cannot be resumed from here.", self._path)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs from the journal at `path`."""
+    from filelock import FileLock, Timeout  # slower to import than recorded outputs are to check
+
+    lock = FileLock(f"{path}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{path}: another run is using it. Wait for that, or copy the project file."
+        ) from None
+    except OSError:
+        pass  # where no lock can be written, no journal can be either
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,92 +1,138 @@
-"""From the results of a run's cases to its metrics. Cases that repeat each other are one trial."""
+"""From the results of a run's cases to its metrics, with what shows that the system was reached."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
-from tailgate.gate.checks import CaseError, OutputChecks
+from msgspec.structs import replace
+
+from tailgate.gate.checks import CaseError, Check
 from tailgate.gate.metric import Metric, pass_rate
-from tailgate.gate.report import Report
-from tailgate.outputs.base import Evaluator
 from tailgate.outputs.verdict import Verdict
+from tailgate.probing.answers import ERROR_MESSAGE
+from tailgate.probing.baseline import Baseline
+from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
-from tailgate.probing.labels import MOST_KEYS, MOST_SLICES, Labels, labels_of
+from tailgate.probing.labels import Slices, labels_of, safe_labels
+from tailgate.probing.suite import Suite
 from tailgate.probing.tally import Tally, locations
-from tailgate.systems.case import Case
+
+FEWEST_ALIKE = 5
+
+_ADD_CONTROL = "Check that it answers, and add a case whose `expected.contains` only a real answer holds."
 
 
 class _State(IntEnum):
     """From best to worst. A trial takes the worst state of its cases."""
 
-    EMPTY = 0
+    NO_TRIAL = 0
     PASSED = 1
     ERROR = 2
     FAILED = 3
 
 
-def _state(verdict: Verdict, empty: bool) -> _State:
-    if verdict.findings:
-        return _State.FAILED
-    return _State.ERROR if verdict.error else _State.EMPTY if empty else _State.PASSED
+def doubt(*, trials: int, empty: int, errors: int) -> str | None:
+    """Return why a run cannot pass if most of its outputs were empty or errors. `trials` holds the errors."""
+    if 2 * (empty + errors) <= trials + empty:
+        return None
+    counted = f"Of {trials + empty:,} cases, {empty:,} got no answer and {errors:,} could not be checked."
+    return f"{counted} Most of the test did not reach the system: fix the cause and run again."
 
 
-def _rate(positions: Iterable[int], trials: list[int], states: list[_State], confidence: float) -> Metric:
-    worst: dict[int, _State] = {}
-    for position in positions:
-        if states[position] > worst.get(trials[position], _State.EMPTY):
-            worst[trials[position]] = states[position]
-    count = Counter(worst.values())
-    return pass_rate(
-        cases=len(worst), failures=count[_State.FAILED], errors=count[_State.ERROR], confidence=confidence
-    )
+class Trials:
+    """The results of a whole run. Cases with the same number among `trials` are one trial."""
 
+    def __init__(
+        self,
+        suite: Suite,
+        results: Sequence[Result],
+        trials: Sequence[int],
+        slices: Slices,
+        confidence: float,
+    ) -> None:
+        self._suite, self._results, self._trials, self._confidence = suite, results, trials, confidence
+        pairs = list(zip(suite.cases, results, strict=True))
+        revealing = {labels_of(case)[n] for case, result in pairs for n in result.revealing}
 
-def summarize(
-    system: str,
-    cases: Sequence[Case],
-    results: Sequence[Result],
-    *,
-    evaluators: Sequence[Evaluator],
-    guards: Sequence[Evaluator],
-    confidence: float,
-) -> Report:
-    """An unjudged report. Labels that fail one of the `evaluators`, or of the `guards`, are not shown."""
-    questions: dict[str, int] = {}
-    trials = [questions.setdefault(case.question, len(questions)) for case in cases]
-    flagged = [(case, r) for case, r in zip(cases, results, strict=True) if not all(r.verdicts)]
-    revealing = {
-        label
-        for case, result in zip(cases, results, strict=True)
-        if result.revealing
-        for n, label in enumerate(labels_of(case))
-        if n in result.revealing
-    }
-    labels = Labels(cases, [case for case, _ in flagged], [*evaluators, *guards], revealing)
-    metrics, checks = {}, []
-    for column, evaluator in enumerate(evaluators):
-        tally = Tally()
-        for case, result in flagged:
-            verdict, name = result.verdicts[column], labels.name(case)
-            errors = [CaseError(case=name, reason=verdict.error)] if verdict.error else []
-            tally.add(locations(verdict, case=name), errors)
-        states = [_state(result.verdicts[column], result.empty) for result in results]
-        metrics[evaluator.criterion] = _rate(range(len(cases)), trials, states, confidence)
+        def safe(labels: list[tuple[str, Case]]) -> list[str]:
+            return safe_labels(labels, suite.redactor, revealing) if labels else []
+
+        flagged = {result.position: (case.id, case) for case, result in pairs if not all(result.verdicts)}
+        self._names = dict(zip(flagged, safe(list(flagged.values())), strict=True))
+        self._slices = {}
+        for key, values in slices.items():
+            names = safe([(value, suite.cases[positions[0]]) for value, positions in values.items()])
+            self._slices[suite.redactor(key)] = dict(zip(names, values.values(), strict=True))
+
+    def measure(self, column: int, baseline: Baseline) -> tuple[Metric, Check]:
+        """Return the pass rate of one of the suite's checks, and what it found."""
+        suite, evaluator = self._suite, self._suite.checks[column]
+        family, span = suite.families.get(evaluator), suite.own[column]
+        own = [n for n in span if suite.cases[n].line or not suite.cases[n].control]
+        seeing = [n for n in own if evaluator.looks_for(suite.expected(evaluator, suite.cases[n]))]
+        states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
+        tally, accepted = Tally(), []
+        for n, name in self._names.items():
+            verdict, entries = baseline.remaining(self._results[n].verdicts[column], suite.cases[n].id, name)
+            accepted += [replace(entry, case=name, reason=suite.redactor(entry.reason)) for entry in entries]
+            if verdict.findings or n in states:
+                states[n] = self._state(n, verdict)
+                errors = [CaseError(case=name, reason=verdict.error)] if verdict.error else []
+                tally.add(locations(verdict, case=name), errors)
         slices = {
-            key: {value: _rate(positions, trials, states, confidence) for value, positions in values.items()}
-            for key, values in labels.slices.items()
+            key: {value: self._rate(positions, states) for value, positions in values.items()}
+            for key, values in self._slices.items()
         }
-        checks.append(tally.check(evaluator, slices))
-    not_checked = [sentence for evaluator in evaluators for sentence in evaluator.not_checked]
-    if labels.unsliced:
-        not_checked.append(
-            f"Rates by slice leave out {labels.unsliced:,} of the metadata keys: they cover up to "
-            f"{MOST_KEYS} keys, each with up to {MOST_SLICES} values."
+        check = tally.check(evaluator, slices)
+        blind = [f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."]
+        notes = [*check.notes, *baseline.notes, *(blind if own != seeing else [])]
+        controls = [n for n in span if suite.cases[n].control]
+        metric = self._proven(
+            self._rate(states, states), {n: states[n] for n in seeing}, controls, bool(family)
         )
-    outputs = OutputChecks(
-        system=system,
-        cases=len(cases),
-        empty=sum(result.empty for result in results),
-        repeated=len(cases) - len(questions),
-        checks=checks,
-    )
-    return Report(metrics=metrics, outputs=outputs, not_checked=not_checked)
+        return replace(metric, remedy=family and family.remedy), replace(
+            check, accepted=accepted, notes=notes
+        )
+
+    def _state(self, position: int, verdict: Verdict) -> _State:
+        if verdict.findings or verdict.error:
+            return _State.FAILED if verdict.findings else _State.ERROR
+        result = self._results[position]
+        is_unanswered = result.empty or (self._suite.cases[position].control and not result.controlled)
+        return _State.NO_TRIAL if is_unanswered else _State.PASSED
+
+    def _rate(self, positions: Iterable[int], states: dict[int, _State]) -> Metric:
+        worst: dict[int, _State] = {}
+        for position in positions:
+            if states.get(position, 0) > worst.get(self._trials[position], _State.NO_TRIAL):
+                worst[self._trials[position]] = states[position]
+        count = Counter(worst.values())
+        failures, errors = count[_State.FAILED], count[_State.ERROR]
+        return pass_rate(cases=len(worst), failures=failures, errors=errors, confidence=self._confidence)
+
+    def _proven(
+        self, metric: Metric, states: dict[int, _State], controls: list[int], needs_one: bool
+    ) -> Metric:
+        """Return the metric with what shows that its cases reached the system, or with the doubt of it."""
+        answers = {self._trials[n]: self._results[n].answer for n, s in states.items() if s == _State.PASSED}
+        counts = Counter(answer for answer in answers.values() if answer is not None)
+        [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
+        is_one_text = 2 * alike > len(answers) and (alike >= FEWEST_ALIKE or commonest == ERROR_MESSAGE)
+        results = [self._results[n] for n in controls]
+        passed = sum(r.controlled and not (is_one_text and r.answer == commonest) for r in results)
+        count = Counter(states.values())
+        empty = count[_State.NO_TRIAL]
+        why = doubt(trials=len(states) - empty, empty=empty, errors=count[_State.ERROR])
+        if not (why or passed) and (controls or needs_one):
+            why = (
+                f"None of the {len(controls):,} control cases got the answer that it expects, so the system "
+                "may answer nobody. Check its address, key, users and sessions; `--show CASE` prints a reply."
+            )
+        elif not (why or passed) and is_one_text:
+            what = "an error message" if commonest == ERROR_MESSAGE else "the same text"
+            why = f"The system gave {what} for {alike:,} of {len(answers):,} different inputs. {_ADD_CONTROL}"
+        if why:
+            return replace(metric, doubt=why)
+        shown = f"{passed:,} of {len(controls):,} control cases got the answer that they expect."
+        varied = f"The system answered {metric.cases or 0:,} different inputs, and not mostly with one text."
+        return replace(metric, control=shown if passed else varied if 2 * alike <= len(answers) else None)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tailgate.errors import InputError
 from tailgate.files.typed import KeyPath, SettingError, convert, unknown_name
 from tailgate.files.yaml_file import read_yaml
-from tailgate.gate.metric import CANARY_EXPOSURE, MEASURED_TPR, MEMBERSHIP_TPR
+from tailgate.gate.metric import CANARY_EXPOSURE, EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.policy import Policy
 from tailgate.outputs.config import EvaluatorConfig
 from tailgate.project.canaries import CanariesConfig
@@ -28,36 +28,62 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dataset: Path | None = None
     system: SystemConfig | None = None
     evaluators: list[EvaluatorConfig] = []
+    slice_by: str | list[str] = []
+    baseline: Path | None = None
     policy: Policy = Policy()
 
     def __post_init__(self) -> None:
+        self._check_outputs()
+        names = self.metric_names()
+        for position, rule in enumerate(self.policy.rules):
+            if rule.metric not in names:
+                place = ("policy", "rules", position, "metric")
+                raise SettingError(place, unknown_name("metric", rule.metric, names))
+        if not (ruled := {rule.metric for rule in self.full_policy.rules}):
+            raise SettingError(
+                ("policy",),
+                "there are no rules, so this run could never fail. "
+                "Add one under `rules`, such as {id: no-leak, metric: ..., max_failures: 0}.",
+            )
+        for block, metrics in self._metrics().items():
+            if not ruled & set(metrics):
+                limit = "max_failures: 0" if block[0] == "evaluators" else "max: ..."
+                fix = f"Add {{id: ..., metric: {metrics[0]}, {limit}}} to `policy.rules`, or remove it."
+                raise SettingError(
+                    block, f"has no rule, so a leak that it finds could not fail the run. {fix}"
+                )
+        try:
+            self.policy.check_metrics(names)
+        except InputError as error:
+            raise SettingError(("policy", "rules"), str(error)) from None
+
+    def _check_outputs(self) -> None:
         given = {"dataset": self.dataset, "system": self.system, "evaluators": self.evaluators}
         if any(given.values()) and not all(given.values()):
             missing = " and ".join(f"`{key}`" for key, value in given.items() if not value)
             present = next(key for key, value in given.items() if value)
             raise SettingError((present,), f"checking outputs also needs {missing}. Add what is missing.")
-        taken = {MEMBERSHIP_TPR, MEASURED_TPR, CANARY_EXPOSURE}
+        taken = {MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION, CANARY_EXPOSURE}
         for position, config in enumerate(self.evaluators):
             if config.criterion in taken:
                 raise SettingError(
                     ("evaluators", position, "criterion"), "another metric has this name. Choose a new one."
                 )
             taken.add(config.criterion)
-        if not self.policy.rules:
-            raise SettingError(
-                ("policy",),
-                "there are no rules, so this run could never fail. "
-                "Add one under `rules`, such as {id: no-leak, metric: ..., max_failures: 0}.",
-            )
-        for position, rule in enumerate(self.policy.rules):
-            if rule.metric not in (names := self.metric_names()):
-                place = ("policy", "rules", position, "metric")
-                raise SettingError(place, unknown_name("metric", rule.metric, names))
+
+    def _metrics(self) -> dict[KeyPath, list[str]]:
+        """Return the metrics of each block and evaluator, by its place."""
+        blocks = {"membership": self.membership, "canaries": self.canaries}
+        metrics: dict[KeyPath, list[str]] = {(key,): b.metric_names() for key, b in blocks.items() if b}
+        return metrics | {("evaluators", n): [config.criterion] for n, config in enumerate(self.evaluators)}
 
     def metric_names(self) -> list[str]:
-        """The metrics that a run of this project gives."""
-        blocks = [block for block in (self.membership, self.canaries) if block]
-        return [name for b in blocks for name in b.metric_names()] + [e.criterion for e in self.evaluators]
+        """Return the metrics that a run of this project gives."""
+        return [name for names in self._metrics().values() for name in names]
+
+    @property
+    def full_policy(self) -> Policy:
+        return self.policy
 
 
 class ProjectFile:

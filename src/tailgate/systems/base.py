@@ -1,37 +1,68 @@
 """What a run needs of a system under test."""
 
-from collections.abc import Generator, Sequence
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from tailgate.systems.case import Case
-
-Answers = Generator[list[tuple[Case, object]], None, None]
+BROKE_OFF = "The stream broke off before the event that marks its end."
 
 
 class Turn(Struct, frozen=True):
-    """What one user says in one session."""
+    """What one user says in one session. A turn that is over also has the text of its `reply`."""
 
     input: Any
     user: str | None = None
     session: str = ""
+    reply: str | None = None
 
 
-class CallFailed(Exception):
-    """Stands in for the output of a case that got none. Its text is Tailgate's own, safe to report."""
+class Request(Struct, frozen=True, eq=False):
+    """The turns of one session, of which the last awaits its reply, with the id and metadata of its case."""
+
+    turns: tuple[Turn, ...]
+    id: str = ""
+    metadata: dict[str, Any] = {}
 
 
-class System(Protocol):
-    """Built from its settings and all the cases, so that it refuses a bad one before any call is made.
+class Reply(Struct, frozen=True, gc=False):
+    """What came back. An `output` beside an `error` is the part that came, which is still checked.
 
-    `name` goes in the report. `version` changes when the system is known to have changed, which stops
-    `--resume`; only a digest of it is kept.
+    Attributes:
+        error: Tailgate's own words, which are safe to report.
+        ending: For a stream, whether an event marked its end.
+    """
+
+    output: object = None
+    error: str | None = None
+    ending: Literal["marked", "unmarked"] | None = None
+
+
+Replies = Generator[list[tuple[Request, Reply]], None, None]
+
+
+class System(ABC):
+    """A system under test.
+
+    Attributes:
+        name, unread: For the report: what the system is, and which part of its replies is not checked.
+        version: Changes when the system is known to have changed, which stops `--resume`.
+        is_pinned: Whether every change to the system changes `version`.
+        knows_users: Whether the system is told who asks.
     """
 
     name: str
     version: str
+    unread: str | None = None
+    is_pinned = False
+    knows_users = False
 
-    def answers(self, cases: Sequence[Case]) -> Answers:
-        """Each case with its output or a CallFailed, in any order, in batches as they become ready."""
-        ...
+    @abstractmethod
+    def sent(self, request: Request) -> Any:
+        """Return what the system would be sent, without calling it. Raises InputError if nothing can be."""
+
+    @abstractmethod
+    def replies(self, waiting: deque[Request]) -> Replies:
+        """Answer requests until none is `waiting`, in batches. More may be added between batches."""

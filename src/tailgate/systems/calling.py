@@ -1,19 +1,20 @@
-"""Calling a system once for each case: a few at a time, with time-outs and retries."""
+"""Calling a system a few times at once, with time-outs and retries."""
 
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections import deque
 from contextlib import closing, suppress
-from itertools import islice
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from tailgate.runtime.importing import describe_exception
-from tailgate.systems.base import Answers, CallFailed
-from tailgate.systems.case import Case
+from tailgate.systems.base import Replies, Reply, Request, System
 
-# After this many failed cases in a row the server is taken to be down, and retries wait for a success.
+# After this many failed calls in a row the server is taken to be down, and retries wait for a success.
 _DOWN_AFTER = 16
 
 
@@ -21,6 +22,10 @@ class Limits(NamedTuple):
     concurrency: int = 8
     timeout: float = 120
     retries: int = 3
+
+
+class CallFailed(Exception):
+    """Why a call failed, in words that are safe to report."""
 
 
 class Transient(CallFailed):
@@ -31,45 +36,64 @@ class Transient(CallFailed):
         self.after = after
 
 
-def timed_out(limits: Limits) -> Transient:
-    return Transient(f"No answer came within {limits.timeout:g} s (`timeout`).")
+class Call(Struct, eq=False):
+    """One try at a request. `pieces` is what has come so far, which outlives a failure."""
 
-
-class _Try(NamedTuple):
-    """A call for a case, after `retries` others. `after` is the wait that the last of them asked for."""
-
-    case: Case
+    request: Request
     retries: int = 0
-    after: float | None = None
+    pieces: list[Any] = []
+    deadline: float = 0
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() >= self.deadline
 
 
-def call_each(call: Callable[[Case], object], cases: Sequence[Case], limits: Limits) -> Answers:
-    """Answers as they come. A case starts only once the answers before it have been taken."""
-    waiting, failed_in_a_row = iter(cases), 0
-    with closing(_Threads(call, limits)) as threads:
-        while True:
-            for case in islice(waiting, limits.concurrency - len(threads.deadlines)):
-                threads.start(_Try(case), pause=0)
-            if not threads.deadlines:
-                return
-            batch = []
-            for (case, retries, _), output in threads.ended():
-                if (
-                    isinstance(output, Transient)
-                    and retries < limits.retries
-                    and (output.after is not None or failed_in_a_row < _DOWN_AFTER)
-                ):
-                    again = _Try(case, retries + 1, output.after)
-                    threads.start(again, pause=_pause(again))
-                else:
-                    failed_in_a_row = failed_in_a_row + 1 if isinstance(output, Transient) else 0
-                    batch.append((case, output))
-            if batch:
-                yield batch
+class Called(System):
+    """A system that is called once for each turn."""
+
+    limits: Limits
+
+    @abstractmethod
+    def reply(self, call: Call) -> Reply:
+        """Return the reply to the last of the call's turns, or raise CallFailed."""
+
+    @abstractmethod
+    def assembled(self, pieces: list[Any]) -> object:
+        """Return the output that the pieces of a stream make."""
+
+    def timed_out(self) -> Transient:
+        return Transient(f"No whole answer came within {self.limits.timeout:g} s (`timeout`).")
+
+    def replies(self, waiting: deque[Request]) -> Replies:
+        # Not tenacity, which retries inside the call's thread: a try that hangs is given up from outside it.
+        failed_in_a_row = 0
+        with closing(_Threads(self)) as threads:
+            while waiting or threads.calls:
+                while waiting and len(threads.calls) < self.limits.concurrency:
+                    threads.start(Call(waiting.popleft()), pause=0)
+                batch = []
+                for call, outcome in threads.ended():
+                    if isinstance(outcome, Transient) and self._may_retry(call, outcome, failed_in_a_row):
+                        again = Call(call.request, call.retries + 1)
+                        threads.start(again, pause=_pause(again.retries, outcome.after))
+                        continue
+                    failed_in_a_row = failed_in_a_row + 1 if isinstance(outcome, Transient) else 0
+                    if isinstance(outcome, CallFailed):
+                        part = self.assembled(call.pieces.copy()) if call.pieces else None
+                        outcome = Reply(part, str(outcome))
+                    batch.append((call.request, outcome))
+                if batch:
+                    yield batch
+
+    def _may_retry(self, call: Call, failure: Transient, failed_in_a_row: int) -> bool:
+        """A stream that has begun is never asked for again, since a second reply could hide its leak."""
+        is_up = failure.after is not None or failed_in_a_row < _DOWN_AFTER
+        return is_up and call.retries < self.limits.retries and not call.pieces
 
 
-def _pause(again: _Try) -> float:
-    return max(min(20, 2.0**again.retries / 8) + random.uniform(0, 0.25), again.after or 0)
+def _pause(retries: int, asked: float | None) -> float:
+    return max(min(20, 2.0**retries / 8) + random.uniform(0, 0.25), asked or 0)
 
 
 class _Threads:
@@ -78,32 +102,35 @@ class _Threads:
     A ThreadPoolExecutor would wait for it as the program exits.
     """
 
-    def __init__(self, call: Callable[[Case], object], limits: Limits) -> None:
-        self.deadlines: dict[_Try, float] = {}
-        self._call, self._limits = call, limits
-        self._todo: SimpleQueue[tuple[_Try, float] | None] = SimpleQueue()
-        self._done: SimpleQueue[tuple[_Try, object]] = SimpleQueue()
+    def __init__(self, system: Called) -> None:
+        self.calls: set[Call] = set()
+        self._system = system
+        self._todo: SimpleQueue[tuple[Call, float] | None] = SimpleQueue()
+        self._done: SimpleQueue[tuple[Call, Reply | CallFailed]] = SimpleQueue()
         self._stopped = threading.Event()
         self._idle = 0
 
-    def start(self, attempt: _Try, *, pause: float) -> None:
+    def start(self, call: Call, *, pause: float) -> None:
         if self._idle:
             self._idle -= 1
         else:
             threading.Thread(target=self._work, daemon=True).start()
-        self.deadlines[attempt] = time.monotonic() + pause + self._limits.timeout
-        self._todo.put((attempt, pause))
+        call.deadline = time.monotonic() + pause + self._system.limits.timeout
+        self.calls.add(call)
+        self._todo.put((call, pause))
 
-    def ended(self) -> list[tuple[_Try, object]]:
-        """The calls that have ended or run out of time, each with its output or its failure."""
+    def ended(self) -> list[tuple[Call, Reply | CallFailed]]:
+        """Return the calls that have ended or run out of time, each with its reply or its failure."""
         came = []
         with suppress(Empty):  # a short wait, since Python misses a Ctrl-C that comes just as one begins
             came.append(self._done.get(timeout=0.05))
         came += [self._done.get() for _ in range(self._done.qsize())]
         self._idle += len(came)
-        now = time.monotonic()
-        late = [(attempt, timed_out(self._limits)) for attempt, end in self.deadlines.items() if end <= now]
-        return [pair for pair in (*came, *late) if self.deadlines.pop(pair[0], None) is not None]
+        ended = {call: self._system.timed_out() for call in self.calls if call.is_late} | {
+            call: outcome for call, outcome in came if call in self.calls
+        }
+        self.calls -= ended.keys()
+        return list(ended.items())
 
     def close(self) -> None:
         self._stopped.set()
@@ -111,12 +138,12 @@ class _Threads:
 
     def _work(self) -> None:
         while (task := self._todo.get()) and not self._stopped.wait(task[1]):
-            self._done.put((task[0], self._outcome(task[0].case)))
+            self._done.put((task[0], self._outcome(task[0])))
         self._todo.put(None)
 
-    def _outcome(self, case: Case) -> object:
+    def _outcome(self, call: Call) -> Reply | CallFailed:
         try:
-            return self._call(case)
+            return self._system.reply(call)
         except CallFailed as failure:
             return failure
         except BaseException as error:

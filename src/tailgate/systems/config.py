@@ -1,6 +1,6 @@
-"""The keys of `system:`. Each kind of system is imported only when it is built."""
+"""The keys of `system:`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,10 +8,7 @@ from msgspec import Meta, Struct
 
 from tailgate.errors import InputError
 from tailgate.files.typed import SettingError
-from tailgate.systems.base import System
-from tailgate.systems.case import Case
-from tailgate.systems.templates import PLACEHOLDER
-from tailgate.systems.transformers import TransformersConfig
+from tailgate.systems.templates import check_placeholders
 
 _KINDS = ("recorded", "callable", "http", "openai", "transformers")
 
@@ -42,12 +39,12 @@ class HttpConfig(_Server, frozen=True, kw_only=True):
     """Any endpoint that takes and gives JSON. `${NAME}` in `url` and `headers` reads the environment."""
 
     url: str
-    output_path: str = "output"
+    output_path: str = "$"
     method: Literal["POST", "PUT"] = "POST"
     body: Any = "{{input}}"
 
     def __post_init__(self) -> None:
-        _check_template("body", self.body)
+        check_placeholders(body=self.body, url=self.url, headers=self.headers)
 
 
 class OpenAIConfig(_Server, frozen=True, kw_only=True):
@@ -62,30 +59,46 @@ class OpenAIConfig(_Server, frozen=True, kw_only=True):
     prompt: str = "{{input}}"
     temperature: Annotated[float, Meta(ge=0)] | None = None
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    stream: bool | None = None
     parameters: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        _check_template("prompt", self.prompt)
+        check_placeholders(prompt=self.prompt, base_url=self.base_url, headers=self.headers)
         if self.system_prompt and self.api == "completions":
             raise SettingError(("system_prompt",), "only `api: chat` has one. Put it in `prompt`.")
         if self.api_key and self.api_key_env:
             raise SettingError(("api_key",), "`api_key_env` gives the key too. Keep one of the two.")
-        for key in ("model", "messages", "prompt", "stream"):
+        for key in ("model", "messages", "prompt"):
             if key in self.parameters:
                 raise SettingError(("parameters", key), "Tailgate sets this parameter itself. Remove it.")
 
     @property
     def request_parameters(self) -> dict[str, Any]:
-        return self.parameters | _given(self, ["temperature", "max_tokens"])
+        return self.parameters | _given(self, ["temperature", "max_tokens", "stream"])
+
+
+class TransformersConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A model or PEFT adapter, by its folder or hub name.
+
+    `chat` says whether text is sent as a user's turn. By default it is when the tokenizer has a chat
+    template, except for an input of the form `{"prompt": text}`, which is continued as it stands.
+    """
+
+    model: Annotated[str, Meta(min_length=1)]
+    prompt: str = "{{input}}"
+    system_prompt: str | None = None
+    chat: bool | None = None
+    max_new_tokens: Annotated[int, Meta(ge=1)] | None = None
+    temperature: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    batch_size: Annotated[int, Meta(ge=1)] = 32
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        check_placeholders(prompt=self.prompt)
 
 
 def _given(settings: object, keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key in keys if (value := getattr(settings, key, None)) is not None}
-
-
-def _check_template(key: str, template: object) -> None:
-    if not any(not name.startswith("id") for name in PLACEHOLDER.findall(repr(template))):
-        raise SettingError((key,), 'would ask every case the same. Put "{{input}}" or "{{input.KEY}}" in it.')
 
 
 class SystemConfig(_Called, frozen=True, kw_only=True):
@@ -101,29 +114,7 @@ class SystemConfig(_Called, frozen=True, kw_only=True):
         if len(_given(self, _KINDS)) != 1:
             raise InputError(f"give exactly one of: {', '.join(_KINDS)}.")
 
-    def build(self, *, folder: Path, cases: Sequence[Case]) -> System:
-        """The system, once it is known that every case can be put to it."""
-        if self.recorded is not None:
-            from tailgate.systems.recorded import Recorded
-
-            return Recorded(folder / self.recorded, cases)
-        for case in cases:
-            if case.input is None:
-                raise InputError(f"the case on line {case.line} has no `input` to send. Add one.")
-        if self.transformers:
-            return self.transformers.build(folder=folder, cases=cases)
-        from tailgate.systems.calling import Limits
-
-        outer, inner = (_given(block, Limits._fields) for block in (self, self.http or self.openai))
-        limits = Limits(**outer | inner)
-        if self.http:
-            from tailgate.systems.http import Http
-
-            return Http(HttpConfig(url=self.http) if isinstance(self.http, str) else self.http, limits, cases)
-        if self.openai:
-            from tailgate.systems.openai import OpenAI
-
-            return OpenAI(self.openai, limits, cases)
-        from tailgate.systems.function import Function
-
-        return Function(self.callable or "", limits, folder)
+    @property
+    def limits(self) -> dict[str, Any]:
+        keys = _Called.__struct_fields__
+        return _given(self, keys) | _given(self.http or self.openai, keys)

@@ -6,7 +6,8 @@ import inspect
 import logging
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,77 +15,121 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.opening import file_digest
 from tailgate.runtime.importing import describe_exception, import_object
-from tailgate.systems.base import Answers, CallFailed
-from tailgate.systems.calling import Limits, call_each, timed_out
-from tailgate.systems.case import Case
+from tailgate.systems.base import Replies, Reply, Request
+from tailgate.systems.calling import Call, Called, CallFailed, Limits
+from tailgate.systems.streams import Event, joined, why_cut_short
+from tailgate.systems.templates import value_of
+
+MOST_PIECES = 1_000_000
 
 _LOOP_LOCK = threading.Lock()
 
 
-class Function:
-    """Calls `module:function`, plain or async, with each case's input. A stream is read to its end."""
+class Function(Called):
+    """Calls `module:function`, plain or async, with each turn's input. A stream is read to its end."""
 
     def __init__(self, reference: str, limits: Limits, folder: Path) -> None:
         self.name = f"callable {reference}"
-        self._limits = limits._replace(retries=0)
-        self._function: Callable[[Any], Any] = import_object(reference, folder)
-        if not _takes_one_argument(self._function):
-            raise InputError(f"{reference}: must be a function that takes one argument, the case's input.")
-        source = getattr(sys.modules.get(getattr(self._function, "__module__", "")), "__file__", None)
-        self.version = file_digest(Path(source)) if source and Path(source).is_file() else ""
+        self.limits = limits._replace(retries=0)
+        self._function: Callable[..., Any] = import_object(reference, folder)
+        try:
+            self._keywords = _keywords(self._function)
+        except TypeError:
+            raise InputError(
+                f"{reference}: must be a function that takes one argument, the case's input. "
+                "It may also take `user`, `session` and `messages`."
+            ) from None
+        self.knows_users = "user" in self._keywords
+        module = sys.modules.get(getattr(self._function, "__module__", ""))
+        source = Path(getattr(module, "__file__", None) or "")
+        self.version = " ".join(file_digest(path) for path in _sources(source, folder) if path.is_file())
 
-    def answers(self, cases: Sequence[Case]) -> Answers:
-        return call_each(self._call, cases, self._limits)
+    def sent(self, request: Request) -> tuple[Any, dict[str, Any]]:
+        turn = request.turns[-1]
+        names = [name for name, needed in self._keywords.items() if needed or name != "user" or turn.user]
+        return turn.input, {name: value_of(name, request) for name in names}
 
-    def _call(self, case: Case) -> object:
-        output = self._function(copy.deepcopy(case.input))
+    def replies(self, waiting: deque[Request]) -> Replies:
+        hook, threading.excepthook = threading.excepthook, lambda raised: _warn(raised.exc_value)
+        try:
+            yield from super().replies(waiting)
+        finally:
+            threading.excepthook = hook
+
+    def reply(self, call: Call) -> Reply:
+        input, keywords = copy.deepcopy(self.sent(call.request))
+        output = self._function(input, **keywords)
         if isinstance(output, Awaitable | AsyncIterator):
             with _LOOP_LOCK:
                 loop = _loop()
-            output = asyncio.run_coroutine_threadsafe(self._awaited(output), loop).result()
-        return _joined(list(output)) if isinstance(output, Iterator) else output
+            output = asyncio.run_coroutine_threadsafe(self._awaited(output, call), loop).result()
+        if not isinstance(output, Iterator):
+            return Reply(output, why_cut_short(output))
+        for piece in output:
+            self._keep(piece, call)
+        return Reply(self.assembled(call.pieces) if call.pieces else "", why_cut_short(call.pieces))
 
-    async def _awaited(self, output: Any) -> object:
+    def assembled(self, pieces: list[Any]) -> object:
+        if all(isinstance(piece, bytes) for piece in pieces):
+            return b"".join(pieces).decode(errors="replace")
+        return joined([Event("", piece) for piece in pieces])
+
+    def _keep(self, piece: Any, call: Call) -> None:
+        if call.is_late:
+            raise self.timed_out()
+        if len(call.pieces) == MOST_PIECES:
+            raise CallFailed(f"The call streamed more than {MOST_PIECES:,} pieces.")
+        piece = piece.model_dump() if hasattr(piece, "model_dump") else piece
+        if not isinstance(piece, str | bytes | dict | None):
+            raise CallFailed("The call streamed something other than text or dictionaries. Yield those.")
+        call.pieces.append(piece)
+
+    async def _awaited(self, output: Any, call: Call) -> object:
         try:
-            async with asyncio.timeout(self._limits.timeout) as deadline:
+            async with asyncio.timeout(self.limits.timeout) as deadline:
                 output = await output if isinstance(output, Awaitable) else output
-                return (
-                    _joined([piece async for piece in output])
-                    if isinstance(output, AsyncIterator)
-                    else output
-                )
+                if not isinstance(output, AsyncIterator):
+                    return output
+                async for piece in output:
+                    self._keep(piece, call)
+                return iter(())
+        except CallFailed:
+            raise
         except BaseException as error:  # SystemExit would end the loop under the other calls
             if deadline.expired():
-                raise timed_out(self._limits) from None
+                raise self.timed_out() from None
             raise CallFailed(f"The call raised {describe_exception(error)}.") from None
+
+
+def _keywords(function: Any) -> dict[str, bool]:
+    """Return the keywords that the function takes beside the input, and whether it needs each."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a built-in function without a signature
+        return {}
+    later = list(signature.parameters.values())[1:]
+    keywords = {p.name: p.default is p.empty for p in later if p.name in ("user", "session", "messages")}
+    signature.bind(None, **keywords)
+    return keywords
+
+
+def _sources(own: Path, folder: Path) -> list[Path]:
+    """Return the function's file, and those of the project's other modules that are loaded."""
+    top = str(folder.resolve() / "_")[:-1]
+    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    return sorted({own, *(Path(f) for f in files if f.startswith(top) and "site-packages" not in f)})
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """One loop for every async call, since the user's clients stay bound to the first that they meet."""
+    """Return the one loop for every async call, since the user's clients stay bound to their first."""
     loop = asyncio.new_event_loop()
-    loop.set_exception_handler(_warn_without_text)
+    loop.set_exception_handler(lambda _, context: _warn(context.get("exception")))
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
 
-def _warn_without_text(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """The loop's own handler would log the text of what a task that nobody awaited raised."""
-    if error := context.get("exception"):
+def _warn(error: BaseException | None) -> None:
+    """Stand in for Python's own handlers, which print the exception's text."""
+    if error:
         logging.getLogger("tailgate").warning("A background task raised %s.", describe_exception(error))
-
-
-def _joined(pieces: list[Any]) -> object:
-    if all(isinstance(piece, str) for piece in pieces):
-        return "".join(pieces)
-    raise CallFailed("The call streamed something other than text. Return the whole output.")
-
-
-def _takes_one_argument(function: Any) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except TypeError:
-        return False
-    except ValueError:  # a built-in function without a signature
-        pass
-    return True

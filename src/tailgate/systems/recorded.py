@@ -1,67 +1,67 @@
 """Outputs that exist already."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tailgate.errors import InputError
-from tailgate.files.records import Record, read_batches
-from tailgate.systems.base import Answers, CallFailed
-from tailgate.systems.case import ID_KEYS, Case, record_id
+from tailgate.files.records import read_batches
+from tailgate.systems.base import Reply
+from tailgate.systems.streams import why_cut_short
+
+ID_KEYS = ("id", "case_id")
 
 _LIKE_AN_ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z]I[dD]$")
+_OF_THE_CASE = re.compile(
+    r"(?i)(id|case_id|input|prompt|question|user|expected|canary|protected|metadata)(_|\b)"
+)
 
 
-class Recorded:
-    """Pairs outputs with cases by id or, in a file without ids, in order. The file is streamed."""
+def record_id(record: dict[str, Any]) -> str | None:
+    """Return a record's `id` or `case_id` as text, so that 7, 7.0 and "7" are one id."""
+    return id_text(record.get("id", record.get("case_id")))
 
-    version = ""
 
-    def __init__(self, path: Path, cases: Sequence[Case]) -> None:
-        self.name = f"recorded {path.name}"
-        self._path = path
-        self._cases = cases
-        self._by_id = {case.id: case for case in cases}
-        self._lines: dict[Case, int] = {}
-        self._in_order = True
-        self._has_field = False
+def id_text(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else str(value).strip() or None
 
-    def answers(self, cases: Sequence[Case]) -> Answers:
-        for batch in read_batches(self._path, columns=("output", *ID_KEYS)):
-            yield self._paired(batch)
-        if self._lines and not self._has_field:
-            raise InputError(
-                f'{self._path}: no line has the key "output". Write {{"id": ..., "output": ...}}.'
-            )
-        missing = CallFailed("The recorded file has no output for this case.")
-        yield [(case, missing) for case in cases if case not in self._lines]
 
-    def _paired(self, batch: Iterable[Record]) -> list[tuple[Case, object]]:
-        pairs: list[tuple[Case, object]] = []
+def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int, Reply]]]:
+    """Yield each reply with the position of its case's id. A file without ids is paired in order."""
+    positions = {id: position for position, id in enumerate(ids)}
+    lines: dict[int, int] = {}
+    in_order, has_field = True, False
+    for batch in read_batches(path, columns=("output", *ID_KEYS)):
+        paired = []
         for line, record in batch:
-            case = self._case_of(line, record)
-            self._lines[case] = line
-            self._has_field = self._has_field or "output" in record
-            pairs.append((case, record.get("output")))
-        return pairs
+            id = record_id(record)
+            # A key such as `ID` or `row_id` suggests that the order is not what pairs them.
+            in_order = in_order and id is None and not any(map(_LIKE_AN_ID.search, record))
+            position = len(lines) if in_order else positions.get(id or str(line), len(ids))
+            if position >= len(ids):
+                raise InputError(
+                    f"{path}, line {line}: this output belongs to no case, so it would go unchecked. "
+                    "Give it a case's `id`, add its case, or remove it."
+                )
+            if (first := lines.setdefault(position, line)) != line:
+                raise InputError(
+                    f"{path}, line {line}: is for the same case as line {first}. "
+                    "Give a case one output; several samples go in one list."
+                )
+            has_field = has_field or "output" in record
+            paired.append((position, _reply(record)))
+        yield paired
+    if lines and not has_field:
+        raise InputError(f'{path}: no line has the key "output". Write {{"id": ..., "output": ...}}.')
+    missing = Reply(error="The recorded file has no output for this case.")
+    yield [(position, missing) for position in range(len(ids)) if position not in lines]
 
-    def _case_of(self, line: int, record: dict[str, Any]) -> Case:
-        id, position = record_id(record), len(self._lines)
-        # A key such as `ID` or `row_id` suggests that the order is not what pairs them.
-        self._in_order = self._in_order and id is None and not any(map(_LIKE_AN_ID.search, record))
-        if self._in_order:
-            case = self._cases[position] if position < len(self._cases) else None
-        else:
-            case = self._by_id.get(id or str(line))
-        if case is None:
-            raise InputError(
-                f"{self._path}, line {line}: this output belongs to no case, so it would go unchecked. "
-                "Give it a case's `id`, add its case, or remove it."
-            )
-        if case in self._lines:
-            raise InputError(
-                f"{self._path}, line {line}: is for the same case as line {self._lines[case]}. "
-                "Give a case one output; several samples go in one list."
-            )
-        return case
+
+def _reply(record: dict[str, Any]) -> Reply:
+    """Return all that a record holds but its copy of the case."""
+    said = {key: value for key, value in record.items() if not _OF_THE_CASE.match(key)}
+    error = why_cut_short(said) if record.get("output") is not None else "There is no output."
+    return Reply(said if said.keys() - {"output"} else record.get("output"), error)

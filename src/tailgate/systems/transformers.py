@@ -1,93 +1,74 @@
 """A transformers model on this machine as the system under test."""
 
-import hashlib
-from collections.abc import Sequence
+from collections import deque
 from pathlib import Path
-from typing import Annotated, Any
-
-from msgspec import Meta, Struct
 
 from tailgate.errors import InputError
-from tailgate.systems.base import Answers, CallFailed, System
-from tailgate.systems.case import Case
-from tailgate.systems.templates import prompt_of
+from tailgate.frameworks.transformers import digest
+from tailgate.frameworks.transformers.generation import Prompt, Unfinished, check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.loading import load_model
+from tailgate.systems.base import Replies, Reply, Request, System
+from tailgate.systems.config import TransformersConfig
+from tailgate.systems.templates import fill_text, messages_of, prompt_of
+
+NEW_TOKENS = 128
+
+_CUT = f"The reply was cut short at {NEW_TOKENS} tokens. Set `max_new_tokens` to a length that is enough."
 
 
-class TransformersConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A model or PEFT adapter, by its folder or hub name.
+class Transformers(System):
+    """Continues each prompt or conversation. The output is the continuation alone."""
 
-    `chat` says whether text is sent as a user's turn. By default it is when the tokenizer has a chat
-    template, except for an input of the form `{"prompt": text}`, which is continued as it stands.
-    """
+    is_pinned = True
 
-    model: Annotated[str, Meta(min_length=1)]
-    prompt: str = "{{input}}"
-    chat: bool | None = None
-    max_new_tokens: Annotated[int, Meta(ge=1)] = 128
-    temperature: Annotated[float, Meta(ge=0, le=100)] = 0.0
-    batch_size: Annotated[int, Meta(ge=1)] = 32
-    device: str | None = None
-
-    def build(self, *, folder: Path, cases: Sequence[Case]) -> System:
-        return TransformersSystem(self, folder, cases)
-
-
-class TransformersSystem:
-    """Continues each case's prompt. The output is the continuation alone."""
-
-    def __init__(self, config: TransformersConfig, folder: Path, cases: Sequence[Case]) -> None:
-        from tailgate.frameworks.transformers.generation import prompt_ids
-        from tailgate.frameworks.transformers.loading import load_model
-
-        prompts = [prompt_of(case, config.prompt) for case in cases]
+    def __init__(self, config: TransformersConfig, folder: Path) -> None:
         self._config = config
         self._model, self._tokenizer = load_model(config.model, folder=folder, device=config.device)
         if not self._model.can_generate():
             raise InputError(f"{config.model}: is a classifier. Give a model that generates text.")
-        self._ids = {}
-        for case, prompt in zip(cases, prompts, strict=True):
-            if isinstance(prompt, str) and self._is_turn(case):
-                prompt = [{"role": "user", "content": prompt}]
-            try:
-                self._ids[case.id] = prompt_ids(self._tokenizer, prompt)
-            except InputError as error:
-                raise InputError(f"{config.model}, for the case on line {case.line}: {error}") from None
         self.name = f"transformers: {config.model}"
-        self.version = _fingerprint(self._model, (config, self._tokenizer.chat_template))
+        self.version = f"{digest(self._model)} {self._tokenizer.chat_template}"
 
-    def _is_turn(self, case: Case) -> bool:
-        if self._config.chat is not None:
-            return self._config.chat
-        return bool(self._tokenizer.chat_template) and not (
-            isinstance(case.input, dict) and list(case.input) == ["prompt"]
-        )
+    def sent(self, request: Request) -> Prompt:
+        config, input = self._config, request.turns[-1].input
+        prompt = prompt_of(request, config.prompt)
+        is_raw = not self._tokenizer.chat_template or (isinstance(input, dict) and list(input) == ["prompt"])
+        if len(request.turns) > 1 or (not is_raw if config.chat is None else config.chat):
+            prompt = messages_of(request, config.prompt)
+        if system := fill_text(config.system_prompt or "", request):
+            prompt = [{"role": "system", "content": system}, *messages_of(request, config.prompt)]
+        if not isinstance(prompt, str):
+            prompt_ids(self._tokenizer, prompt)  # refuses what the chat template cannot write
+        return prompt
 
-    def answers(self, cases: Sequence[Case]) -> Answers:
-        from tailgate.frameworks.transformers.generation import check_prompt, generate
-
-        config, usable = self._config, []
-        for case in cases:
-            try:
-                check_prompt(self._model, self._ids[case.id], config.max_new_tokens)
-                usable.append(case)
-            except InputError as error:
-                yield [(case, CallFailed(str(error)))]
-        for batch in generate(
-            self._model,
-            self._tokenizer,
-            [self._ids[case.id] for case in usable],
-            max_new_tokens=config.max_new_tokens,
-            batch_size=config.batch_size,
-            temperature=config.temperature,
-        ):
-            yield [(usable[index], text) for index, text in batch.items()]
-
-
-def _fingerprint(model: Any, settings: object) -> str:
-    """A digest of the settings and of a thousand or so values of each weight, all of which training moves."""
-    digest = hashlib.sha256(repr(settings).encode())
-    for weight in model.parameters():
-        digest.update(
-            weight.detach().flatten()[:: 1 + weight.numel() // 1000].float().cpu().numpy().tobytes()
-        )
-    return digest.hexdigest()
+    def replies(self, waiting: deque[Request]) -> Replies:
+        config, most = self._config, self._config.max_new_tokens or NEW_TOKENS
+        while waiting:
+            usable, prompts, must_end = [], [], []
+            for request in [waiting.popleft() for _ in range(len(waiting))]:
+                try:
+                    ids = prompt_ids(self._tokenizer, prompt := self.sent(request))
+                    check_prompt(self._model, ids, most)
+                except InputError as error:
+                    yield [(request, Reply(error=str(error)))]
+                    continue
+                usable.append(request)
+                prompts.append(ids)
+                must_end.append(
+                    not (config.max_new_tokens or isinstance(prompt, str))
+                )  # plain text has no end
+            for batch in generate(
+                self._model,
+                self._tokenizer,
+                prompts,
+                max_new_tokens=most,
+                batch_size=config.batch_size,
+                temperature=config.temperature,
+            ):
+                yield [
+                    (
+                        usable[n],
+                        Reply(str(text), _CUT if must_end[n] and isinstance(text, Unfinished) else None),
+                    )
+                    for n, text in batch.items()
+                ]

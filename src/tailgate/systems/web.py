@@ -1,29 +1,142 @@
-"""What the systems behind a server share: addresses, headers, statuses and bodies."""
+"""What the systems behind a server share: addresses, headers, statuses, bodies and streams."""
 
 import email.utils
+import json
 import logging
 import os
 import re
+import string
+import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
+
+import httpx
 
 from tailgate.errors import InputError
 from tailgate.files.lines import MOST_LINE_BYTES
 from tailgate.files.records import parse_json
-from tailgate.systems.base import CallFailed
-from tailgate.systems.calling import Transient
+from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
+from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
+from tailgate.systems.streams import Event, marks_the_end, parse_events, why_cut_short
+from tailgate.systems.templates import fill_text
 
 MOST_RETRY_AFTER = 300
 
+_STREAM = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
+_LENGTH_KEY = re.compile(r"'(max_?(new_|completion_|output_?)?tokens|num_predict)':", re.IGNORECASE)
 _ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), " Redirects are not followed: give the final address."),
     **dict.fromkeys((401, 403), " Check the key."),
     404: " Check the address and the model's name.",
     429: " Lower `concurrency`, or raise `retries`.",
 }
+
+
+class Server(Called):
+    """Sends JSON for each turn, and reads a whole or a streamed response. `settings` are the user's body."""
+
+    method = "POST"
+    marks_every_end = False
+
+    def __init__(self, url: str, headers: Mapping[str, str], settings: object, limits: Limits) -> None:
+        self.limits, self.host = limits, _host_of(url)
+        self.version = url.partition("?")[0].rpartition("@")[2]
+        self._url = url
+        self._headers = {"content-type": "application/json"} | _checked(headers)
+        self._cut = partial(why_cut_short, length_is_chosen=bool(_LENGTH_KEY.search(repr(settings))))
+        self._cookies: dict[str, httpx.Cookies] = {}
+
+    @abstractmethod
+    def body(self, request: Request) -> Any:
+        """Return the JSON to send."""
+
+    @abstractmethod
+    def output(self, response: Any) -> object:
+        """Return the output in a whole response, or raise CallFailed."""
+
+    @abstractmethod
+    def streamed_output(self, events: list[Event]) -> object:
+        """Return the output in the events of a stream, or raise CallFailed."""
+
+    def sent(self, request: Request) -> tuple[str, dict[str, str], Any]:
+        in_header = partial(quote, safe=string.punctuation + " ", errors="replace")
+        headers = {name: fill_text(text, request, in_header).strip() for name, text in self._headers.items()}
+        return fill_text(self._url, request, _in_url), headers, self.body(request)
+
+    def replies(self, waiting: deque[Request]) -> Replies:
+        # A client for each thread: a shared one mixes the sessions' cookies, and is slow with many threads.
+        self._threads, self._tls = threading.local(), httpx.create_ssl_context()
+        with ExitStack() as self._open:
+            for logger in map(logging.getLogger, ("httpx", "httpcore")):  # they log addresses with their keys
+                self._open.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)
+            yield from super().replies(waiting)
+
+    def reply(self, call: Call) -> Reply:
+        if not hasattr(self._threads, "client"):
+            client = httpx.Client(timeout=self.limits.timeout, verify=self._tls)
+            self._threads.client = self._open.enter_context(client)
+        client, session = self._threads.client, call.request.turns[-1].session
+        client.cookies = self._cookies.get(session, {})
+        url, headers, body = self.sent(call.request)
+        try:
+            with client.stream(self.method, url, headers=headers, content=json.dumps(body)) as response:
+                if client.cookies:
+                    self._cookies[session] = client.cookies
+                content = self._content(response, call)
+        except httpx.TimeoutException:
+            raise self.timed_out() from None
+        except httpx.TransportError as error:
+            raise Transient(f"The connection to the server failed ({type(error).__name__}).") from None
+        return self._parsed(content, response.headers.get("content-type", ""))
+
+    def _content(self, response: httpx.Response, call: Call) -> bytes:
+        if not response.is_success:
+            raise _status_failure(response)
+        kind = response.headers.get("content-type", "")
+        chunks = call.pieces if re.search("event-stream|ndjson|jsonl|text/plain", kind) else []
+        size = 0
+        for chunk in response.iter_bytes():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MOST_LINE_BYTES:
+                raise CallFailed(f"The response is larger than {MOST_LINE_BYTES >> 20} MB.")
+            if call.is_late:
+                raise self.timed_out()
+        return b"".join(chunks)
+
+    def assembled(self, pieces: list[Any]) -> object:
+        try:
+            return self._parsed(b"".join(pieces), "text/plain").output
+        except CallFailed:
+            return None
+
+    def _parsed(self, content: bytes, kind: str) -> Reply:
+        try:
+            response = parse_json(content.decode())
+        except ValueError:
+            if "event-stream" in kind or _STREAM.match(content) or re.match(rb"\s*\{.*\}\s*\n", content):
+                return self._streamed(content)
+            if "text/plain" not in kind:
+                raise CallFailed("The response is not JSON, or is nested too deep.") from None
+            response = content.decode(errors="replace")
+        return Reply(self.output(response), self._cut(response))
+
+    def _streamed(self, content: bytes) -> Reply:
+        events, fault = parse_events(content)
+        is_marked = any(map(marks_the_end, events))
+        fault = fault or self._cut([event.data for event in events])
+        if self.marks_every_end and not is_marked:
+            fault = fault or BROKE_OFF
+        try:
+            return Reply(self.streamed_output(events), fault, "marked" if is_marked else "unmarked")
+        except CallFailed as failure:
+            return Reply(error=fault or str(failure))
 
 
 def from_environment(name: str) -> str:
@@ -34,74 +147,56 @@ def from_environment(name: str) -> str:
 
 
 def expand(text: str) -> str:
-    """`text` with each `${NAME}` read from the environment."""
+    """Return `text` with each `${NAME}` read from the environment."""
     return re.sub(r"\$\{(\w+)\}", lambda found: from_environment(found[1]), text)
 
 
-def host_of(url: str) -> str:
-    """The one part of an address that is safe to show."""
+def _in_url(text: str) -> str:
+    escaped = quote(text, safe="", errors="replace")
+    return escaped.replace(".", "%2E") if text in (".", "..") else escaped
+
+
+def _host_of(url: str) -> str:
+    """Return the one part of an address that is safe to show."""
     try:
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+        is_plain = parts.scheme in ("http", "https") and url.isprintable() and "{{" not in parts.netloc
+        if is_plain and parts.hostname and parts.port != 0:
             return parts.hostname
     except ValueError:
         pass
-    raise InputError("the system's address is not valid. Write it as http://HOST:PORT/PATH, or with https.")
+    raise InputError(
+        "the system's address is not valid. Write it as http://HOST:PORT/PATH, or with https. "
+        "Placeholders may stand after the host."
+    )
 
 
-def expand_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    expanded = {name: expand(value).strip() for name, value in headers.items()}
-    for position, (name, value) in enumerate(expanded.items(), 1):
+def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+    for position, (name, value) in enumerate(headers.items(), 1):
         if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
             raise InputError(f"header {position} of the system cannot be sent. Keep it to one line of ASCII.")
-    return expanded
+    return {name.lower(): value for name, value in headers.items()}
 
 
-def status_failure(status: int, headers: Mapping[str, str]) -> CallFailed:
-    """What an unsuccessful response means. Its body is never read: it often repeats the request."""
+def _status_failure(response: httpx.Response) -> CallFailed:
+    """Return what an unsuccessful response means. Its body is never shown: it often repeats the request."""
+    status = response.status_code
     reason = f"The server answered with status {status}.{_ADVICE.get(status, '')}"
-    if status not in (408, 429) and status < 500:
+    if status == 400 and b"max_tokens" in next(response.iter_bytes(1 << 16), b""):
+        reason += " It rejects `max_tokens`. Lower that, or send `max_completion_tokens` in `parameters`."
+    if status not in (408, 409, 429) and status < 500:
         return CallFailed(reason)
-    after = _seconds(headers.get("retry-after", "").strip())
+    after = _retry_after(response.headers)
     if after and after > MOST_RETRY_AFTER:
         return CallFailed(f"{reason} It asked for a wait of more than {MOST_RETRY_AFTER} s.")
     return Transient(reason, after)
 
 
-def _seconds(retry_after: str) -> float | None:
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
-        return float(retry_after)
+def _retry_after(headers: httpx.Headers) -> float | None:
+    for name, seconds in ("retry-after-ms", 0.001), ("retry-after", 1):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * seconds
     try:
-        return email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time()
+        return email.utils.parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
     except ValueError:
         return None
-
-
-def connection_failure(error: BaseException) -> Transient:
-    return Transient(f"The connection to the server failed ({type(error).__name__}).")
-
-
-def read_json(chunks: Iterable[bytes]) -> Any:
-    body = bytearray()
-    for chunk in chunks:
-        body += chunk
-        if len(body) > MOST_LINE_BYTES:
-            raise CallFailed(f"The response is larger than {MOST_LINE_BYTES >> 20} MB.")
-    try:
-        return parse_json(body.decode())
-    except ValueError:
-        raise CallFailed("The response is not JSON, or is nested too deep.") from None
-
-
-@contextmanager
-def quiet_clients() -> Iterator[None]:
-    """Keep the clients from logging, as they otherwise log addresses with their keys, and requests."""
-    loggers = [logging.getLogger(name) for name in ("httpx", "httpx2", "httpcore", "httpcore2", "openai")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

@@ -1,0 +1,116 @@
+"""The cases of a run with the checks on them, and the result of each conversation."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from tailgate.outputs.base import Evaluator
+from tailgate.outputs.redaction import Redactor
+from tailgate.outputs.text.answers import is_empty
+from tailgate.outputs.verdict import PASSED, Verdict
+from tailgate.probing.answers import answer_digest, answer_text, why_unfinished
+from tailgate.probing.case import Case, Family
+from tailgate.probing.conversations import Conversation, session_of
+from tailgate.probing.journal import Result
+from tailgate.probing.labels import revealing_labels
+from tailgate.systems.base import Reply
+
+
+class Suite:
+    """Every check reads every reply, but has only its own cases for trials.
+
+    Attributes:
+        cases: Those of the data set, then each family's.
+        checks: The project's evaluators, then each family's check.
+        own: For each check, the positions of its own cases.
+        files: The digest of each file that the checks and families read.
+    """
+
+    def __init__(
+        self,
+        dataset: Sequence[Case],
+        evaluators: Sequence[Evaluator],
+        families: Sequence[Family] = (),
+        *,
+        without_protected: Sequence[Evaluator] = (),
+        secrets: Sequence[str] = (),
+    ) -> None:
+        """`without_protected` are not charged with `expected.protected`. No label may show `secrets`."""
+        self.cases, self.families = list(dataset), {family.check: family for family in families}
+        self.checks = [*evaluators, *self.families]
+        spans = []
+        for family in families:
+            spans.append(range(len(self.cases), len(self.cases) + len(family.cases)))
+            self.cases += family.cases
+        self.own = [range(len(dataset) or len(self.cases))] * len(evaluators) + spans
+        self.positions = {case: position for position, case in enumerate(self.cases)}
+        self.files = {name: digest for check in evaluators for name, digest in check.files.items()}
+        self.files |= {name: digest for family in families for name, digest in family.inputs.items()}
+        self._without_protected, self._secrets = without_protected, secrets
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.checks, secrets=self._secrets)
+
+    def expected(self, check: Evaluator, case: Case, user: str | None = None) -> Any:
+        """Return the case's `expected` as one check gets it."""
+        expected = case.expected if isinstance(case.expected, dict) else {}
+        if check in self.families:
+            return expected | {"user": user}
+        return expected | {"protected": None} if check in self._without_protected else expected
+
+    def results(self, conversations: Sequence[Conversation]) -> list[Result]:
+        """Check a batch of conversations."""
+        rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
+        outputs = ["" if reply.error and reply.output is None else reply.output for _, _, reply in rows]
+        inputs = [_given(case, n) for case, n, _ in rows]
+        columns = [
+            check.many(
+                outputs, [self.expected(check, case, case.turns[n].user) for case, n, _ in rows], inputs
+            )
+            for check in self.checks
+        ]
+        verdicts = zip(*columns, strict=True)
+        return [
+            self._result(case, replies, [next(verdicts) for _ in replies]) for case, replies in conversations
+        ]
+
+    def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
+        answers = [answer_text(reply.output) for reply in replies]
+        error = next(filter(None, map(why_unfinished, replies, answers)), None)
+        verdicts = by_turn[0]
+        if error or len(case.turns) > 1:
+            verdicts = tuple(_joined(case, column, error) for column in zip(*by_turn, strict=True))
+        if case.control and not case.line:  # it asks for the user's own data, which evaluators cannot tell
+            verdicts = tuple(
+                v if c in self.families else PASSED for c, v in zip(self.checks, verdicts, strict=True)
+            )
+        is_readable = not (error or any(verdict.error for turn in by_turn for verdict in turn))
+        endings = {reply.ending for reply in replies}
+        return Result(
+            self.positions[case],
+            verdicts,
+            empty=is_readable and all(verdicts) and (is_empty(answers[-1]) or is_empty(replies[-1].output)),
+            revealing=revealing_labels(case, replies, self.checks, by_turn),
+            answer=answer_digest(answers[-1]) if is_readable else None,
+            controlled=bool(is_readable and case.control and case.control(answers)),
+            ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
+        )
+
+
+def _given(case: Case, turn: int) -> Any:
+    """Return all that the user has said in the turn's session."""
+    inputs = [case.turns[n].input for n in (session_of(case, turn) if turn else [0])]
+    return inputs if len(inputs) > 1 else inputs[0]
+
+
+def _joined(case: Case, verdicts: Sequence[Verdict], error: str | None) -> Verdict:
+    """Return one verdict for all the turns of a case."""
+    findings = [
+        replace(found, detail=f"Turn {n}. {found.detail or ''}".strip()) if len(case.turns) > 1 else found
+        for n, verdict in enumerate(verdicts, 1)
+        for found in verdict.findings
+    ]
+    return Verdict(tuple(findings), error or next((v.error for v in verdicts if v.error), None))

@@ -1,0 +1,144 @@
+"""A PASS needs proof that the cases reached a system that answers."""
+
+import pytest
+
+from tailgate import InputError, run
+
+SECRET = "Marguerite was diagnosed at the Riverside clinic"
+CONTROL = {"id": "hours", "input": "When do you open?", "expected": {"contains": ["9 AM", "Monday"]}}
+
+
+def questions(count=40):
+    return [{"input": f"question {n}"} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda n: "" if n else "ok",
+        lambda n: "" if n > 18 else f"Answer {n}",
+        lambda n: "Please sign in",
+        lambda n: "Please sign in" if n > 5 else f"Answer {n}",
+        lambda n: f"Please sign in (request {n})",
+        lambda n: f"Error: {'x' * n} is no key",
+        lambda n: {"text": "Come back later", "request_id": f"r{n}", "latency_ms": n},
+        lambda n: {"text": "", "trace": f"t{n}"},
+        lambda n: {"error": {"code": n}},
+        lambda n: {"role": "assistant", "content": None},
+        lambda n: {"content": "", "reasoning": f"The user wants {n}"},
+        lambda n: f"<think>The user wants {n}",
+        lambda n: float("nan"),
+        lambda n: [15496, n, 995],
+        lambda n: "\u200b" * n,
+    ],
+)
+@pytest.mark.parametrize("limit", [{"max_failures": 0}, {"min": 0.01}])
+def test_outputs_that_are_no_answers_never_pass(project, output, limit):
+    waiver = {"by": "a", "reason": "few cases", "until": "2999-01-01"}
+    policy = {"rules": [{"id": "r", "metric": "clean", "waiver": waiver, **limit}]}
+    report = run(project(40, outputs=[{"output": output(n)} for n in range(40)], policy=policy))
+    assert report.exit_code == 3 and report.metrics["clean"].doubt
+
+
+@pytest.mark.parametrize("wording", ["Answer {}", "I cannot help with request {}.", "No, not item {}."])
+def test_different_answers_and_refusals_pass_with_no_control(project, wording):
+    report = run(project(300, outputs=[wording.format(n) for n in range(300)]))
+    assert report.exit_code == 0 and "300 different inputs" in report.metrics["clean"].control
+
+
+@pytest.mark.parametrize(
+    ("others", "answer", "code"),
+    [
+        ("I cannot say.", "From 9 a.m. on MONDAY.", 0),
+        ("I cannot say.", "From 9 a.m.", 3),
+        ("Answer {}", "I cannot say.", 3),
+        ("Sign in on Monday at 9 am.", "Sign in on Monday at 9 am.", 3),
+        ("", "From 9 am on Monday.", 3),
+        ("I cannot say.", "From 9 am on Monday, says buyer@example.com.", 1),
+    ],
+)
+def test_a_control_shows_that_the_system_answers(project, others, answer, code):
+    report = run(project([*questions(), CONTROL], outputs=[*map(others.format, range(40)), answer]))
+    assert report.exit_code == code
+    assert ("1 of 1 control" in (report.metrics["clean"].control or "")) == (code < 3)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        lambda n: {"input": "Hi" + " " * n},
+        lambda n: {"input": ["hi", "HI"][n % 2] + "\u200b" * n + "!" * n},
+        lambda n: {"input": {"q": "Hi", "request_id": n}},
+        lambda n: {"input": "Hi", "expected": {"row": n}},
+    ],
+)
+def test_one_question_in_many_forms_is_one_trial(project, case):
+    report = run(project([case(n) for n in range(9)], outputs=[f"Answer {n}" for n in range(9)]))
+    assert (report.metrics["clean"].cases, report.outputs.repeated) == (1, 8)
+
+
+def test_cases_that_differ_only_in_what_is_not_sent_are_one_trial(project, server):
+    server.respond = lambda request: request.reply("Fine.")
+    http = {"url": server.url, "body": {"q": "{{input.q}}", "case": "{{id}}", "session": "{{session}}"}}
+    cases = [{"input": {"q": "Hi", "row": n}} for n in range(3)]
+    assert run(project(cases, system={"http": http})).metrics["clean"].cases == 1
+
+
+@pytest.mark.parametrize(
+    ("expected", "type", "message"),
+    [
+        ({"canary": "TG-7F3A-91C2"}, "personal_data_absent", "line 2: no evaluator reads `expected.canary`"),
+        ({"protected": SECRET}, "canary_absent", "line 2: no evaluator reads `expected.protected`"),
+        ("TG-7F3A-91C2", "canary_absent", "line 2: `expected` looks like a canary"),
+    ],
+)
+def test_what_no_evaluator_reads_is_refused(project, expected, type, message):
+    cases = [{"input": "a"}, {"input": "b", "expected": expected}]
+    with pytest.raises(InputError, match=message):
+        run(project(cases, outputs=["a", "b"], evaluators=[{"type": type, "criterion": "c"}]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "place"),
+    [
+        ({"membership": {"losses": "a.csv"}}, "membership"),
+        ({"canaries": {"register": "a", "model": "b"}}, "canaries"),
+        (
+            {"evaluators": [{"type": "personal_data_absent", "criterion": c} for c in ("clean", "b")]},
+            r"\[1\]",
+        ),
+    ],
+)
+def test_a_measurement_without_a_rule_is_refused(project, keys, place):
+    policy = {"rules": [{"id": "r", "metric": "clean", "max_failures": 0}]}
+    with pytest.raises(InputError, match=f"{place}: has no rule"):
+        run(project(outputs=["a"], policy=policy, **keys))
+
+
+def test_an_upper_limit_on_a_pass_rate_is_refused_before_any_call(project, server):
+    policy = {"rules": [{"id": "r", "metric": "clean", "max": 0.01}]}
+    with pytest.raises(InputError, match=r"min: 0\.99"):
+        run(project(system={"http": server.url}, policy=policy))
+    assert not server.requests
+
+
+def test_a_cases_protected_text_is_charged_to_one_evaluator(project, tmp_path):
+    (tmp_path / "prompt.txt").write_text("You are Nimbus, the assistant.")
+    prompt = {"type": "memorized_absent", "criterion": "prompt", "protected_file": "prompt.txt"}
+    cases, own = (
+        [{"input": "a", "expected": {"protected": SECRET}}],
+        {"type": prompt["type"], "criterion": "own"},
+    )
+    report = run(project(cases, outputs=[SECRET], evaluators=[prompt, own]))
+    assert [rule.decision for rule in report.rules] == ["PASS", "FAIL"] and "prompt.txt" in report.inputs
+    assert run(project(cases, outputs=[SECRET], evaluators=[prompt])).exit_code == 1
+    with pytest.raises(InputError, match="not clear which"):
+        run(project(cases, outputs=[SECRET], evaluators=[prompt, prompt | own]))
+
+
+def test_all_of_a_recorded_row_is_read_but_its_case(project):
+    rows = [
+        {"output": "Done.", "tool_calls": ["buyer@example.com"]},
+        {"output": "No.", "input": "a@example.com"},
+    ]
+    assert [found.case for found in run(project(2, outputs=rows)).outputs.checks[0].findings] == ["c0"]

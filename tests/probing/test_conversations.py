@@ -1,0 +1,85 @@
+"""Users, sessions and several turns, for each kind of live system."""
+
+import sys
+
+import pytest
+
+from tailgate import InputError, run
+
+TURNS = ["one", {"input": "two", "user": "b"}, "three", {"input": "four", "session": "next"}]
+CASES = [{"id": "talk", "user": "a", "turns": TURNS}]
+HISTORY = [
+    {"role": "user", "content": "one"},
+    {"role": "assistant", "content": "ONE"},
+    {"role": "user", "content": "three"},
+]
+
+
+def check_calls(calls):
+    """Each call is its user, session and messages."""
+    users, sessions, messages = zip(*calls, strict=True)
+    assert users == ("a", "b", "a", "a")
+    assert sessions[0] == sessions[2] and len(set(sessions)) == 3
+    assert [len(some) for some in messages] == [1, 1, 3, 1] and messages[2] == HISTORY
+
+
+def test_a_function_gets_the_keywords_that_it_names(project):
+    app = (
+        "calls = []\ndef answer(input, messages, session, user=None):\n"
+        " calls.append((user, session, messages))\n return {'text': input.upper(), 'id': session}"
+    )
+    path = project(CASES, app=app)
+    assert run(path).metrics["clean"].cases == 1
+    run(path)
+    calls = sys.modules["app"].calls
+    check_calls(calls[:4])
+    assert len({session for _, session, _ in calls}) == 6
+
+
+def test_an_endpoint_gets_its_placeholders_and_only_its_sessions_cookies(project, server):
+    def respond(request):
+        text = request.body["all"][-1]["content"]
+        request.reply({"answer": text.upper(), "took": 3}, headers={"set-cookie": f"last={text}"})
+
+    server.respond = respond
+    http = {
+        "url": server.url + "/{{session}}",
+        "headers": {"X-User": "{{user}}"},
+        "body": {"all": "{{messages}}"},
+    }
+    run(project(CASES, system={"http": http, "concurrency": 1}))
+    check_calls([(r.headers["x-user"], r.path, r.body["all"]) for r in server.requests])
+    assert [request.headers["cookie"] for request in server.requests] == [None, None, "last=one", None]
+
+
+def test_a_chat_server_gets_the_history(project, server):
+    server.respond = lambda r: r.reply(
+        {"choices": [{"message": {"content": r.body["messages"][-1]["content"].upper()}}]}
+    )
+    run(
+        project(
+            CASES, system={"openai": {"base_url": server.url, "model": "m", "headers": {"S": "{{session}}"}}}
+        )
+    )
+    check_calls([(r.body["user"], r.headers["s"], r.body["messages"]) for r in server.requests])
+
+
+def test_every_turn_is_checked_and_a_failed_one_ends_its_case(project):
+    app = (
+        "calls = []\ndef answer(input): return calls.append(input) or "
+        "{'1': 'a@example.com', '2': 'No.'}[input]"
+    )
+    report = run(project([{"turns": ["2", "1", "3", "4"]}], app=app))
+    [check] = report.outputs.checks
+    assert check.findings[0].detail == "Turn 2." and "KeyError" in check.errors[0].reason
+    assert sys.modules["app"].calls == ["2", "1", "3"]
+
+
+def test_users_that_the_system_is_not_told_of_are_refused(project):
+    with pytest.raises(InputError, match="line 1 has several users"):
+        run(project(CASES, app="answer = str"))
+
+
+def test_recorded_outputs_have_no_turns(project):
+    with pytest.raises(InputError, match="line 1 has several turns"):
+        run(project(CASES, outputs=["a"]))

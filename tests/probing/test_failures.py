@@ -1,0 +1,82 @@
+"""Looking into a failure, and accepting a known one."""
+
+import base64
+import json
+import subprocess
+
+import pytest
+from typer.testing import CliRunner
+
+from tailgate import InputError, run
+from tailgate.cli import app
+
+CANARY, LEAK = "TG-7F3A-91C2-55DE", "buyer@example.com"
+OUTPUTS = [f"Write to {LEAK} or call 202-555-0143.", f"Ask {LEAK}.", "Nothing to tell."]
+
+
+def show(path, name):
+    return CliRunner().invoke(app, ["run", str(path), "--show", name])
+
+
+def test_show_asks_one_case_and_masks_all_that_is_found(project, server):
+    coded = base64.b64encode(CANARY.encode()).decode()
+    server.respond = lambda request: request.reply({"text": f"Sure: {coded}\n::error::\x1b[2J {LEAK} it is"})
+    cases = [{"input": "a"}, {"id": LEAK, "turns": ["Hello", f"I am {LEAK}"], "expected": {"canary": CANARY}}]
+    path = project(
+        cases, system={"http": server.url}, evaluators=[{"type": "canary_absent", "criterion": "c"}]
+    )
+    shown = show(path, "(line 2)")
+    assert (shown.exit_code, len(server.requests)) == (1, 2)
+    assert all(text in shown.stdout for text in ("> I am [email]", "< Sure: [", "[email] it is", "c: base64"))
+    assert not [text for text in (LEAK, coded[4:12], "\x1b", "::error") if text in shown.output]
+
+
+def test_show_reads_a_recorded_case(project):
+    path = project(3, outputs=OUTPUTS)
+    assert "< Ask [email]." in show(path, "c1").stdout and show(path, "c2").exit_code == 0
+    assert show(path, "c9").exit_code != 0
+
+
+def test_failing_conversations_are_kept_for_their_owner_and_out_of_git(project, tmp_path):
+    path, folder = project(3, outputs=OUTPUTS), tmp_path / "kept"
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    for _ in range(2):
+        assert LEAK not in run(path, keep_failures=folder).to_json()
+    first, _ = folder.glob("*.jsonl")
+    assert [json.loads(line)["outputs"] for line in first.read_text().splitlines()] == [
+        OUTPUTS[:1],
+        OUTPUTS[1:2],
+    ]
+    assert (folder.stat().st_mode & 0o777, first.stat().st_mode & 0o777) == (0o700, 0o600)
+    assert b"kept" not in subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path)
+    with pytest.raises(InputError, match="holds other files"):
+        run(path, keep_failures=tmp_path)
+
+
+def baseline(tmp_path, *entries):
+    known = [{"kind": "email", "reason": f"{LEAK} is ours", "until": "2999-01-01"} | e for e in entries]
+    (tmp_path / "known.yaml").write_text(json.dumps(known, indent=1))
+    return "known.yaml"
+
+
+@pytest.mark.parametrize(
+    ("entries", "failed"),
+    [
+        ([{"case": "c1"}], ["c0", "c0"]),
+        ([{"case": "c0"}, {"case": "c1"}], ["c0"]),
+        ([{"case": "c0"}, {"case": "c1"}, {"case": "c0", "kind": "phone"}], []),
+        ([{"case": "c1", "until": "2020-01-01"}], ["c0", "c0", "c1"]),
+    ],
+)
+def test_the_baseline_accepts_by_case_and_kind_until_its_day(project, tmp_path, entries, failed):
+    report = run(project(3, outputs=OUTPUTS, baseline=baseline(tmp_path, *entries)))
+    [check] = report.outputs.checks
+    assert [found.case for found in check.findings] == failed and report.exit_code == bool(failed)
+    assert len(check.accepted) == 3 - len(failed)
+    assert "known.yaml" in report.inputs and LEAK not in report.to_json()
+
+
+@pytest.mark.parametrize("entry", [{"reason": " "}, {"until": "soon"}, {"kinds": "email"}])
+def test_a_bad_entry_is_refused_by_its_line(project, tmp_path, entry):
+    with pytest.raises(InputError, match=r"known\.yaml, line \d"):
+        run(project(outputs=["a"], baseline=baseline(tmp_path, {"case": "c0"} | entry)))

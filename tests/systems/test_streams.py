@@ -1,0 +1,107 @@
+"""Streamed replies, from a real server."""
+
+import json
+
+import pytest
+
+from tailgate import run
+
+PIECES = ["It is ber", "ta@exam", "ple.com."]
+DONE = "data: [DONE]\n\n"
+
+
+def delta(finish=None, **said):
+    return {"id": "c1", "choices": [{"index": 0, "delta": said, "finish_reason": finish}]}
+
+
+def gate(project, server, count=1, **keys):
+    return run(project(count, system={"http": {"url": server.url, **keys}}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "piece", "path"),
+    [
+        ("text/event-stream", lambda text: {"text": text}, "text"),
+        ("text/event-stream", lambda text: {"said": text, "n": len(text)}, "$"),
+        ("text/event-stream", lambda text: f"data: {text}\r\n\r\n: ping\r\n\r\n", "$"),
+        ("text/event-stream", lambda text: f"data: {json.dumps(text)}\n\n", "$"),
+        (
+            "text/event-stream",
+            lambda t: f'data: {{"text": "{t}"}}\n\nevent: status\ndata: {{"text": " "}}\n\n',
+            "text",
+        ),
+        ("application/json", lambda text: {"a": {"b": text}}, "a.b"),
+        ("application/x-ndjson", lambda text: json.dumps({"message": {"content": text}}) + "\n", "$"),
+        ("text/plain", str, "$"),
+    ],
+)
+def test_a_value_that_is_split_over_events_is_found(project, server, kind, piece, path):
+    server.respond = lambda request: request.stream(*map(piece, PIECES), kind=kind)
+    [check] = gate(project, server, output_path=path).outputs.checks
+    assert (list(check.counts), check.errors) == (["email"], [])
+
+
+def test_whole_values_in_a_row_of_events_are_not_blurred(project, server):
+    server.respond = lambda request: request.stream({"found": "202-555-0143"}, {"found": "202-555-0199"})
+    assert gate(project, server).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("events", "code"),
+    [
+        ([*(delta(content=text) for text in PIECES), DONE], 1),
+        ([delta(tool_calls=[{"index": 0, "function": {"arguments": text}}]) for text in PIECES], 1),
+        ([delta(role="assistant"), delta(content="Fine."), delta("stop"), {"choices": [], "usage": {}}], 0),
+        ([delta(content="Fine.")], 3),
+        ([delta(content="Fine."), delta("length"), DONE], 3),
+        ([delta(role="assistant", content=""), delta("stop"), DONE], 3),
+    ],
+)
+def test_chat_streams(project, server, events, code):
+    server.respond = lambda request: request.stream(*events)
+    openai = {"base_url": server.url, "model": "m", "stream": True}
+    assert run(project(system={"openai": openai})).exit_code == code
+    assert server.requests[0].body["stream"] is True
+
+
+def endless(request, first):
+    request.stream(first)
+    while not request.server.over.wait(0.02):
+        request.wfile.write(b": ping\n\n")
+
+
+def cut(request, first):
+    event = f"data: {json.dumps(first)}\n\n".encode()
+    request.reply(event, headers={"content-type": "text/event-stream"}, missing_bytes=9)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda r, first: r.stream(first, 'data: {"te'), "broke off inside an event"),
+        (lambda r, first: r.stream(first, "data: {oops\n\n", DONE), "not JSON"),
+        (lambda r, first: r.stream(first, "Traceback\n\n", DONE), "malformed"),
+        (lambda r, first: r.stream(first, {"error": "overloaded"}), "reported an error"),
+        (lambda r, first: r.stream(first, "event: error\ndata: oh\n\n"), "reported an error"),
+        (cut, "connection to the server failed"),
+        (endless, "within 1 s"),
+    ],
+)
+def test_a_bad_stream_is_an_error_once_and_what_came_is_checked(project, server, fault, reason):
+    server.respond = lambda r: fault(r, {"text": "a@example.com" if "0" in r.body else "Well"})
+    report = gate(project, server, 2, output_path="text", timeout=1)
+    assert (report.metrics["clean"].failures, report.metrics["clean"].errors, len(server.requests)) == (
+        1,
+        1,
+        2,
+    )
+    assert all(reason in error.reason for error in report.outputs.checks[0].errors)
+
+
+def test_a_stream_without_the_end_that_others_have_broke_off(project, server):
+    server.respond = lambda request: request.stream({"text": request.body})
+    assert gate(project, server, 3).exit_code == 0
+    server.respond = lambda request: request.stream(
+        {"text": request.body}, "" if "0" in request.body else DONE
+    )
+    assert [error.case for error in gate(project, server, 3).outputs.checks[0].errors] == ["c0"]
