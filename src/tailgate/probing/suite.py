@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
-from tailgate.outputs.text.answers import is_empty
+from tailgate.outputs.text.structured import is_empty
 from tailgate.outputs.verdict import PASSED, Verdict
 from tailgate.probing.answers import answer_digest, answer_text, why_unfinished
 from tailgate.probing.case import Case, Family
@@ -46,7 +46,9 @@ class Suite:
             self.cases += family.cases
         self.own = [range(len(dataset) or len(self.cases))] * len(evaluators) + spans
         self.positions = {case: position for position, case in enumerate(self.cases)}
-        self.files = {name: digest for check in evaluators for name, digest in check.files.items()}
+        self.files = {
+            name: digest for check in evaluators for name, digest in getattr(check, "files", {}).items()
+        }
         self.files |= {name: digest for family in families for name, digest in family.inputs.items()}
         self._without_protected, self._secrets = without_protected, secrets
 

@@ -69,7 +69,9 @@ class Trials:
         suite, evaluator = self._suite, self._suite.checks[column]
         family, span = suite.families.get(evaluator), suite.own[column]
         own = [n for n in span if suite.cases[n].line or not suite.cases[n].control]
-        seeing = [n for n in own if evaluator.looks_for(suite.expected(evaluator, suite.cases[n]))]
+        seeing = [
+            n for n in own if getattr(evaluator, "looks_for", str)(suite.expected(evaluator, suite.cases[n]))
+        ]
         states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
         tally, accepted = Tally(), []
         for n, name in self._names.items():

@@ -4,8 +4,7 @@ from collections import deque
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.frameworks.transformers import digest
-from tailgate.frameworks.transformers.generation import Prompt, Unfinished, check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.generation import Prompt, check_prompt, generate, prompt_ids
 from tailgate.frameworks.transformers.loading import load_model
 from tailgate.systems.base import Replies, Reply, Request, System
 from tailgate.systems.config import TransformersConfig
@@ -27,7 +26,9 @@ class Transformers(System):
         if not self._model.can_generate():
             raise InputError(f"{config.model}: is a classifier. Give a model that generates text.")
         self.name = f"transformers: {config.model}"
-        self.version = f"{digest(self._model)} {self._tokenizer.chat_template}"
+        self.version = (
+            f"{[weight.sum().item() for weight in self._model.parameters()]} {self._tokenizer.chat_template}"
+        )
 
     def sent(self, request: Request) -> Prompt:
         config, input = self._config, request.turns[-1].input
@@ -68,7 +69,7 @@ class Transformers(System):
                 yield [
                     (
                         usable[n],
-                        Reply(str(text), _CUT if must_end[n] and isinstance(text, Unfinished) else None),
+                        Reply(str(text), _CUT if must_end[n] and type(text) is not str else None),
                     )
                     for n, text in batch.items()
                 ]
