@@ -43,3 +43,7 @@ def test_bad_input():
         fit([RiskCallback()], validate=False)
     with pytest.raises(InputError, match="Did you mean 'epochs_done'"):
         fit([RiskCallback(best_by="epoch_done")])
+    with pytest.raises(InputError, match="reloads its loader"):
+        fit([RiskCallback()], reload_dataloaders_every_n_epochs=1)
+    with pytest.raises(InputError, match="only its first batches"):
+        fit([RiskCallback()], overfit_batches=2)

@@ -87,7 +87,8 @@ def test_later_updates_read_only_the_sample_and_shared_records_stay_out_of_it():
 
 
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out")
-def test_under_an_adapter_the_best_weights_leave_out_the_base_model():
+def test_under_an_adapter_the_best_weights_leave_out_the_base_model(monkeypatch):
+    monkeypatch.setattr(RiskMonitor, "within_budget", True)  # no prediction passes so small a model
     model = words.with_lora(tiny.model())
     sets = {"members": words.MEMBERS, "non_members": words.NON_MEMBERS, "tokenizer": words.tokenizer()}
     monitor, before = RiskMonitor(**sets, keep_best=True, max_tpr=1, fpr=0.1), copy.deepcopy(model)
@@ -127,3 +128,12 @@ def test_bad_input(options, message):
         monitor = RiskMonitor(**{"members": TRAIN, "non_members": TEST} | options)
         monitor.update(network())
         monitor.most_at_risk()
+
+
+def test_a_prediction_in_doubt_is_never_within_the_budget():
+    model = network()
+    model[-1].weight.data *= 1000  # losses far beyond any in the zoo
+    monitor = RiskMonitor(members=TRAIN, non_members=TEST, keep_best=True, max_tpr=1, fpr=0.01)
+    assert monitor.update(model).doubt and not monitor.within_budget
+    with pytest.raises(InputError, match="unlike those"):
+        monitor.restore_best(model)

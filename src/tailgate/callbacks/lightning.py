@@ -4,6 +4,7 @@ from typing import Any, Literal, Unpack
 
 from tailgate.callbacks.monitor import MonitorOptions, RiskMonitor
 from tailgate.errors import InputError, import_extra, unknown
+from tailgate.frameworks.protocol import derives_from
 
 _Callback: Any = import_extra("lightning.pytorch", extra="lightning").Callback
 
@@ -41,6 +42,7 @@ class RiskCallback(_Callback):  # type: ignore[misc]
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         if self.monitor.members is None:
             self.monitor.members = _single(trainer.train_dataloader, "training", "members")
+            _check_all_are_trained(trainer, self.monitor.members)
         if self.monitor.non_members is None:
             if trainer.enable_validation:
                 trainer.fit_loop.epoch_loop.val_loop.setup_data()
@@ -71,6 +73,16 @@ class RiskCallback(_Callback):  # type: ignore[misc]
             logger.log_metrics({**logs, "epoch": trainer.current_epoch}, step=max(0, trainer.global_step - 1))
         if self._stop and self.monitor.over_budget:
             trainer.should_stop = True
+
+
+def _check_all_are_trained(trainer: Any, loader: Any) -> None:
+    """Records that are never trained on would water the risk down."""
+    in_order = derives_from(getattr(loader, "sampler", None), "torch", "SequentialSampler")
+    if trainer.reload_dataloaders_every_n_epochs or (in_order and trainer.num_training_batches < len(loader)):
+        raise InputError(
+            "the trainer reloads its loader, or uses only its first batches. Give the callback the records "
+            "that are trained on as `members=`."
+        )
 
 
 def _single(loaders: Any, stage: str, option: str) -> Any:

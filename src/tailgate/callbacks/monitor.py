@@ -3,25 +3,26 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tailgate.auditing.climb.ladder import climb
 from tailgate.auditing.columns import Column, per_record
 from tailgate.auditing.comparability.check import Comparability, comparability
-from tailgate.auditing.estimate import estimate
+from tailgate.auditing.evidence import Question
+from tailgate.auditing.from_model import Given, scored
 from tailgate.errors import InputError
 from tailgate.frameworks import torch as torch_framework
-from tailgate.frameworks.protocol import Loss
-from tailgate.frameworks.registry import sets_for
+from tailgate.frameworks.protocol import Loss, Reading, Scores, Tuning
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.state import random_state_kept, unwrapped
 from tailgate.gate.risk import Family, Risk
 from tailgate.membership.attacks.traces import lt_iqr
 from tailgate.membership.losses import Ints
-from tailgate.membership.roc import USUAL_FPRS, resolvable_fpr
+from tailgate.membership.roc import resolvable_fpr
 
 # A forward pass costs about a third of a training step, so two samples of this share cost 2% of an epoch.
 _SHARE = 1 / 32
@@ -51,6 +52,13 @@ class MonitorOptions(TypedDict, total=False):
     confidence: float
 
 
+class _Sample(NamedTuple):
+    sets: BatchedSets[Any]
+    found: Comparability
+    base: Scores | None
+    tuning: Tuning | None
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class RiskMonitor:
     """Follows a torch or transformers model's membership risk as it trains, on a fixed sample of records.
@@ -61,7 +69,7 @@ class RiskMonitor:
     Args:
         members, non_members: As for `audit`, but no streams.
         max_tpr: The risk budget. With one, the FPR is 0.001 unless `fpr` says otherwise.
-        keep_best: Hold a copy, on the CPU, of the best weights whose whole interval is within the budget.
+        keep_best: Hold a copy, on the CPU, of the best weights that were `within_budget`.
         traces: Also record every member's loss at each update, for `most_at_risk`.
         records: How many of each set to sample. By default 1 in 32 members, from 100 to 10,000, and at
             least as many as the FPR needs.
@@ -94,17 +102,14 @@ class RiskMonitor:
     confidence: float = 0.95
 
     def __post_init__(self) -> None:
-        if self.max_tpr is not None and not 0 < self.max_tpr <= 1:
-            raise InputError(f"max_tpr is a share from 0 to 1 (0.05 for 5%), but it is {self.max_tpr}.")
         if self.keep_best and self.max_tpr is None:
             raise InputError("keep_best needs a risk budget: give `max_tpr`.")
         if self.records is not None and self.records < 1:
             raise InputError(f"records must be 1 or more, but it is {self.records}.")
-        if self.fpr is None and self.max_tpr is not None:
-            self.fpr = USUAL_FPRS[0]
+        self._question = Question.of(fpr=self.fpr, max_tpr=self.max_tpr, confidence=self.confidence)
         self.history: list[Risk] = []
         self.best: int | None = None
-        self._prepared: tuple[BatchedSets[Any], Comparability] | None = None
+        self._prepared: _Sample | None = None
         self._traces: list[NDArray[np.float32]] = []
         self._best_score = -math.inf
         self._weights: dict[str, Any] = {}
@@ -119,20 +124,17 @@ class RiskMonitor:
                 non-members' mean loss, negated.
             agree: In distributed training, a broadcast from one process, so that all decide alike.
         """
-        sample, found = self.prepare(model)
-        scores = sample.scores(model)
+        sets, found, base, tuning = self.prepare(model)
+        scores = sets.scores(model)
         if self.traces:
             self._traces.append(scores.losses[0].astype(np.float32))
-        risk = estimate(
-            members=scores.losses[0][found.rows[0]] if self.traces else scores.losses[0],
-            non_members=scores.losses[1],
-            fpr=self.fpr,
-            family=self.family or sample.family(model),
-            loss=scores.kind,
-            confidence=self.confidence,
-            comparable=found.comparable,
+        readings = [(scores, base), (scores.alternative, base and base.alternative)]
+        family = self.family or sets.family(model)
+        evidence, *others = (
+            replace(scored(own, its, found), family=family, tuning=tuning) for own, its in readings if own
         )
-        outcome = found.noted(risk, scores.notes), float(-scores.losses[1].mean() if score is None else score)
+        risk = climb(replace(evidence, alternatives=others), self._question)
+        outcome = risk, float(-scores.losses[1].mean() if score is None else score)
         risk, score = agree(outcome) if agree else outcome
         self.history.append(risk)
         if self.keep_best and self.within_budget and score > self._best_score:
@@ -147,8 +149,8 @@ class RiskMonitor:
 
     @property
     def within_budget(self) -> bool:
-        """Whether the latest interval lies wholly within `max_tpr`, as a rule asks."""
-        return any(risk.upper <= (self.max_tpr or 1) for risk in self.history[-1:])
+        """Whether the latest update passes `max_tpr`: its whole interval is within it, and in no doubt."""
+        return any(risk.decision == "PASS" if self.max_tpr else not risk.doubt for risk in self.history[-1:])
 
     @property
     def logs(self) -> dict[str, float]:
@@ -164,10 +166,16 @@ class RiskMonitor:
         if self.best is None:
             if not self.keep_best:
                 raise InputError("no weights were kept. Make the monitor with `keep_best=True`.")
-            lowest = min((risk.upper for risk in self.history), default=1.0)
+            closest = min(self.history, key=lambda risk: risk.upper, default=None)
+            cause = "There was no update."
+            if closest:
+                cause = closest.doubt or (
+                    f"The lowest upper bound was {closest.upper:.3g}. Evaluate earlier in training, "
+                    "regularise "
+                    "more, or raise `records`."
+                )
             raise InputError(
-                f"no checkpoint was shown to be within the risk budget of {self.max_tpr:g}: the lowest upper "
-                f"bound was {lowest:.3g}. Evaluate earlier in training, regularise more, or raise `records`."
+                f"no checkpoint was shown to be within the risk budget of {self.max_tpr:g}. {cause}"
             )
         for name, tensor in _tensors(model):
             if name in self._weights:
@@ -192,7 +200,7 @@ class RiskMonitor:
         # A text with no token to score has no loss, and comes last.
         return np.argsort(-lt_iqr(np.nan_to_num(self._traces, posinf=np.inf)), kind="stable")[:count]
 
-    def prepare(self, model: Any) -> tuple[BatchedSets[Any], Comparability]:
+    def prepare(self, model: Any) -> _Sample:
         """Check the two sets and draw the sample, once. Called before training, it finds bad data early."""
         if self._prepared:
             return self._prepared
@@ -200,32 +208,28 @@ class RiskMonitor:
             raise InputError("model: the monitor follows a torch module. Give any other to `tailgate.audit`.")
         if self.members is None or self.non_members is None:
             raise InputError("the monitor needs `members` and `non_members`: training and held-out records.")
+        reading = Reading(self.loss, self.tokenizer, self.max_length, self.batch_size)
         with random_state_kept(model):
-            sets = sets_for(
-                model,
-                (self.members, self.non_members),
-                loss=self.loss,
-                tokenizer=self.tokenizer,
-                max_length=self.max_length,
-                batch_size=self.batch_size,
-                beside=[self.groups] if isinstance(self.groups, str) else [],
+            sets = cast(
+                "BatchedSets[Any]", Given(model, self.members, self.non_members, reading, self.groups).read()
             )
-            assert isinstance(sets, BatchedSets)
             if None in sets.sizes:
                 raise InputError("the monitor cannot sample a stream. Give map-style data sets, or tensors.")
-            groups = per_record(sets, self.groups, "groups")
-            found = comparability(sets.surveys(), groups)
-        if not found.comparable and self.max_tpr is not None:
-            raise InputError(f"the risk budget cannot be held. {found.notes[0]}")
+            found = comparability(sets.surveys(), per_record(sets, self.groups, "groups"))
+        if self.max_tpr is not None and (found.doubt or not found.comparable):
+            raise InputError(f"the risk budget cannot be held. {found.doubt or found.notes[0]}")
         for note in found.notes:
             _log.warning(note)
         usual = int(np.clip(_SHARE * len(found.rows[0]), _FEWEST, _MOST))
-        records = self.records or max(usual, math.ceil(1 / (self.fpr or 1)))
+        records = self.records or max(usual, math.ceil(1 / (self._question.fpr or 1)))
         random = np.random.default_rng(0)
         rows = [np.sort(random.permutation(own)[:records]) for own in found.rows]
-        resolvable_fpr(self.fpr, members=len(rows[0]), non_members=len(rows[1]))
-        scored = [np.arange(sets.sizes[0] or 0), rows[1]] if self.traces else rows
-        self._prepared = sets.subset(scored), found._replace(rows=rows)
+        resolvable_fpr(self._question.fpr, members=len(rows[0]), non_members=sum(map(len, rows[1:])))
+        sample = sets.subset([np.arange(sets.sizes[0] or 0), rows[1]] if self.traces else rows)
+        places = [rows[0] if self.traces else np.arange(len(rows[0])), np.arange(len(rows[1]))]
+        with random_state_kept(model):
+            base = sample.base_scores(None, lambda records: None)
+        self._prepared = _Sample(sample, found._replace(rows=places), base, base and sets.describe().tuning)
         return self._prepared
 
 
