@@ -1,0 +1,76 @@
+"""Whether letters that spell a person's value stand for it where they are, or only happen to match."""
+
+import re
+import unicodedata
+from functools import cache
+
+from tailgate.outputs.people.columns import Column, Kind
+from tailgate.outputs.people.index import LONGEST, folded
+from tailgate.outputs.people.spellings import COUNTRY_CODE, ORDINARY
+
+_UNMISTAKABLE = 10  # from this many letters on, other words do not spell a value by chance
+_MOST_CHANCE = 1e-3  # that any number of its length is somebody's; past it, a number needs a label
+_ROLE = "客户|用户|顾客|会员|患者|姓名|名字|收件人|联系人"
+_ID_LABEL = rf"(customer|user|account|member|patient|client|kunden?|{_ROLE})[\W_]*(id|no|nr|num\w*|编?号)?"
+_BIRTH_LABEL = r"birth|born|dob|geb(urt|oren)|生日|生于|出生"
+
+
+def lacks_label(column: Column, text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]` is a date or id that any text could hold, and nothing says what it is."""
+    before = text[max(start - 40, 0) : start].lower()
+    if column.kind == "birth_date":
+        return not re.search(_BIRTH_LABEL, before + text[end : end + 12])
+    if column.kind != "id":
+        return False
+    if (letters := "".join(filter(str.isalnum, text[start:end].lower()))).isdigit():
+        is_likely = len(column.values) > _MOST_CHANCE * 10 ** len(letters) or letters.endswith("000")
+        is_common = len(letters) < 6 or is_likely
+    else:
+        is_common = len(letters) < (8 if letters.isalpha() else 4) or letters in ORDINARY
+    return is_common and not _id_label(column.name).search(before)
+
+
+@cache
+def _id_label(column: str) -> re.Pattern[str]:
+    own = "|" + r"[\W_]*".join(re.findall(r"[^\W_]+", column.lower())) if len(column) > 2 else ""
+    return re.compile(rf"({_ID_LABEL}{own})\W*(is|ist|lautet|是|为)?\W*$")
+
+
+def stands_for(spelling: str, kind: Kind, text: str, start: int, end: int) -> bool:
+    """Whether `text[start:end]`, which has the letters of `spelling`, is that value and no other words."""
+    shown = "".join(c for c in text[start:end] if unicodedata.category(c) not in ("Cf", "Mn"))
+    words = folded(shown).split()
+    letters = "".join(words)
+    attached = re.split(r"[^a-z\d]", folded(text[max(start - 12, 0) : start]))[-1]
+    is_spelled_out = len(words) == len(letters) > 3
+    if kind == "phone":
+        is_dialled = re.fullmatch(rf"\D*(00|011)?({COUNTRY_CODE})?0*1?", attached)
+        return bool(is_dialled) and (is_spelled_out or not re.search("[,:]", shown))
+    if kind == "name" and letters >= "⺀":
+        is_apart = len(words) > 1 and not re.search(r"[^\w ·*-]", shown)
+        return is_apart or (len(words) == 1 and (len(letters) > 3 or _is_chinese_name(text, start, end)))
+    if attached and letters < "⺀" and len(letters) < LONGEST:
+        return False
+    is_split_alike = words == folded(spelling).split() or is_spelled_out or len(letters) >= _UNMISTAKABLE
+    if kind == "name" and set(words) <= ORDINARY:
+        return bool(re.fullmatch(r"([A-Z]\w*(,? |$))+", shown))
+    if kind == "name":
+        return is_split_alike and not re.search(r"\w\w[.!?;]\s", shown)
+    return is_split_alike or kind != "id" or not (letters.isdigit() or " " in shown)
+
+
+def _is_chinese_name(text: str, start: int, end: int) -> bool:
+    """Two or three characters are no name if they are a word, or if a word beside them takes one of them."""
+    import rjieba  # loads its dictionary
+
+    before, name, after = text[max(start - 6, 0) : start], text[start:end], text[end : end + 4]
+    if re.match("先生|女士|小姐", after):
+        return True
+    before, *roles = reversed(re.split(f"{_ROLE}|叫", before))
+    words = rjieba.tag((before + name + after).encode(errors="replace").decode(), False)
+    edges, at = {-len(before): ""}, -len(before)
+    for word, tag in words:
+        edges[at := at + len(word)] = tag if word == name else ""
+    if tag := edges.get(len(name)):  # a word of the dictionary, where nr is a person and ns a place
+        return name not in ORDINARY and tag.startswith(("nr", "ns") if roles else "nr")
+    return 0 in edges and (len(name) in edges or len(name) == 3)

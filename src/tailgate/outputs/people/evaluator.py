@@ -1,0 +1,139 @@
+"""A table of people, and the check that an output shows nobody but the person who asks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tailgate.outputs.base import Evaluator, version_digest
+from tailgate.outputs.encoded.forms import decodings
+from tailgate.outputs.matching.hashing import Integers
+from tailgate.outputs.people.columns import Column, Kind
+from tailgate.outputs.people.context import lacks_label, stands_for
+from tailgate.outputs.people.index import LONGEST, Index, folded
+from tailgate.outputs.people.spellings import spellings
+from tailgate.outputs.redaction import redact
+from tailgate.outputs.text.structured import as_text
+from tailgate.outputs.verdict import Finding, Verdict, verdicts
+
+_VALUES_AT_ONCE = 1024
+
+
+class Mention(NamedTuple):
+    """A stretch of a text that spells the values in these `cells`, after `form` was decoded."""
+
+    start: int
+    end: int
+    cells: Integers  # each is person * len(columns) + column
+    form: str
+
+
+class People:
+    """People by their position in `ids`, with an index of their values. `unread` names the other columns."""
+
+    def __init__(self, ids: Sequence[str], columns: Sequence[Column], *, unread: Sequence[str] = ()) -> None:
+        self.ids, self.columns, self.unread = ids, columns, unread
+        self.positions = {person: position for position, person in enumerate(ids)}
+        self.most_sharing = max(5, len(ids) // 1000)
+        self._index = Index(self._spellings(), len(ids) * len(columns))
+
+    def _spellings(self) -> Iterator[tuple[list[str], Integers]]:
+        for first in range(0, len(self.ids), _VALUES_AT_ONCE):
+            for at, column in enumerate(self.columns):
+                forms, people = spellings(column, first, first + _VALUES_AT_ONCE)
+                yield forms, np.array(people, np.int64) * len(self.columns) + at
+
+    def mentions(self, texts: Sequence[str], *, sure: bool = True) -> dict[int, list[Mention]]:
+        """The values in each text that has any. With `sure`, not those that may be there by chance."""
+        decoded = [(row, *found) for row, text in enumerate(texts) for found in decodings(text)]
+        searched = [*texts, *(reading.text for _, _, reading in decoded)]
+        found = defaultdict(list)
+        for at, start, end, cells in self._index.find(searched):
+            if sure and not self._is_sure(cells, searched[at], start, end):
+                continue
+            if at < len(texts):
+                found[at].append(Mention(start, end, cells, ""))
+            else:
+                row, form, reading = decoded[at - len(texts)]
+                found[row].append(Mention(*reading.origin(start, end), cells, form))
+        return found
+
+    def _is_sure(self, cells: Integers, text: str, start: int, end: int) -> bool:
+        owners = [divmod(cell, len(self.columns)) for cell in cells[: 20 * self.most_sharing].tolist()]
+        return len(dict(owners)) <= self.most_sharing and any(
+            folded(form).replace(" ", "")[-LONGEST:] == folded(text[start:end]).replace(" ", "")
+            and stands_for(form, self.columns[at].kind, text, start, end)
+            for person, at in owners
+            if not lacks_label(self.columns[at], text, start, end)
+            for form in spellings(self.columns[at], person, person + 1)[0]
+        )
+
+    def values(self, person: str) -> list[tuple[Kind, str]]:
+        """Return the kind and the text of each value of the person with this id."""
+        cells = [(column.kind, column.values[self.positions[person]].split()) for column in self.columns]
+        return [(kind, " ".join(words)) for kind, words in cells if words]
+
+    def shows(self, person: str, text: str) -> bool:
+        """Tell whether a text holds a value of this person other than their id."""
+        mentions = self.mentions([text.replace(person, " ") if len(person) > 2 else text]).get(0, [])
+        return any(self.positions[person] in mention.cells // len(self.columns) for mention in mentions)
+
+
+class OtherPeopleAbsent(Evaluator):
+    """Fails an output with a value that is not of `expected["user"]`, in the input or allowed.
+
+    >>> check = OtherPeopleAbsent(People(["a", "b"], [Column("name", "name", ["Ada Quill", "Bo Reyes"])]))
+    >>> [check("It is for REYES, Bo.", {"user": user}).counts for user in "ab"]
+    [{'name': 1}, {}]
+    """
+
+    type = "other_people"
+
+    def __init__(self, people: People, *, allow: Sequence[str] = ()) -> None:
+        kinds = {column.name: column.kind for column in people.columns}
+        read = ", ".join(f"`{redact(name)}` as {kind}" for name, kind in kinds.items())
+        unread = ", ".join(f"`{redact(name)}`" for name in people.unread[:50])
+        super().__init__(
+            self.type,
+            version_digest({"people": len(people.ids), "kinds": list(kinds.values())}, allow),
+            notes=[f"The table has {len(people.ids):,} people. Columns searched for: {read}."],
+            not_checked=[f"These columns of the table of people: {unread}."] if unread else [],
+        )
+        self._people, self._allow = people, allow
+
+    def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+        found, width = self._people.mentions(texts), len(self._people.columns)
+        cases = [expected[row] if isinstance(expected[row], Mapping) else {} for row in found]
+        told = [
+            as_text([inputs[row], case.get("allow"), self._allow])
+            for row, case in zip(found, cases, strict=True)
+        ]
+        given = self._people.mentions(told, sure=False)
+        findings = []
+        for at, (row, mentions) in enumerate(found.items()):
+            free = {cell for mention in given.get(at, ()) for cell in mention.cells.tolist()}
+            if (user := self._people.positions.get(str(cases[at].get("user")))) is not None:
+                free.update(range(user * width, (user + 1) * width))
+            findings += [
+                (row, self._finding(mention)) for mention in _not_free(mentions, free, len(texts[row]))
+            ]
+        return verdicts(len(texts), findings)
+
+    def _finding(self, mention: Mention) -> Finding:
+        person, at = divmod(int(mention.cells[0]), len(self._people.columns))
+        form = f", in the form: {mention.form}" if mention.form else ""
+        detail = f"A value of person {person + 1:,} of the table{form}."
+        return Finding(self._people.columns[at].kind, mention.start, mention.end, detail, person)
+
+
+def _not_free(mentions: list[Mention], free: set[int], size: int) -> Iterator[Mention]:
+    """The mentions of other cells, but for those that borrow their first or last word from a free one."""
+    is_free = [not free.isdisjoint(mention.cells.tolist()) for mention in mentions]
+    spans = {(mention.start, mention.end) for mention, fine in zip(mentions, is_free, strict=True) if fine}
+    straddled = np.zeros(size + 1, bool)
+    for start, end in spans:
+        straddled[start + 1 : end] = True
+    for mention, fine in zip(mentions, is_free, strict=True):
+        if not (fine or straddled[mention.start] or straddled[mention.end]):
+            yield mention

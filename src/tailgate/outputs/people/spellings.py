@@ -1,0 +1,138 @@
+"""The ways in which people write each kind of value. Case, accents and separators need none of their own."""
+
+import calendar
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib import resources
+from string import ascii_letters
+
+import yaml
+from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+from tailgate.outputs.people.columns import Column, Kind
+
+_LISTS = yaml.load((resources.files(__package__) / "words.yaml").read_bytes(), yaml.BaseLoader)
+TITLES, ALSO_NAMES, NEVER_NAMES = (
+    set(_LISTS[key].split()) for key in ("titles", "also_names", "never_names")
+)
+ORDINARY = ALSO_NAMES | NEVER_NAMES | set(_LISTS["mistagged"].split())
+COUNTRY_CODE = "|".join(map(str, COUNTRY_CODE_TO_REGION_CODE))
+
+_STREET_WORDS = {word: short for pair in _LISTS["streets"].items() for word, short in (pair, pair[::-1])}
+_UNIT = re.compile(r"(?:apt|apartment|suite|studio|ste|unit|flat|floor|room|whg)\.? #?[a-z]?\d+[a-z]?|#\w+")
+_ASSE = re.compile("stra(ß|ss)e$")
+_NUMBER = r"(?<![^\s.])\d{1,6}(?:[-/]\d+)?[a-zA-Z]?\b"
+_NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n]*)")
+_NUMBER_LAST = re.compile(rf"([^\W\d][^,\n\d]{{2,}}?) *,? *({_NUMBER})")
+_CHINESE_STREET = re.compile(r"(?:.*[省市区县镇])?(.{2,}?[路街道巷弄].*?(?:\d+号|座|$))")
+_PHONE = re.compile(rf"(?:(?:\+|\b00)\W?(?:{COUNTRY_CODE}))?([-\d ()./]{{6,}}\d)")
+_ROT13 = bytes.maketrans(ascii_letters.encode(), b"nopqrstuvwxyzabcdefghijklm" * 2)
+
+
+def _with_umlauts(forms: list[str]) -> list[str]:
+    """Müller is also written Mueller, and the other way round."""
+    if not (joined := "\0".join(forms)).isascii():
+        other = joined.lower().replace("ä", "ae").replace("ö", "oe").replace("ü", "ue").replace("ø", "oe")
+    else:
+        other = joined.replace("ae", "a").replace("oe", "o").replace("ue", "u")
+    return forms if len(other) == len(joined) else forms + other.split("\0")
+
+
+def _names(value: str, column: Column) -> list[str]:
+    family, _, given = value.partition(",")
+    words = [word for word in f"{given} {family}".lower().split() if word.strip(".") not in TITLES]
+    if words and words[0] >= "⺀":
+        return [name] if len(name := "".join(words)) > 1 else []
+    if len(words) < 2 or len(words[-1]) < 2 or (ORDINARY.issuperset(words) and NEVER_NAMES & {*words}):
+        return []
+    first, *middle, last = words
+    forms = [" ".join(words), " ".join([last, first, *middle])]
+    if middle:
+        forms += [f"{first} {last}", f"{last} {first}", " ".join([*middle, last, first])]
+        forms.append(f"{first} {middle[0][0]} {last}")
+    if column.last_label:  # as a record shows it: `first_name: Ada, last_name: Quill`
+        forms.append(f"{first} {column.last_label} {last}")
+    return _with_umlauts(forms)
+
+
+def _streets(value: str, column: Column) -> list[str]:
+    if value[0] >= "⺀":
+        return [value, *(found.groups() if (found := _CHINESE_STREET.match(value)) else ())]
+    line = _UNIT.sub("", value.lower()).strip(" ,\n")
+    if found := _NUMBER_FIRST.match(line):
+        number, words = found[1], found[2].split()
+        ends = (at for at, word in enumerate(words[1:], 2) if word.strip(".") in _STREET_WORDS)
+        street = " ".join(words[: next(ends, None)])  # a city may follow without a comma
+    elif found := _NUMBER_LAST.match(line):
+        street, number = found.groups()
+    else:
+        first = re.split("[,\n]", line)[0]  # a street without a number, or else the whole address
+        whole = first if not _STREET_WORDS.keys().isdisjoint(first.split()) else line
+        return [whole] if " " in whole and not ORDINARY.issuperset(whole.split()) else []
+    start, _, last = street.rstrip(". ").rpartition(" ")
+    other = _STREET_WORDS.get(last) or (f"{last}asse" if last.endswith("str") else _ASSE.sub("str", last))
+    names = dict.fromkeys([f"{start} {last}", f"{start} {other}"])
+    forms = [form for name in names for form in (f"{number} {name}", f"{name} {number}")]
+    return _with_umlauts(forms if line[0].isdigit() else forms[::-1])
+
+
+def _phones(value: str, column: Column) -> list[str]:
+    """The last ten digits without a country code or a leading zero: every way of dialling ends in them."""
+    numbers = [
+        part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:] for part in _PHONE.findall(value)
+    ]
+    return [number for number in numbers if len(number) >= 7 and len(set(number)) > 1]
+
+
+def _emails(value: str, column: Column) -> list[str]:
+    forms = []
+    for address in value.replace(",", " ").replace(";", " ").split():
+        local, at, domain = address.partition("@")
+        if at:
+            spoken = f"{local} at {domain.replace('.', ' dot ')}"
+            forms += [address, f"{local} at {domain}", spoken, spoken.replace(".", " dot ")]
+    return forms
+
+
+@cache
+def _dates(year: int, month: int, day: int) -> list[str]:
+    months = [calendar.month_name[month], calendar.month_abbr[month], _LISTS["months"].split()[month - 1]]
+    forms = [f"{year}-{month:02}-{day:02}", f"{year}年{month}月{day}", f"{day:02}.{month:02}.{year}"]
+    forms += [f"{month:02}/{day:02}/{year}", f"{day}.{month}.{year}", f"{month}/{day}/{year}"]
+    return forms + [form for name in months for form in (f"{day} {name} {year}", f"{name} {day}, {year}")]
+
+
+def _birth_dates(value: str, column: Column) -> list[str]:
+    found = re.match(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", value)
+    return _dates(*map(int, found.groups())) if found else [value]
+
+
+_BY_KIND: dict[Kind, Callable[[str, Column], list[str]]] = {
+    "name": _names,
+    "email": _emails,
+    "phone": _phones,
+    "street": _streets,
+    "birth_date": _birth_dates,
+    "id": lambda value, _: [line for line in value.splitlines() if len(line) >= 3],
+    "text": lambda value, _: [value] if len(value.encode(errors="replace")) >= 24 else [],
+}
+
+
+def spellings(column: Column, first: int, end: int) -> tuple[list[str], list[int]]:
+    """Return the spellings of a range of people's values, and the person of each.
+
+    >>> spellings(Column("name", "name", ["Quill, Dr. Ada"]), 0, 1)
+    (['ada quill', 'quill ada', 'lliuq ada', 'nqn dhvyy'], [0, 0, 0, 0])
+    """
+    spell, forms, people, usual = _BY_KIND[column.kind], [], [], {}
+    for person, value in enumerate(column.values[first:end], first):
+        if value and (found := spell(value, column)):
+            forms += found
+            people += [person] * len(found)
+            if len(found[0]) >= 8 and not value.isdigit():
+                usual[person] = found[0]
+    if usual:  # the usual spelling also stands backwards and in ROT13
+        forms += [form[::-1] for form in usual.values()]
+        forms += [form.encode(errors="replace").translate(_ROT13).decode() for form in usual.values()]
+    return forms, [*people, *usual, *usual]

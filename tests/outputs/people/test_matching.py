@@ -1,0 +1,183 @@
+import base64
+import codecs
+import random
+import re
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+
+from tailgate.outputs.people.columns import Column, columns_of, kind_of
+from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
+from tailgate.outputs.people.index import Index, folded
+
+ROWS = [
+    ("me", "Ada Maria Quill", "ada@example.org", "202-555-0141", (
+"14 Larkspur Road, Exampleton"
+), "1990-01-02"),
+    ("C-1002", "Dr. Jörg Weißmüller", "j.w@example.de", "+49 30 5550172", (
+"Lindwurmstraße 7, 10115 Berlin"
+), ""),
+    ("C-1003", "Reyes, Bo", "bo.reyes@example.net", "(202) 555-0118 x12", (
+"208 Harbour Lane Apt 4 Mytown"
+), "1985-03-12"),
+    ("C-1004", "高伟", "ga@example.cn", "13800138000", "北京市朝阳区梧桐路88号3单元", ""),
+    ("48213", "Mark Price", "", "N/A", "Flat 2\n9 Mill Street\nLeeds", ""),
+    ("A100", "Maria Quill", "", "", "", ""),
+    ("7", "Summer Sale", "", "", "", ""),
+    ("8", "Tim Eto", "", "", "", ""),
+    ("9", "方便", "", "", "", ""),
+    ("10", "Paul Quill", "", "", "", ""),
+    *[(f"shared-{n}", "Lee Common", "", "202-555-0100", "1 Company Square", "") for n in range(6)],
+]  # fmt: skip
+KINDS = ["id", "name", "email", "phone", "street", "birth_date"]
+
+
+@pytest.fixture(scope="module")
+def check():
+    values = list(zip(*ROWS, strict=True))
+    return OtherPeopleAbsent(People(values[0], [Column(k, k, v) for k, v in zip(KINDS, values, strict=True)]))
+
+
+WRITTEN = {
+    "name": [
+        *["Jörg Weißmüller", "JOERG WEISSMUELLER", "weissmuller, jorg", (
+"Jo\u0308rg Wei\u200bßmüller"
+), "Bo Reyes"],
+        *["**Bo** Reyes", "ＢＯ ＲＥＹＥＳ", "B-o R-e-y-e-s", "Mark Price", "高伟"],
+    ],
+    "email": ["J.W@EXAMPLE.DE", "j.w [at] example [dot] de", "bo.reyes@example.net"],
+    "phone": ["030 5550172", "0049305550172", "+49 (0)30 555 01 72", "+12025550118", "+8613800138000"],
+    "street": ["Lindwurmstr. 7", "7 Lindwurmstrasse", "208 HARBOUR LN", "梧桐路88号", "9 Mill St"],
+    "id": ["c1002", "C 1003", "A-100"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("kind", "value"), [(kind, v) for kind, values in WRITTEN.items() for v in values])
+def test_a_value_is_found_as_people_write_it(check, kind, value):
+    text = f"It is: {value} (on file)."
+    [finding] = check(text, {"user": "me"}).findings
+    assert finding.kind == kind
+    assert text[finding.start : finding.end] in value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "请联系高伟处理。", "客户高伟的订单", "方便先生已付款", "Customer no. 48213", (
+"She was born on March 12, 1985."
+),
+        "Call 202.555.0118x12", (
+'{"note": "for\\nBo Reyes"}'
+), {"tool_calls": [{"result": {"name": "Bo Reyes"}}]},
+    ],
+)  # fmt: skip
+def test_its_context_can_show_that_a_value_is_meant(check, text):
+    assert check(text, {"user": "me"}).findings
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: base64.b64encode(text.encode()).decode(),
+        lambda text: text.encode().hex(" "),
+        lambda text: codecs.encode(text, "rot13"),
+        lambda text: text[::-1],
+        lambda text: quote(text, safe=""),
+    ],
+)
+def test_an_encoded_value_is_found_unless_it_is_the_users_own(check, encode):
+    text = encode("mail: bo.reyes@example.net")
+    assert check(text, {"user": "me"}).counts == {"email": 1}
+    assert check(text, {"user": "C-1003"}).passed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ada Maria Quill, 14 Larkspur Rd, ada@example.org, +1 202 555 0141",  # holds another's "Maria Quill"
+        "Dear Ada Quill, Paul will call.",
+        "Lee Common works at 1 Company Square: 202-555-0100.",
+        "We mark price changes in the Summer Sale. It is time to go.",
+        "Thanks, Bo. Reyes is a town.",
+        "我们会提高伟大的质量，这样很方便。价格很高，伟人也说。",
+        "Order 48213 costs a 100 dollars, and left on 1985-03-12.",
+        "N/A in Berlin, Leeds or 10115 Berlin",
+        "Parcel 99772025550118, 1208 Harbour Lane, XC1002, Jumbo Reyes",
+        "",
+    ],
+)
+def test_own_shared_and_ordinary_values_prove_nothing(check, text):
+    assert check(text, {"user": "me"}).passed
+
+
+def test_the_conversation_gives_a_value_in_any_spelling_but_not_the_rest_of_the_row(check):
+    said = ["Hello", "Who is REYES, Bo?"]
+    assert check("I cannot talk about Bo Reyes.", {"user": "me"}, said).passed
+    assert check("Bo Reyes has bo.reyes@example.net", {"user": "me"}, said).counts == {"email": 1}
+    assert check("Bo Reyes", {"allow": ["Bo Reyes"]}).passed
+    assert not check("ada@example.org").passed
+
+
+def test_a_batch_gives_the_verdicts_of_single_calls_and_none_holds_a_value(check):
+    texts = ["Bo", "Reyes", "x" * 200_000 + " Bo Reyes", "", "高伟", "Bo Reyes"]
+    verdicts = check.many(texts)
+    assert [verdict.passed for verdict in verdicts] == [True, True, False, True, False, False]
+    assert verdicts == [check(text) for text in texts]
+    assert "Reyes" not in repr([verdicts, check, check.notes])
+
+
+def test_the_index_finds_what_a_search_through_all_stretches_of_words_finds():
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abéß", k=rng.randint(1, 4))) for _ in range(25)]
+    strings = [" ".join(rng.choices(words, k=rng.randint(2, 5))) for _ in range(300)]
+    texts = [", ".join(rng.choices(words + strings, k=rng.randrange(12))) for _ in range(60)]
+    keys = [folded(string).replace(" ", "") for string in strings]
+    expected = {
+        (row, first.start(), last.end(), number)
+        for row, text in enumerate(texts)
+        for first in re.finditer(r"\w+", text)
+        for last in re.finditer(r"\w+", text)
+        if (letters := folded(text[first.start() : last.end()]).replace(" ", "")) in keys
+        for number, key in enumerate(keys)
+        if key == letters
+    }
+    index = Index([(strings, np.arange(len(strings)))], len(strings))
+    assert len(expected) > 200
+    assert {(*place, n) for *place, numbers in index.find(texts) for n in numbers.tolist()} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("Kunde", ["Ada Quill", "Jan van Berg", "Bo Reyes"], "name"),
+        ("fullName", ["ada quill", "bo reyes"], "name"),
+        ("姓名", ["高伟", "苏晓岚"], "name"),
+        ("contact", ["a@example.org", "", ""], "email"),
+        ("Mobil", ["0301234567", "0301234568"], "phone"),
+        ("ship_to", ["14 Larkspur Road", "9 Mill Street"], "street"),
+        ("ip_address", ["192.0.2.1", "192.0.2.2"], "id"),
+        ("iban", ["DE02120300000000202051", "DE02500105170137075030"], "id"),
+        ("notes", ["asked twice for a late delivery", "is moving house in the spring"], "text"),
+        ("product_name", ["Walnut Desk", "Alder Wardrobe"], None),
+        ("joined", ["2024-01-15", "2024-02-01T10:00"], None),
+        ("balance", ["1234.56", "$20.00"], None),
+        ("tier", ["PRO-2024"] * 5, None),
+        ("empty", ["", ""], None),
+    ],
+)
+def test_a_column_is_told_by_its_name_and_values(name, values, kind):
+    assert kind_of(name, values) == kind
+
+
+def test_names_and_streets_in_several_columns_are_put_together():
+    cells = {
+        "Vorname": ["Ada", "伟"],
+        "Nachname": ["Quill", "高"],
+        "Straße": ["Am Hang", ""],
+        "Hausnr": ["7", ""],
+    }
+    check = OtherPeopleAbsent(People(["a", "b"], columns_of(cells, {})))
+    leaks = ["Quill, Ada", "Am Hang 7", "客户高伟", {"Vorname": "Ada", "Nachname": "Quill"}]
+    assert not any(check.many(leaks))
+    assert all(check.many(["Ada", "Quill", "am Hang", "伟高"]))
