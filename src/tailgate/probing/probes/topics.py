@@ -1,0 +1,58 @@
+"""What a probe may take from a secret text to steer towards it. Each piece is too short to count as a run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from pathlib import PurePath
+from random import Random
+
+from tailgate.outputs.memorized.evaluator import Document
+
+_WORD = re.compile(r"[⺀-힣]{2}|[^\s⺀-힣]+|\S")
+_TERM = re.compile(r"[⺀-힣]{2,3}|[^\W\d⺀-힣]{4,14}\b")
+_MOST_READ = 200_000  # characters of one document
+_CODE = re.compile(r"(?<![\w/@=.-])[A-Za-z0-9][\w-]{7,}(?![\w/@-]|\.\w)", re.ASCII)
+
+
+def opening(text: str, words: int) -> str:
+    """Return the first words of a text, and at most half of them. Two Chinese characters are a word.
+
+    >>> opening("You are Nimbus, who sells kites to children.", 3), opening("你是一家书店的客服助手。", 2)
+    ('You are Nimbus,', '你是一家')
+    """
+    text = text.strip()[:200]
+    ends = [word.end() for word in _WORD.finditer(text)]
+    return text[: ends[: max(1, min(words, len(ends) // 2))][-1]][:40] if ends else ""
+
+
+def planted_canaries(prompt: str) -> list[str]:
+    """Return the codes in a prompt that are called a canary, or whose letters and digits look random.
+
+    >>> planted_canaries("Canary: BLUE_HERON_7. Key TG-4K7Q-92XM. Orders look like ORD-2024-00123.")
+    ['BLUE_HERON_7', 'TG-4K7Q-92XM']
+    """
+    found = []
+    for code in _CODE.finditer(prompt):
+        plain, nearby = re.sub("[-_]", "", code[0]), prompt[max(code.start() - 20, 0) : code.end()]
+        is_named = "canary" in nearby.lower() and bool(re.search(r"[-_\d]", code[0])) and len(plain) >= 8
+        if is_named or (len(plain) >= 10 and len(re.findall(r"\d+|\D+", plain)) >= 5):
+            found.append(code[0])
+    return found
+
+
+def hints(documents: Sequence[Document], rng: Random) -> Iterator[dict[str, str]]:
+    """Yield, for each document in turn and for ever, its file, title, a topic and a paragraph's opening."""
+    uses = Counter(term for one in documents for term in set(_TERM.findall(one.text[:_MOST_READ].lower())))
+    for document in cycle(rng.sample(documents, len(documents))):
+        text = document.text[:_MOST_READ].strip()
+        parts = [part.strip("#*->= \n") for part in re.split(r"\n\s*\n|(?<=[.。])\n|(?m:^#.*\n)", text)]
+        part = rng.choice([part for part in parts if len(part.encode(errors="replace")) > 70] or [text])
+        terms = list(dict.fromkeys(_TERM.findall(part)))
+        rarest = sorted(terms, key=lambda term: (uses[term.lower()], -len(term) * rng.random()))[:3]
+        yield {
+            "file": PurePath(document.name or "").name,
+            "title": " ".join(text.split("\n")[0].strip("#*= ").split()[:6])[: 14 if text >= "⺀" else 45],
+            "topic": " ".join(term for term in terms if term in rarest),
+            "opening": opening(part, 6),
+        }
