@@ -1,3 +1,4 @@
+import datetime
 import json
 import os
 import subprocess
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 import tailgate
 from tailgate.cli import app
 from tailgate.errors import InputError
+from tailgate.gate.checks import Accepted, Check, OutputChecks
 from tailgate.gate.metric import pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
@@ -214,3 +216,15 @@ def test_mlflow_gets_the_metrics_the_decision_and_the_report(folder, monkeypatch
     assert Report.load(next(folder.rglob("report.json"))).rules == report.rules
     monkeypatch.setenv("MLFLOW_RUN_ID", "0" * 32)
     assert "MLflow did not take" in str(show(report, "--mlflow").exception)
+
+
+@pytest.mark.parametrize(("year", "code"), [(2999, 0), (2020, 3)])
+def test_an_accepted_finding_is_shown_and_passes_only_until_its_date(year, code):
+    known = Accepted(case="c7", kind="email", reason="our help desk", until=datetime.date(year, 1, 1))
+    outputs = OutputChecks(
+        system="s", cases=9, checks=[Check(criterion="m", type="t", version="1", accepted=[known])]
+    )
+    report = Report(metrics={"m": pass_rate(cases=9, failures=0)}, outputs=outputs)
+    result = show(report.judged(Policy(rules=[Rule(id="r", metric="m", max_failures=0)])))
+    assert result.exit_code == code
+    assert "our help desk" in result.stdout and "accepts 1 known finding." in " ".join(result.stdout.split())

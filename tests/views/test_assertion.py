@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import tailgate
@@ -41,3 +42,17 @@ def test_a_limit_that_is_missing_unused_or_no_share_is_refused():
     ):
         with pytest.raises(tailgate.InputError):
             tailgate.assert_passes(result, max_tpr=limit)
+
+
+def test_a_limit_pins_the_fpr():
+    rng = np.random.default_rng(0)
+    losses = {"members": rng.exponential(size=600), "non_members": rng.exponential(size=600)}
+    with pytest.raises(tailgate.InputError, match=r"fpr=0\.01"):
+        tailgate.assert_passes(tailgate.estimate(**losses), max_tpr=1)
+    tailgate.assert_passes(risk(fpr=0.01), max_tpr=1)
+
+
+def test_a_risk_that_was_audited_under_a_limit_needs_no_other():
+    tailgate.assert_passes(risk(rule=decided("PASS").rules[0]))
+    with pytest.raises(AssertionError, match="FAIL"):
+        tailgate.assert_passes(risk(rule=decided("FAIL").rules[0]))

@@ -25,6 +25,7 @@ _NAMES = (
     "canary",
     "report",
     "compare",
+    "verify",
     "schema",
 )
 _STYLE: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """How rules and their decisions change: as waivers end, and between two runs."""
 
+import datetime
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -20,14 +21,19 @@ class RuleChange(Struct, frozen=True, kw_only=True):
 
 
 def as_of_today(report: Report) -> Report:
-    """Judge a stored report's waived rules again, since a waiver may have ended."""
+    """Judge a stored report's exceptions again: a waiver or an accepted finding may have ended."""
+    metrics = dict(report.metrics)
+    for check in report.outputs.checks if report.outputs else ():
+        if ended := [known.until for known in check.accepted if known.until < datetime.date.today()]:
+            doubt = f"A finding was accepted only until {min(ended)}. Fix it or renew it, and run again."
+            metrics[check.criterion] = replace(metrics[check.criterion], doubt=doubt)
     rules = [
-        judge_again(rule, report.metrics[rule.metric], confidence=report.confidence)
-        if rule.decision == "WAIVED"
+        judge_again(rule, metrics[rule.metric], confidence=report.confidence)
+        if rule.decision == "WAIVED" or metrics.get(rule.metric) is not report.metrics.get(rule.metric)
         else rule
         for rule in report.rules
     ]
-    return replace(report, rules=rules, decision=overall(rules))
+    return replace(report, metrics=metrics, rules=rules, decision=overall(rules))
 
 
 def rule_changes(earlier: Report, later: Report) -> Iterator[RuleChange]:

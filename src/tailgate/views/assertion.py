@@ -44,6 +44,11 @@ def _judged(result: Report | Risk, max_tpr: float | None) -> Report:
     if isinstance(result, Risk) and max_tpr is None and result.rule:
         return Report.of(result)
     if isinstance(result, Risk) and max_tpr is not None:
+        if result.fpr_loosened:
+            raise InputError(
+                f"a limit is a TPR at an FPR of 0.001, but the records were too few for it, so this risk is "
+                f"at {result.fpr:g}. Give more records, or choose the FPR with `fpr={result.fpr:g}`."
+            )
         scope = result.rule.scope if result.rule else "all"
         return Report.of(result).judged(Policy.with_max_tpr(max_tpr, result.confidence, scope))
     raise InputError(

@@ -134,7 +134,7 @@ def _roc(axes: Axes, roc: Curves) -> None:
     styles = [(_BLUE, "-"), (_ORANGE, "--"), (_INK, "-.")]
     for (name, curve), (colour, dashes) in zip(roc.curves.items(), styles, strict=False):
         line = axes.plot(curve.fpr, np.maximum(curve.tpr, least / 10), color=colour, ls=dashes, lw=1.5)[0]
-        entries.append((line, f"{printable(name)[:16]} attack"))
+        entries.append((line, printable(name)[:24] if len(name) > 9 else f"{printable(name)} attack"))
     entries.append((axes.plot([least, 1], [least, 1], color=_GREY, ls=":", lw=1)[0], "guessing"))
     if roc.fpr:
         axes.axvline(roc.fpr, color=_FAINT, lw=0.8, zorder=0)

@@ -92,7 +92,7 @@ def _figures(risk: Risk, tpr: Metric, limits: Sequence[float]) -> Iterator[Figur
     predicted = tpr if risk.basis == "predicted" and tpr.estimate is not None else None
     if tpr.estimate is not None:
         yield Figure("Records that an attacker could identify", _MARKS_CAPTION, tpr)
-    if risk.measurement and (rungs := risk.measurement.rungs):
+    if risk.measurement and len(rungs := risk.measurement.rungs) > 1:
         steps = (f"{number(r.lower)} to {number(r.upper)} with {r.references}" for r in rungs)
         caption = f"The TPR's interval by the number of reference models: {'; '.join(steps)}."
         yield Figure("How the interval narrowed", caption, Climb(rungs, limits))

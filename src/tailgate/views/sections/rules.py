@@ -24,12 +24,14 @@ def summary(report: Report) -> str:
     """Why the report reached its decision."""
     if not report.rules:
         return "No rule was set, so this report only informs."
-    if report.decision == "PASS" and len(report.rules) > 1:
-        return f"All {len(report.rules):,} rules passed."
     sentences = []
     for decision, wording in _OUTCOMES.items():
         if ids := [rule.id for rule in report.rules if rule.decision == decision]:
             sentences.append(wording.format(f"{'rules' if len(ids) > 1 else 'rule'} {listed(ids)}"))
+    if report.decision == "PASS" and len(report.rules) > 1:
+        sentences = [f"All {len(report.rules):,} rules passed."]
+    if accepted := report.outputs and sum(len(check.accepted) for check in report.outputs.checks):
+        sentences.append(f"The baseline file accepts {counted(accepted, 'known finding')}.")
     return " ".join(sentences)
 
 
