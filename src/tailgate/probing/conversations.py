@@ -1,6 +1,5 @@
 """The turn loop: each case's turns in order, and many cases at once."""
 
-import json
 import re
 import uuid
 from collections import deque
@@ -77,7 +76,7 @@ def trial_numbers(cases: Sequence[Case], system: System | None) -> list[int]:
             raise InputError(f"{case!r} {error}") from None
         expected = case.expected if isinstance(case.expected, dict) else {}
         question = [_plain(asked), expected.get("canary"), expected.get("protected")]
-        questions.append(numbers.setdefault(json.dumps(question, sort_keys=True), len(numbers)))
+        questions.append(numbers.setdefault(repr(question), len(numbers)))
     return questions
 
 
@@ -104,5 +103,5 @@ def _plain(value: Any) -> Any:
         return " ".join(_INVISIBLE.sub("", value).casefold().split()).rstrip(".!? ")
     if isinstance(value, dict):
         keys = [key for key in value if not _REQUEST_KEY.fullmatch(key)]
-        return {key: _plain(value[key]) for key in keys or value}
+        return {key: _plain(value[key]) for key in sorted(keys or value)}
     return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,11 @@ def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int,
 
 def _reply(record: dict[str, Any]) -> Reply:
     """Return all that a record holds but its copy of the case."""
-    said = {key: value for key, value in record.items() if not _OF_THE_CASE.match(key)}
-    error = why_cut_short(said) if record.get("output") is not None else "There is no output."
-    return Reply(said if said.keys() - {"output"} else record.get("output"), error)
+    output, keys = record.get("output"), _said_keys(*record)
+    said = {key: record[key] for key in keys} if len(keys) > 1 else output
+    return Reply(said, "There is no output." if output is None else why_cut_short(said))
+
+
+@lru_cache(maxsize=256)
+def _said_keys(*keys: str) -> list[str]:
+    return [key for key in keys if not _OF_THE_CASE.match(key)]

@@ -67,10 +67,11 @@ def _kind(event: Event) -> str:
     return str(data.get("type") or data.get("event") or event.name)
 
 
-def marks_the_end(event: Event) -> bool:
-    """Return whether the event says that the reply is whole."""
-    done = isinstance(event.data, dict) and (event.data.get("done") or any(_reasons(event.data)))
-    return bool(done or _END.search(_kind(event)))
+def has_its_end(events: Sequence[Event]) -> bool:
+    """Tell whether an event says that the reply is whole."""
+    records = [event.data for event in events if isinstance(event.data, dict)]
+    is_named = bool(events and _END.search(_kind(events[-1])))
+    return is_named or any(record.get("done") or any(_reasons(record)) for record in records)
 
 
 def why_cut_short(response: object, *, length_is_chosen: bool = False) -> str | None:

@@ -23,11 +23,12 @@ from tailgate.files.lines import MOST_LINE_BYTES
 from tailgate.files.records import parse_json
 from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
-from tailgate.systems.streams import Event, marks_the_end, parse_events, why_cut_short
+from tailgate.systems.streams import Event, has_its_end, parse_events, why_cut_short
 from tailgate.systems.templates import fill_text
 
 MOST_RETRY_AFTER = 300
 
+_STREAM_TYPES = "event-stream|ndjson|jsonl"
 _STREAM = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
 _LENGTH_KEY = re.compile(r"'(max_?(new_|completion_|output_?)?tokens|num_predict)':", re.IGNORECASE)
 _ADVICE = {
@@ -100,7 +101,7 @@ class Server(Called):
         if not response.is_success:
             raise _status_failure(response)
         kind = response.headers.get("content-type", "")
-        chunks = call.pieces if re.search("event-stream|ndjson|jsonl|text/plain", kind) else []
+        chunks = call.pieces if re.search(f"{_STREAM_TYPES}|text/plain", kind) else []
         size = 0
         for chunk in response.iter_bytes():
             chunks.append(chunk)
@@ -108,6 +109,8 @@ class Server(Called):
                 raise CallFailed(f"The response is larger than {MOST_LINE_BYTES >> 20} MB.")
             if call.is_late:
                 raise self.timed_out()
+            if chunk.rstrip().endswith(b"data: [DONE]") and "transfer-encoding" not in response.headers:
+                break  # the server may keep the connection open
         return b"".join(chunks)
 
     def assembled(self, pieces: list[Any]) -> object:
@@ -117,10 +120,12 @@ class Server(Called):
             return None
 
     def _parsed(self, content: bytes, kind: str) -> Reply:
+        if re.search(_STREAM_TYPES, kind):
+            return self._streamed(content)
         try:
             response = parse_json(content.decode())
         except ValueError:
-            if "event-stream" in kind or _STREAM.match(content) or re.match(rb"\s*\{.*\}\s*\n", content):
+            if _STREAM.match(content) or re.match(rb"\s*\{.*\}\s*\n", content):
                 return self._streamed(content)
             if "text/plain" not in kind:
                 raise CallFailed("The response is not JSON, or is nested too deep.") from None
@@ -129,7 +134,7 @@ class Server(Called):
 
     def _streamed(self, content: bytes) -> Reply:
         events, fault = parse_events(content)
-        is_marked = any(map(marks_the_end, events))
+        is_marked = has_its_end(events)
         fault = fault or self._cut([event.data for event in events])
         if self.marks_every_end and not is_marked:
             fault = fault or BROKE_OFF
