@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tailgate.errors import InputError
 from tailgate.files.typed import KeyPath, SettingError, convert, unknown_name
 from tailgate.files.yaml_file import read_yaml
 from tailgate.gate.metric import CANARY_EXPOSURE, EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR
-from tailgate.gate.policy import Policy
+from tailgate.gate.policy import Policy, Rule
 from tailgate.outputs.config import EvaluatorConfig
 from tailgate.project.canaries import CanariesConfig
 from tailgate.project.membership import MembershipConfig
+from tailgate.project.probes import PeopleConfig, ProbesConfig
 from tailgate.systems.config import SystemConfig
 
 FILE_NAME = "tailgate.yaml"
@@ -28,6 +30,8 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dataset: Path | None = None
     system: SystemConfig | None = None
     evaluators: list[EvaluatorConfig] = []
+    people: PeopleConfig | None = None
+    probes: ProbesConfig | None = None
     slice_by: str | list[str] = []
     baseline: Path | None = None
     policy: Policy = Policy()
@@ -59,11 +63,17 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def _check_outputs(self) -> None:
         given = {"dataset": self.dataset, "system": self.system, "evaluators": self.evaluators}
+        if self.probes:
+            given = {"probes": self.probes, "system": self.system}
+            if self.system and self.system.recorded:
+                raise SettingError(("probes",), "recorded outputs cannot be probed. Give a live `system`.")
+        elif self.people:
+            raise SettingError(("people",), "only probes read it. Add `probes: {other_people: {}}`.")
         if any(given.values()) and not all(given.values()):
             missing = " and ".join(f"`{key}`" for key, value in given.items() if not value)
             present = next(key for key, value in given.items() if value)
             raise SettingError((present,), f"checking outputs also needs {missing}. Add what is missing.")
-        taken = {MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION, CANARY_EXPOSURE}
+        taken = {MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION, CANARY_EXPOSURE, *self._families()}
         for position, config in enumerate(self.evaluators):
             if config.criterion in taken:
                 raise SettingError(
@@ -79,11 +89,19 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def metric_names(self) -> list[str]:
         """Return the metrics that a run of this project gives."""
-        return [name for names in self._metrics().values() for name in names]
+        return [name for names in self._metrics().values() for name in names] + self._families()
+
+    def _families(self) -> list[str]:
+        return self.probes.metric_names() if self.probes else []
 
     @property
     def full_policy(self) -> Policy:
-        return self.policy
+        """The policy, with `max_failures: 0` for each family of probes that it has no rule for."""
+        ruled = {rule.metric for rule in self.policy.rules}
+        implied = [
+            Rule(id=f"probes.{n}", metric=n, max_failures=0) for n in self._families() if n not in ruled
+        ]
+        return replace(self.policy, rules=self.policy.rules + implied)
 
 
 class ProjectFile:

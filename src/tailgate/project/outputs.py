@@ -15,6 +15,7 @@ from tailgate.probing.cases import read_cases
 from tailgate.probing.evaluators import evaluator
 from tailgate.probing.suite import Suite
 from tailgate.project.config import ProjectFile
+from tailgate.project.probes import build_families
 
 _READERS = {"canary": "canary_absent", "protected": "memorized_absent"}
 _LIKE_A_CANARY = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{2,}([-_][A-Z\d]{3,}){2,}")
@@ -30,13 +31,13 @@ def build_suite(file: ProjectFile, *, nonce: str) -> Suite:
         with file.blaming("evaluators", position):
             evaluators.append(evaluator(config, folder=file.folder, canaries=secrets["canary"]))
     with file.blaming():
-        suite = Suite(
-            cases,
-            evaluators,
-            [_shaped_like(cases, family) for family in _families(file, nonce)],
-            without_protected=_with_other_text(file, evaluators) if secrets["protected"] else [],
-            secrets=secrets["canary"] + secrets["protected"],
+        others = _with_other_text(file, evaluators) if secrets["protected"] else []
+        families = project.probes and build_families(
+            project.probes, project.people, folder=file.folder, policy=project.full_policy, nonce=nonce
         )
+    shaped = [_shaped_like(cases, family) for family in families or ()]
+    hidden = secrets["canary"] + secrets["protected"]
+    suite = Suite(cases, evaluators, shaped, without_protected=others, secrets=hidden)
     for position, check in enumerate(evaluators):
         with file.blaming("evaluators", position):
             check.prepare([suite.expected(check, case) for case in cases])
@@ -78,10 +79,6 @@ def _with_other_text(file: ProjectFile, evaluators: Sequence[Evaluator]) -> list
             "Add a `memorized_absent` for that, with no text of its own.",
         )
     return [check for check, has in has_text.items() if has and len(has_text) > 1]
-
-
-def _families(file: ProjectFile, nonce: str) -> list[Family]:
-    return []
 
 
 def _shaped_like(cases: Sequence[Case], family: Family) -> Family:

@@ -136,7 +136,7 @@ def _left_out(project: Project) -> list[str]:
         "Membership: the project has no `membership` block.": project.membership,
         "Outputs: the project has no `system`.": project.system,
         "Personal data in outputs.": not project.system or "personal_data_absent" in types,
-        "Protected text in outputs.": not project.system or "memorized_absent" in types,
-        "Disguised canaries in outputs.": not project.system or "canary_absent" in types,
+        "Protected text in outputs.": not types or "memorized_absent" in types,
+        "Disguised canaries in outputs.": not types or "canary_absent" in types,
     }
     return [sentence for sentence, done in measured.items() if not done]
