@@ -9,6 +9,7 @@ from tailgate.frameworks.protocol import Loss, Reading
 from tailgate.gate.policy import Scope
 from tailgate.gate.risk import Family, Method, Risk
 from tailgate.gate.subject import Release
+from tailgate.membership.tokens.extraction import USUAL_TRIES
 
 
 def audit(
@@ -32,6 +33,7 @@ def audit(
     max_length: int | None = None,
     base: Any | Literal[False] = None,
     batch_size: int | None = None,
+    tries: int = USUAL_TRIES,
     method: Method = "tailgate",
     calibration: CalibrationSource = None,
     confidence: float = 0.95,
@@ -67,7 +69,7 @@ def audit(
         base: The model before it met the members; for transformers, also a folder or hub name. A causal
             language model with a PEFT adapter is its own base, unless this is False.
         batch_size: By default, the loader's, or one that suits the size of the records.
-        fpr, method, calibration, confidence: As for `estimate`.
+        tries, fpr, method, calibration, confidence: As for `estimate`.
 
     Returns:
         The risk. Its `basis` says whether it was measured or predicted.
@@ -88,6 +90,7 @@ def audit(
         budget=budget,
         max_seconds=max_seconds,
         release=release,
+        tries=tries,
         method=method,
         calibration=calibration,
         confidence=confidence,

@@ -1,15 +1,19 @@
 """Membership risk from losses."""
 
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from tailgate.auditing.climb.ladder import climb
 from tailgate.auditing.evidence import NOT_COMPARED, CalibrationSource, Evidence, Question
-from tailgate.frameworks.protocol import Tuning
+from tailgate.frameworks.protocol import NAMES, Tuning
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.policy import Scope
 from tailgate.gate.risk import Family, LossKind, Method, Risk
+from tailgate.membership.tokens.extraction import USUAL_TRIES
+from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_vector
 
 
@@ -22,6 +26,7 @@ def estimate(
     scope: Scope = "all",
     family: Family | None = None,
     tuning: Tuning | None = None,
+    tries: int = USUAL_TRIES,
     loss: LossKind = "cross_entropy",
     method: Method = "tailgate",
     base: tuple[ArrayLike, ArrayLike] | None = None,
@@ -46,6 +51,7 @@ def estimate(
         scope: With `all`, the limit also holds for each slice and for people. `overall` limits the average.
         family: The kind of model, which narrows the interval.
         tuning: How a language model was fine-tuned, which narrows a prediction from token losses.
+        tries: With token losses, how many samples the result's `extraction` allows.
         loss: `cross_entropy`, `squared`, or `other`, which is judged on ranks alone.
         method: `paper` gives the published estimator in place of Tailgate's own.
         base: The base model's, or an earlier checkpoint's, losses on the same members and non-members in
@@ -67,10 +73,25 @@ def estimate(
     True
     """
     question = Question.of(
-        fpr=fpr, max_tpr=max_tpr, scope=scope, method=method, calibration=calibration, confidence=confidence
+        fpr=fpr,
+        max_tpr=max_tpr,
+        scope=scope,
+        tries=tries,
+        method=method,
+        calibration=calibration,
+        confidence=confidence,
     )
+    sides, tokens, base_tokens = (members, non_members), None, None
+    if family == "finetuned_language" and _holds_tokens(members):
+        tokens = list(map(TokenScores.from_losses, sides, NAMES))
+        sides = tokens[0].losses, tokens[1].losses
+        if isinstance(base, Sequence) and len(base) == 2 and _holds_tokens(base[0]):
+            base_tokens = [TokenScores.from_losses(side, "base") for side in base]
+            base = base_tokens[0].losses, base_tokens[1].losses
     evidence = Evidence(
-        losses=[as_vector(members, "members"), as_vector(non_members, "non_members")],
+        losses=list(map(as_vector, sides, NAMES)),
+        tokens=tokens,
+        base_tokens=base_tokens,
         loss=loss,
         family=family,
         base=base,
@@ -82,3 +103,9 @@ def estimate(
         tuning=tuning,
     )
     return climb(evidence, question)
+
+
+def _holds_tokens(records: Any) -> bool:
+    """Whether each record is an array of losses. A column of single losses is not."""
+    first = list(islice(records, 100)) if isinstance(records, Iterable) else []
+    return any(hasattr(own, "__len__") and getattr(own, "ndim", 1) and len(own) > 1 for own in first)

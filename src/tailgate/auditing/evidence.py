@@ -12,6 +12,7 @@ from tailgate.errors import InputError, unknown
 from tailgate.frameworks.protocol import Description, Tuning
 from tailgate.gate.intervals import check_confidence
 from tailgate.gate.measurement import Measurement
+from tailgate.gate.metric import EXTRACTION
 from tailgate.gate.policy import Policy, Rule, Scope
 from tailgate.gate.risk import Family, LossKind, Method
 from tailgate.gate.subject import Release, Subject
@@ -19,6 +20,7 @@ from tailgate.membership.attacks.epsilon import USUAL_DELTA
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.estimator.calibration import Calibration, shipped
 from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.tokens.extraction import USUAL_TRIES
 from tailgate.membership.tokens.scores import TokenScores
 
 LOWEST_FPR, HIGHEST_FPR = 0.0001, 0.1
@@ -95,11 +97,18 @@ class Evidence:
         _check_choice("loss", self.loss, LossKind)
         if self.family is not None:
             _check_choice("family", self.family, Family)
+        if self.tuning is not None:
+            _check_choice("tuning", self.tuning, Tuning)
 
     @property
     def sizes(self) -> tuple[int, int]:
         """The number of members and of non-members."""
         return len(self.losses[0]), sum(map(len, self.losses[1:]))
+
+    @property
+    def token_counts(self) -> Ints | None:
+        """Each record's number of scored tokens, members first; None unless the model is a language model."""
+        return np.concatenate([own.lengths for own in self.tokens]) if self.tokens else self.lengths
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,7 @@ class Question:
     predicting: bool = True
     delta: float = USUAL_DELTA
     seed: int = 0
+    tries: int = USUAL_TRIES
 
     @classmethod
     def of(
@@ -167,7 +177,8 @@ class Question:
     @property
     def wants_references(self) -> bool:
         """Whether reference models are to be trained, if there is a way."""
-        return bool(self.references or (self.rules and self.budget != 0))
+        limited = any(rule.metric != EXTRACTION for rule in self.rules)
+        return bool(self.references or (limited and self.budget != 0))
 
 
 def members_first(is_member: Flags) -> Ints:

@@ -44,8 +44,7 @@ class References:
         target: ArrayLike,
         is_member: ArrayLike,
         loss: LossKind | None = None,
-        ids: ArrayLike | None = None,
-        traces: ArrayLike | None = None,
+        **columns: ArrayLike | None,
     ) -> None:
         """Write the file that `tailgate attack` reads. The arguments are those of `attacks.save_scores`."""
         save_scores(
@@ -55,8 +54,7 @@ class References:
             references=self.signal,
             membership=self.member,
             loss=loss or self.loss,
-            ids=ids,
-            traces=traces,
+            **columns,
         )
 
     def __repr__(self) -> str:

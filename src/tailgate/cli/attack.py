@@ -17,6 +17,7 @@ def command(
         typer.Option(help="False-positive rate. Default: 0.001, raised for small sets if there is no rule."),
     ] = None,
     max_tpr: Annotated[float | None, typer.Option(help="Gate on this TPR; without it, only inform.")] = None,
+    scope: Annotated[str, typer.Option(help="all, or overall to limit the average alone.")] = "all",
     references: Annotated[
         int | None, typer.Option(help="Use only the first so many reference models.")
     ] = None,
@@ -36,10 +37,11 @@ def command(
 ) -> None:
     """Measure membership risk with LiRA, RMIA and other attacks that use reference models."""
     from tailgate.auditing.scores.report import attack_file
-    from tailgate.gate.policy import Policy
+    from tailgate.files.typed import convert
+    from tailgate.gate.policy import Policy, Scope
     from tailgate.membership.roc import USUAL_FPRS
 
-    policy = Policy.with_max_tpr(max_tpr, confidence)
+    policy = Policy.with_max_tpr(max_tpr, confidence, convert(scope, Scope))
     report = attack_file(
         scores,
         fpr=USUAL_FPRS[0] if fpr is None and policy.rules else fpr,  # a rule never slides to another FPR

@@ -60,7 +60,7 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         labels: Files of labels, where those two hold logits or probabilities alone.
         column, membership_column, slice_by, groups: The columns of the losses, membership, slices and people.
         model: A model to compute the losses with.
-        family, fpr, loss, method, tuning, base, calibration: As for `tailgate.estimate`.
+        family, fpr, loss, method, tuning, tries, base, calibration: As for `tailgate.estimate`.
         release: As for `tailgate.audit`.
     """
 
@@ -77,6 +77,7 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     loss: LossKind = "cross_entropy"
     method: Method = "tailgate"
     tuning: Literal["full", "lora", "dp_sgd"] | None = None
+    tries: Annotated[int, Meta(ge=1)] = 100
     release: Release = "weights"
     labels: FilePair | tuple[str, str] | None = None
     base: FilePair | tuple[str, str] | None = None
@@ -110,7 +111,8 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def metric_names(self) -> list[str]:
         """Return the metrics that a rule can name."""
         attacked = [MEASURED_TPR] if self.model or self.base or self.references else []
-        return [MEMBERSHIP_TPR, *attacked]
+        by_token = [EXTRACTION] if self.model or self.family == "finetuned_language" else []
+        return [MEMBERSHIP_TPR, *attacked, *by_token]
 
 
 def measure_membership(config: MembershipConfig, *, folder: Path, policy: Policy) -> Report:
@@ -128,6 +130,7 @@ def measure_membership(config: MembershipConfig, *, folder: Path, policy: Policy
         rules=rules,
         method=config.method,
         release=config.release,
+        tries=config.tries,
         references=model.references if model else 0,
         budget=limits.budget if limits else None,
         max_seconds=limits.max_seconds if limits else None,

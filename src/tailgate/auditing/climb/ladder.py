@@ -17,6 +17,7 @@ from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.risk import Risk
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, count_at_rate, resolvable_fpr
+from tailgate.membership.tokens.extraction import extraction
 
 RUNGS = (2, 4, 8, 16, 32, 64)
 COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a fine-tune
@@ -83,9 +84,15 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
         f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
         "prediction was fitted on."
     )
+    extracted = [
+        extraction(*own.tokens, tries=question.tries, confidence=question.confidence)
+        for own in (evidence, *evidence.alternatives)
+        if own.tokens
+    ]
     return replace(
         risk,
         notes=notes,
+        extraction=max(extracted, key=lambda metric: metric.upper or 1, default=None),
         fpr_loosened=loosened,
         doubt=evidence.doubt or risk.doubt,
         control=risk.control or (predicted if risk.roc and risk.familiar and risk.upper < 1 else None),

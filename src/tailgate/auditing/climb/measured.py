@@ -16,8 +16,9 @@ from tailgate.membership.attacks.likeness import unlikeness
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled import pooled_risk
+from tailgate.membership.pooled import PooledRisk, pooled_risk
 from tailgate.membership.roc import USUAL_FPRS, count_at_rate
+from tailgate.membership.tokens.references import measured_from_references
 
 MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
 
@@ -79,7 +80,7 @@ class Measurer:
             return unmeasured(replace(risk, tpr=tpr), proved, None if found.comparable else found.next_step)
         control = f"The model behaves like its {signals.models} reference models, whose members are known."
         risk = replace(risk, basis="measured", familiar=True, doubt=None, control=control, notes=[])
-        if found.conclusive and self._source.stored:
+        if found.conclusive and self._source.stored and not self._parts and self._people is None:
             overall = attacked
         else:
             overall, parts = self._pooled(signals, first.fpr)
@@ -107,16 +108,39 @@ class Measurer:
         masks = {name: np.isin(records, part.records) for name, part in self._parts.items()}
         masks = {name: mask for name, mask in masks.items() if mask.any()}
 
-        def pool(columns: Any, parts: dict[str, Flags]) -> Any:
-            return pooled_risk(
+        def pool(columns: Any, parts: dict[str, Flags]) -> PooledRisk:
+            people = None if self._people is None else self._people[records[columns]]
+            found = pooled_risk(
                 signal[:, columns],
                 member[:, columns],
                 fpr=fpr,
                 confidence=self._question.confidence,
                 loss=evidence.loss,
                 parts=parts,
-                people=None if self._people is None else self._people[records[columns]],
+                people=people,
                 members_only=source.members_only,
+            )
+            if (lengths := evidence.token_counts) is None:
+                return found
+
+            # A language model's noise depends on each text's length, and has a calibration of its own.
+            def of_texts(own: Any, confidence: float) -> Metric:
+                target, is_member = signals.target[chosen][own], self._is_member[chosen][own]
+                return measured_from_references(
+                    target,
+                    is_member,
+                    signal[:, own],
+                    member[:, own],
+                    lengths=lengths[records[own]],
+                    fpr=fpr,
+                    confidence=confidence,
+                )
+
+            joint = 1 - (1 - self._question.confidence) / max(1, len(parts))
+            by_text = {name: of_texts(mask, joint) for name, mask in parts.items()}
+            by_text = {name: own for name, own in by_text.items() if own.estimate is not None}
+            return found._replace(
+                overall=of_texts(columns, self._question.confidence), parts=found.parts | by_text
             )
 
         by_part = pool(slice(None), masks)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tailgate.auditing.climb.parts import PEOPLE, Part
 from tailgate.auditing.evidence import Evidence, Question
 from tailgate.errors import InputError
+from tailgate.frameworks.protocol import select
 from tailgate.gate.measurement import CONCLUSIVE_REFERENCES, Measurement, OperatingPoint
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Family, Risk
@@ -16,15 +17,22 @@ from tailgate.membership.attacks.base_model import with_base_attacks
 from tailgate.membership.attacks.results import attack_result
 from tailgate.membership.estimator.calibration import law_key
 from tailgate.membership.estimator.mistakes import refuse_mistakes
-from tailgate.membership.estimator.prediction import predict
+from tailgate.membership.estimator.prediction import Prediction, predict
 from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.roc import count_at_rate
+from tailgate.membership.tokens.attacks import token_attacks
+from tailgate.membership.tokens.prediction import predict_from_tokens
+from tailgate.membership.tokens.scores import TokenScores
 
 _FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
 
 _MEASURE = (
     "Measure it with reference models: give `tailgate.audit` the model and `max_tpr`, or add `references`."
+)
+_WEAK = (
+    "The attacks that were run use no reference models. Those that do can identify a hundred times as many "
+    "records, so these can fail a rule and never pass one."
 )
 _UNFAMILIAR = (
     f"These losses are unlike those that the prediction was fitted on, so it cannot pass. {_MEASURE}"
@@ -57,6 +65,10 @@ class Predictor:
         self._evidence, self._question, self._fpr = evidence, question, fpr
         self._family: Family | None = evidence.family or question.calibration.family
         fitted = question.calibration
+        by_tokens = (
+            evidence.tokens and evidence.base_tokens and question.method != "paper" and not fitted.loss
+        )
+        self._tokens = [*(evidence.tokens or ()), *(evidence.base_tokens or ())] if by_tokens else []
         if fitted.loss and (self._family, evidence.loss, question.method) != (
             fitted.family,
             fitted.loss,
@@ -74,14 +86,8 @@ class Predictor:
         if not evidence.doubt:  # near-duplicates can have equal losses
             refuse_mistakes(losses, comparable=evidence.comparable)
         measurement = self._attacks()
-        risk, proved = self._assess(losses, measurement, records_each(people))
-        notes = []
-        if measurement and not measurement.references:
-            notes.append(
-                "The attacks that were run use no reference models. Those that do can identify a hundred "
-                "times "
-                "as many records, so these can fail a rule and never pass one."
-            )
+        risk, proved = self._assess(losses, self._tokens, measurement, records_each(people))
+        notes = [_WEAK] if measurement and not measurement.references else []
         risk = replace(risk, notes=notes, doubt=None if risk.familiar else _UNFAMILIAR)
         return self._with_parts(risk, parts, people) if parts or people is not None else risk, proved
 
@@ -91,7 +97,10 @@ class Predictor:
     def _attacks(self) -> Measurement | None:
         """The attacks that need no reference model, after any that the user ran."""
         evidence, confidence = self._evidence, self._question.confidence
-        measurement, scores = evidence.measurement, evidence.attacks
+        measurement, scores = evidence.measurement, dict(evidence.attacks)
+        if evidence.tokens:
+            by_set = list(map(token_attacks, evidence.tokens, evidence.base_tokens or (None, None)))
+            scores |= {name: [own[name] for own in by_set] for name in by_set[0]}
         if scores and not measurement:
             attacks = [
                 attack_result(
@@ -111,36 +120,23 @@ class Predictor:
         return with_base_attacks(measurement, sides, evidence.base, evidence.loss, self._fpr, confidence)
 
     def _assess(
-        self, losses: LossStatistics, measurement: Measurement | None = None, records_each: float = 1
+        self,
+        losses: LossStatistics,
+        tokens: Sequence[TokenScores],
+        measurement: Measurement | None = None,
+        records_each: float = 1,
     ) -> tuple[Risk, float]:
         question, fpr = self._question, self._fpr
         on_losses = losses.roc.point(fpr, question.confidence)
         attacked = measurement.strongest(fpr) if measurement else None
         proved = max(proof(on_losses.tpr, on_losses.lower, records_each), proof_of(attacked, records_each))
-        takes_rmia = law_key(ranks=True, family=self._family, rmia=True) in question.calibration.laws
-        rmia = _rmia(measurement, losses, fpr) if takes_rmia else None
-        aucs = {attack.name: attack.auc for attack in measurement.attacks} if measurement else {}
-        found = predict(
-            losses,
-            question.calibration,
-            fpr=fpr,
-            family=self._family,
-            method=question.method,
-            rmia=rmia,
-            base_auc=aucs.get("base"),
-            proved=proved,
-            confidence=question.confidence,
-        )
+        found = self._predict(losses, tokens, measurement, proved)
         tpr, lower, upper, familiar = found.tpr, found.lower, found.upper, found.familiar
         conclusive = bool(measurement and measurement.conclusive)
         if attacked and conclusive:
             tpr, lower, upper, familiar = attacked.estimate or 0, proved, attacked.upper or 1, True
         elif attacked and question.method != "paper":
             tpr = max(tpr, attacked.estimate or 0)
-        if rmia and measurement and measurement.references > 2:
-            lower = (
-                proved  # RMIA is then stronger than the calibration expects, which suits only the upper end
-            )
         tpr = max(tpr, lower)
         risk = replace(
             blank_risk(self._evidence, question, fpr, losses.sizes),
@@ -148,7 +144,7 @@ class Predictor:
             lower=lower,
             upper=max(upper, tpr, on_losses.upper),
             basis="measured" if conclusive else "predicted",
-            family=getattr(found, "family", self._family),
+            family=self._family if tokens else getattr(found, "family", self._family),
             familiar=familiar,
             loss_tnr=losses.roc.tnr(fpr),
             loss_auc=losses.roc.auc,
@@ -164,6 +160,39 @@ class Predictor:
         )
         return risk, proved
 
+    def _predict(
+        self,
+        losses: LossStatistics,
+        tokens: Sequence[TokenScores],
+        measurement: Measurement | None,
+        proved: float,
+    ) -> Prediction:
+        """`tokens` are the model's on the two sets, then the base's; or none."""
+        question, fpr = self._question, self._fpr
+        if tokens:
+            found = predict_from_tokens(
+                tokens[:2], tokens[2:], fpr=fpr, confidence=question.confidence, tuning=self._evidence.tuning
+            )
+            # An attack that beats the prediction shows that the prediction does not hold for this model.
+            upper = 1.0 if proved > found.tpr else found.upper
+            return found._replace(lower=max(found.lower, proved), upper=upper)
+        takes_rmia = law_key(ranks=True, family=self._family, rmia=True) in question.calibration.laws
+        rmia = _rmia(measurement, losses, fpr) if takes_rmia else None
+        aucs = {attack.name: attack.auc for attack in measurement.attacks} if measurement else {}
+        found = predict(
+            losses,
+            question.calibration,
+            fpr=fpr,
+            family=self._family,
+            method=question.method,
+            rmia=rmia,
+            base_auc=aucs.get("base"),
+            proved=proved,
+            confidence=question.confidence,
+        )
+        # RMIA with more references is stronger than the calibration expects, which suits only the top.
+        return found._replace(lower=proved) if rmia and measurement and measurement.references > 2 else found
+
     def _next_step(self, measurement: Measurement | None) -> str:
         if measurement and not measurement.comparable and measurement.next_step:
             return measurement.next_step
@@ -177,28 +206,34 @@ class Predictor:
 
     def _with_parts(self, risk: Risk, parts: Sequence[Part], people: Ints | None) -> Risk:
         """A part's prediction can hold back a PASS. Only an attack on it can prove a FAIL."""
-        losses, members = np.concatenate(self._evidence.losses), risk.members
-        sides = {
-            part.name: (
-                losses[part.records[part.records < members]],
-                losses[part.records[part.records >= members]],
-            )
+        members = risk.members
+        views = {
+            part.name: (part.records[part.records < members], part.records[part.records >= members] - members)
             for part in parts
         }
-        if people is not None:
-            sides[PEOPLE] = (
-                _means(losses[:members], people[:members]),
-                _means(losses[members:], people[members:]),
+        figures = {
+            name: (
+                select(self._evidence.losses, rows),
+                [own.select(side) for own, side in zip(self._tokens, 2 * rows, strict=False)],
             )
-        joint = 1 - (1 - risk.confidence) / len(sides)
+            for name, rows in views.items()
+            if min(map(len, rows)) >= _FEWEST_IN_PART
+        }
+        if people is not None:
+            owners = [np.unique(side, return_inverse=True)[1] for side in np.split(people, [members])]
+            if min(side.max() + 1 for side in owners) >= _FEWEST_IN_PART:
+                means = (
+                    np.bincount(side, own) / np.bincount(side)
+                    for own, side in zip(self._evidence.losses, owners, strict=True)
+                )
+                figures[PEOPLE] = tuple(means), list(map(_joined, self._tokens, 2 * owners))
         risks, metrics = {}, {}
-        for name, (inside, outside) in sides.items():
-            if min(len(inside), len(outside)) >= _FEWEST_IN_PART:
-                statistics = self._statistics(inside, outside)
-                risks[name] = own = self._assess(statistics)[0]
-                point = statistics.roc.point(self._fpr, joint)
-                lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else records_each(people))
-                metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
+        for name, (losses, tokens) in figures.items():
+            statistics = self._statistics(*losses)
+            risks[name] = own = self._assess(statistics, tokens)[0]
+            point = statistics.roc.point(self._fpr, 1 - (1 - risk.confidence) / len(figures))
+            lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else records_each(people))
+            metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
         resolved = {
             name for name, own in risks.items() if count_at_rate(self._fpr, min(own.members, own.non_members))
         }
@@ -225,9 +260,10 @@ def proof_of(attacked: Metric | None, records_each: float) -> float:
     return proof(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
 
 
-def _means(losses: Floats, people: Ints) -> Floats:
-    codes = np.unique(people, return_inverse=True)[1]
-    return np.asarray(np.bincount(codes, losses) / np.bincount(codes))
+def _joined(tokens: TokenScores, people: Ints) -> TokenScores:
+    """The tokens of all of a person's records as one record."""
+    in_order = tokens.select(np.argsort(people, kind="stable"))
+    return TokenScores(np.bincount(people, tokens.lengths).astype(np.int64), in_order.log_probability)
 
 
 def _rmia(measurement: Measurement | None, losses: LossStatistics, fpr: float) -> OperatingPoint | None:

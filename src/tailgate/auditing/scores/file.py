@@ -16,11 +16,11 @@ from tailgate.files.atomic import atomic_writer
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags, Signals, as_flags, as_members, as_table
 
-FORMAT = 1
+FORMAT = 2
 MOST_RECORDS = 5_000_000
 MOST_MODELS = 5_000
 
-_OPTIONAL = ("format", "loss", "ids", "traces")
+_OPTIONAL = ("format", "loss", "ids", "traces", "lengths", "groups", "classes")
 _APART = ("target", "is_member", "references", "membership")
 _STACKED = ("signal", "member")
 
@@ -33,6 +33,9 @@ class Scores:
     is_member: Flags
     ids: NDArray[Any] | None
     traces: NDArray[Any] | None
+    lengths: NDArray[Any] | None
+    groups: NDArray[Any] | None
+    classes: NDArray[Any] | None
 
     @classmethod
     def of(cls, arrays: Arrays, *, references: int | None = None) -> "Scores":
@@ -54,12 +57,17 @@ class Scores:
             membership=np.atleast_1d(arrays["membership"])[:references],
             loss=cast("LossKind", str(arrays.get("loss", "cross_entropy"))[:40]),
         )
-        ids, traces = arrays.get("ids"), arrays.get("traces")
-        for name, array, axes in (("ids", ids, 1), ("traces", traces, 2)):
+        further = {name: arrays.get(name) for name in _OPTIONAL[2:]}
+        for name, array in further.items():
+            axes = 2 if name == "traces" else 1
             if array is not None and array.shape[axes - 1 :] != (signals.records,):
                 shape = f"({'epochs, ' * (axes - 1)}{signals.records})"
                 raise InputError(f"{name}: must have the shape {shape}, but it has {array.shape}.")
-        return cls(signals, as_members(arrays["is_member"], signals.records), ids, traces)
+        if (lengths := further["lengths"]) is not None and not (
+            lengths.dtype.kind in "iuf" and (lengths >= 1).all()
+        ):
+            raise InputError("lengths: must hold each record's number of scored tokens, 1 or more.")
+        return cls(signals, as_members(arrays["is_member"], signals.records), **further)
 
 
 def scores_in(arrays: Arrays, *, target: int | None = None, references: int | None = None) -> Scores:
@@ -116,6 +124,9 @@ def save_scores(
     loss: LossKind = "cross_entropy",
     ids: ArrayLike | None = None,
     traces: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
 ) -> None:
     """Write the file that `tailgate attack` reads. It shows who was a member, so only its owner can read it.
 
@@ -124,15 +135,18 @@ def save_scores(
         target, is_member, references, membership, loss: As for `measure`.
         ids: A name or number for each record, to list the ones most at risk by.
         traces: The target's loss on each record after each epoch, [epochs, n], for LT-IQR.
+        lengths: For a language model, each record's number of scored tokens.
+        groups, classes: Each record's person, and its class or slice. A limit then holds for these too.
     """
     if Path(path).suffix.lower() != ".npz":
         raise InputError(f"{path}: a scores file's name must end in .npz.")
     tables = {"target": target, "references": references, "membership": membership, "traces": traces}
     arrays = {name: as_table(values, name) for name, values in tables.items() if values is not None}
     arrays |= {"is_member": as_table(is_member, "is_member"), "loss": np.array(loss)}
-    if ids is not None:
-        names = np.asarray(ids)
-        arrays["ids"] = names.astype(str) if names.dtype.kind in "OT" else names
+    for name, values in {"ids": ids, "lengths": lengths, "groups": groups, "classes": classes}.items():
+        if values is not None:
+            array = np.asarray(values)
+            arrays[name] = array.astype(str) if array.dtype.kind in "OT" else array
     Scores.of(arrays)
     with atomic_writer(path, private=True) as file:
         np.savez(file, format=FORMAT, **arrays)  # type: ignore[arg-type]

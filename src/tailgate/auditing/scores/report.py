@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,18 @@ def _evidence(scores: Scores) -> Evidence:
     signals, is_member = scores.signals, scores.is_member
     losses = losses_from_signals(signals.target, signals.loss)
     references = ReferenceModels(lambda models: signals, members_first(is_member), stored=signals.models)
-    return Evidence([losses[is_member], losses[~is_member]], loss=signals.loss, references=references)
+
+    def sides(values: Any) -> Any:
+        return None if values is None else [values[is_member], values[~is_member]]
+
+    return Evidence(
+        sides(losses),
+        loss=signals.loss,
+        classes=sides(scores.classes),
+        people=sides(scores.groups),
+        lengths=None if scores.lengths is None else np.concatenate(sides(scores.lengths)),
+        references=references,
+    )
 
 
 def _rankings(suite: Suite, measurement: Measurement, traced: dict[str, Floats]) -> dict[str, Floats]:
