@@ -89,7 +89,7 @@ def test_more_references_than_there_are_is_an_error_with_both_numbers(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade Tailgate"),
+        ({"format": 99}, "Upgrade Tailgate"),
         ({"format": "one"}, "Upgrade Tailgate"),
         ({"is_member": None}, "no array named is_member"),
         ({"membership": None}, "no array named membership"),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tailgate.auditing.comparability.blind import ALIKE_AUC, blind_auc, clearly_differ
@@ -13,7 +12,6 @@ from tailgate.auditing.comparability.similar import many_near_duplicates
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import select
 from tailgate.frameworks.survey import Digests, Survey
-from tailgate.gate.risk import Risk
 from tailgate.membership.losses import Floats, Ints
 
 _FEWEST = 10  # records in a set
@@ -40,9 +38,6 @@ class Comparability(NamedTuple):
     comparable: bool
     doubt: str | None
     notes: list[str]
-
-    def noted(self, risk: Risk, notes: Sequence[str]) -> Risk:
-        return replace(risk, notes=[*self.notes, *notes, *risk.notes])
 
 
 class _Kept:
