@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast, get_args
@@ -16,9 +17,9 @@ from tailgate.gate.risk import Family
 from tailgate.membership.estimator.calibration import PAPER, SHIPPED, Calibration, Law, Peer, law_key
 from tailgate.membership.estimator.features import COLUMNS, RISING, Features, strength
 from tailgate.membership.estimator.paper import paper_rows, paper_tpr
-from tailgate.membership.estimator.prediction import RANKS_WIDER, is_informative
+from tailgate.membership.estimator.prediction import RANKS_WIDER, is_informative, presence
 from tailgate.membership.estimator.statistics import LossStatistics
-from tailgate.membership.losses import Floats
+from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.roc import count_at_rate
 
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -30,6 +31,8 @@ _HUBER, _ROUNDS = 0.12, 6  # an error past this counts by its size rather than i
 _FAMILY_SLOPE = np.array([0.15 * (column in ("gap", "tail_1", "tail_10")) for column in COLUMNS])
 _POOLED_DATA = 2  # a family's error is drawn towards everyone's as if by this many more data sets
 _MISSED = (0.03, 0.015)  # the shares of held-out set-ups left below and above the interval
+_MISSED_IN_A_FAMILY = (0.04, 0.02)
+_INNER_FOLDS = 8
 _Z = float(ndtri(0.975))
 
 
@@ -41,6 +44,7 @@ class Model:
     losses: LossStatistics
     values: Features
     rmia: dict[float, OperatingPoint]
+    proved: dict[float, float]
     rows: dict[tuple[str, float], Floats]
 
     @classmethod
@@ -60,7 +64,8 @@ class Model:
                 for ranks, known in itertools.product((False, True), repeat=2):
                     key = law_key(ranks=ranks, family=None, rmia=known)
                     rows[key, fpr] = features[ranks].rows(_Z, measured * known)
-        return cls(setup, losses, features[False], rmia, rows)
+        proved = {fpr: losses.roc.point(fpr).lower for fpr in rmia}
+        return cls(setup, losses, features[False], rmia, proved, rows)
 
     @property
     def family(self) -> Family:
@@ -85,14 +90,22 @@ def models_of(setups: Sequence[zoo.Setup]) -> list[Model]:
     return [Model.of(setup, index) for setup in setups for index in range(len(setup.members))]
 
 
+def folds(models: Sequence[Model], count: int) -> Ints:
+    """Each model's fold. A data set is in one fold, and those of the rarest families are dealt out first."""
+    sizes = Counter(model.family for model in models)
+    in_order = dict.fromkeys(model.data for model in sorted(models, key=lambda m: (sizes[m.family], m.data)))
+    fold = {data: position % count for position, data in enumerate(in_order)}
+    return np.array([fold[model.data] for model in models])
+
+
 def fit(models: Sequence[Model]) -> Calibration:
-    """Every law, with its errors from leaving each data set out in turn."""
+    """Every law, with its errors on data sets that were left out."""
     laws: dict[str, list[Law]] = {}
     for fpr in zoo.FPRS:
         resolved = [model for model in models if fpr in model.rmia]
         fits = {
             False: _Fit(resolved, fpr),
-            True: _Fit([m for m in resolved if is_informative(m.rmia[fpr])], fpr),
+            True: _Fit([m for m in resolved if is_informative(m.rmia[fpr])], fpr, rmia=True),
         }
         at_fpr = {PAPER: fits[False].paper()}
         for rmia, hinted, ranks in itertools.product((False, True), repeat=3):
@@ -109,6 +122,8 @@ def fit(models: Sequence[Model]) -> Calibration:
             family=model.family,
             level=round(model.values.level, 2),
             spread=round(model.values.spread, 2),
+            tied=model.values.tied,
+            squared=model.values.squared,
             tprs=[model.setup.tpr(fpr) if fpr in model.rmia else None for fpr in zoo.FPRS],
         )
         for model in models
@@ -127,11 +142,14 @@ def _rounded(law: Law) -> Law:
 class _Fit:
     """The laws at one FPR."""
 
-    def __init__(self, models: Sequence[Model], fpr: float) -> None:
+    def __init__(self, models: Sequence[Model], fpr: float, *, rmia: bool = False) -> None:
         self.models, self.fpr = models, fpr
         self.tprs = np.array([model.setup.tpr(fpr) for model in models])
         self.strengths = strength(self.tprs, fpr)
         self.data = np.array([model.data for model in models])
+        self.proved = strength([model.proved[fpr] for model in models], fpr)
+        self.presence = np.ones(len(models)) if rmia else presence([m.values.clarity - 1 for m in models])
+        self.folds = folds(models, _INNER_FOLDS)
         self.families = np.array([FAMILIES.index(model.family) for model in models])
 
     def paper(self) -> Law:
@@ -151,12 +169,16 @@ class _Fit:
             return _ridge(rows[kept, 1], self.strengths[kept], self.families[kept], hinted)
 
         predicted = self._held_out(lambda kept: np.einsum("msc,mc->ms", rows, weights(kept)[self.families]))
-        scales = self._scales(predicted) if hinted else np.ones(len(FAMILIES))
-        below, above = self._errors(predicted, scales[self.families])
-        return {
-            family if hinted else None: Law(weights=row.tolist(), below=below * scale, above=above * scale)
-            for family, row, scale in zip(FAMILIES, weights(slice(None)), scales, strict=True)
-        }
+        if not hinted:
+            below, above = self._errors(predicted, np.ones(len(rows)))
+            return {None: Law(weights=weights(slice(None))[0].tolist(), below=below, above=above)}
+        scales, laws = self._scales(predicted), {}
+        common = np.array(self._errors(predicted, scales[self.families]))
+        for at, (family, row) in enumerate(zip(FAMILIES, weights(slice(None)), strict=True)):
+            own = self._errors(predicted, np.ones(len(rows)), self.families == at, _MISSED_IN_A_FAMILY)
+            below, above = map(float, np.maximum(common * scales[at], own))
+            laws[family] = Law(weights=row.tolist(), below=below, above=above)
+        return laws
 
     def _rows(self, key: str) -> Floats:
         return np.array([model.rows[key, self.fpr] for model in self.models])
@@ -164,14 +186,14 @@ class _Fit:
     def _held_out(self, predict: Callable[[Any], Floats]) -> Floats:
         """Each model's three strengths, from a fit that never saw its data set."""
         predicted = np.empty((len(self.models), 3))
-        for name in np.unique(self.data):
-            left_out = self.data == name
+        for fold in np.unique(self.folds):
+            left_out = self.folds == fold
             predicted[left_out] = predict(~left_out)[left_out]
         return predicted
 
     def _scales(self, predicted: Floats) -> Floats:
         """Each family's typical error."""
-        squares = (self.strengths - predicted[:, 1]) ** 2
+        squares = (self.strengths - np.maximum(predicted[:, 1], self.proved)) ** 2
         variances = []
         for own in self.families == np.arange(len(FAMILIES))[:, None]:
             data_sets = len(set(self.data[own]))
@@ -179,12 +201,25 @@ class _Fit:
             variances.append(total / (data_sets + _POOLED_DATA))
         return np.sqrt(variances)
 
-    def _errors(self, predicted: Floats, scales: Floats) -> tuple[float, float]:
+    def _errors(
+        self,
+        predicted: Floats,
+        scales: Floats,
+        among: Any = slice(None),
+        missed: tuple[float, float] = _MISSED,
+    ) -> tuple[float, float]:
         """The multiples of `scales` that, with each model's sampling noise, miss only a few set-ups."""
         low, middle, high = predicted.T
-        sides = ((middle - self.strengths, middle - low), (self.strengths - middle, high - middle))
-        needed = (np.sqrt((error.clip(0) ** 2 - noise**2).clip(1e-4)) / scales for error, noise in sides)
-        below, above = (float(np.quantile(n, 1 - missed)) for n, missed in zip(needed, _MISSED, strict=True))
+        # As in `predict`: an unclear gap draws the lower end down, and a proof lifts the upper end.
+        least = strength(self.fpr, self.fpr)
+        undamped = least + (self.strengths - least) / self.presence.clip(1e-3)
+        sides = ((middle - undamped, middle - low), (self.strengths - middle, high - middle))
+        under, over = (np.sqrt((error.clip(0) ** 2 - noise**2).clip(1e-4)) for error, noise in sides)
+        needed = under / scales, np.minimum(over, self.strengths - self.proved).clip(0.01) / scales
+        below, above = (
+            float(np.quantile(np.append(errors[among], 0), 1 - share))
+            for errors, share in zip(needed, missed, strict=True)
+        )
         return below, above
 
 

@@ -1,4 +1,4 @@
-"""The estimator's accuracy, leaving each data set out in turn: `python -m calibration.validate [PLOT.png]`.
+"""The prediction's accuracy on unseen data sets: `python -m calibration.validate [PLOT.png]`.
 
 Every fold refits the weights and, by leaving data sets out again within the fold, the intervals.
 """
@@ -6,7 +6,8 @@ Every fold refits the weights and, by leaving data sets out again within the fol
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from scipy.stats import spearmanr
 import tailgate
 from benchmarks.timing import print_table
 from calibration import zoo
-from calibration.fit import FAMILIES, Model, fit, models_of
+from calibration.fit import FAMILIES, Model, fit, folds, models_of
 from tailgate.membership.estimator.calibration import Calibration
 from tailgate.membership.estimator.prediction import predict
 from tailgate.membership.estimator.statistics import LossStatistics
@@ -23,7 +24,8 @@ from tailgate.membership.estimator.statistics import LossStatistics
 FPRS = (0.001, 0.01)
 LIMIT = 0.05
 SUBSAMPLES = ((300, 300, 0.01), (1000, 1000, 0.01), (1000, 1000, 0.001), (10_000, 2000, 0.001))
-PAPER, HINTED, BASE = "paper", "losses and family", "family and base model"
+PAPER, HINTED, BASE = "paper", "the model's own family", "family and base model"
+NAMED, MISNAMED = "a named family", "each wrong family"
 
 
 class Outcome(NamedTuple):
@@ -37,31 +39,36 @@ class Outcome(NamedTuple):
 Outcomes = dict[tuple[float, str], list[Outcome]]
 
 
-def held_out(models: Sequence[Model]) -> Outcomes:
+def held_out(models: Sequence[Model], count: int = 10) -> Outcomes:
     """Each estimator's outcome on each model, by FPR, from a calibration without the model's data set."""
     outcomes: Outcomes = defaultdict(list)
     random = np.random.default_rng(0)
-    for data in sorted({model.data for model in models}):
-        calibration = fit([model for model in models if model.data != data])
-        for model in (model for model in models if model.data == data):
+    dealt = list(zip(models, folds(models, count), strict=True))
+    for fold in range(count):
+        calibration = fit([model for model, own in dealt if own != fold])
+        for model in (model for model, own in dealt if own == fold):
             for fpr, name, predicted in _predictions(model, calibration, random):
-                outcomes[fpr, name].append(Outcome(model.family, model.setup.tpr(fpr), *predicted[:3]))
+                outcomes[fpr, name].append(
+                    Outcome(model.family, max(fpr, model.setup.tpr(fpr)), *predicted[:3])
+                )
     return outcomes
 
 
 def _predictions(
     model: Model, calibration: Calibration, random: np.random.Generator
-) -> Iterator[tuple[float, str, Sequence[float]]]:
+) -> Iterator[tuple[float, str, Sequence[Any]]]:
     losses, family = model.losses, model.family
     for fpr in (fpr for fpr in FPRS if fpr in model.rmia):
-        proved, rmia = losses.roc.point(fpr).lower, model.rmia[fpr]
-        yield fpr, PAPER, predict(losses, calibration, fpr=fpr, method="paper", proved=proved)
-        yield fpr, "losses alone", predict(losses, calibration, fpr=fpr, proved=proved)
-        yield fpr, HINTED, predict(losses, calibration, fpr=fpr, family=family, proved=proved)
-        with_rmia = predict(
-            losses, calibration, fpr=fpr, family=family, rmia=rmia, proved=max(proved, rmia.lower)
-        )
-        yield fpr, "family and 2 references", with_rmia
+        rmia = model.rmia[fpr]
+        predicted = partial(predict, losses, calibration, fpr=fpr, proved=model.proved[fpr])
+        known = partial(predicted, family=family, family_is_certain=True)
+        yield fpr, PAPER, predicted(method="paper")
+        yield fpr, "losses alone", predicted()
+        yield fpr, HINTED, known()
+        yield fpr, NAMED, predicted(family=family)
+        yield fpr, "family and 2 references", known(rmia=rmia, proved=max(model.proved[fpr], rmia.lower))
+        if fpr == FPRS[0] and model.setup.tpr(fpr) > LIMIT:
+            yield from ((fpr, MISNAMED, predicted(family=wrong)) for wrong in FAMILIES if wrong != family)
         if "record_base_loss" in (extras := model.setup.extras):
             member, loss, base = (extras[f"record_{name}"] for name in ("member", "loss", "base_loss"))
             risk = tailgate.estimate(
@@ -80,8 +87,9 @@ def _predictions(
                 non_members=-random.choice(losses.roc.non_members, n, replace=False),
                 loss=losses.loss,
             )
-            predicted = predict(few, calibration, fpr=fpr, family=family, proved=few.roc.point(fpr).lower)
-            yield fpr, f"family, {m:,} and {n:,} records", predicted
+            proved = few.roc.point(fpr).lower
+            of_few = predict(few, calibration, fpr=fpr, family=family, family_is_certain=True, proved=proved)
+            yield fpr, f"family, {m:,} and {n:,} records", of_few
 
 
 HEADER = [

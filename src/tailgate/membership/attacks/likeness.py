@@ -87,7 +87,10 @@ def _difference(
     # A target that trained on most of the records varies less than models of half do, and about another mean.
     size = np.sqrt(member[0].sum() / max(1, (~member[0]).sum())).clip(1, 3)
     margin = (1.3 + 2 / models + chance) * size
-    if not misfit[1:].min() / margin - 1e-3 <= misfit[0] <= misfit[1:].max() * margin + 1e-3:
+    # A stable model varies in few directions, so its distance is a matter of luck unless it is large.
+    slack = values[1:].mean(axis=0).std() / 5 + 1e-3
+    nearest = 0 if few else misfit[1:].min() / margin - slack
+    if not nearest <= misfit[0] <= misfit[1:].max() * margin + slack:
         return "the target's signals lie much further from their mean than theirs do, or much nearer"
     return None
 

@@ -32,13 +32,15 @@ class Law(Struct, frozen=True, kw_only=True):
     above: Positive
 
 
-class Peer(Struct, frozen=True, kw_only=True):
+class Peer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A set-up that a calibration was fitted on: where its losses lie, and its TPR at each FPR."""
 
     family: Family | None
     level: float
     spread: float
     tprs: list[float | None]
+    tied: float = 0.0
+    squared: bool = False
 
 
 def law_key(*, ranks: bool, family: Family | None, rmia: bool) -> str:
@@ -79,12 +81,17 @@ class Calibration(Struct, frozen=True, kw_only=True):
         *weights, below, above = (float(np.interp(math.log(fpr), np.log(self.fprs), row)) for row in table.T)
         return Law(weights=weights, below=below, above=above)
 
-    def distances(self, features: Features) -> dict[Family | None, float]:
-        """How far losses lie from the nearest set-up's in each family. Past 1, they are unlike them."""
+    def distances(self, features: Features, *, of_kind: bool = False) -> dict[Family | None, float]:
+        """How far losses lie from the nearest set-up's in each family. Past 1, they are unlike them.
+
+        With `of_kind`, ties and the kind of loss count too, which tell families apart.
+        """
         nearest: dict[Family | None, float] = {}
         for peer in self.setups:
-            distance = math.hypot(peer.level - features.level, 2 * (peer.spread - features.spread))
-            nearest[peer.family] = min(distance, nearest.get(peer.family, math.inf))
+            apart = [peer.level - features.level, 2 * (peer.spread - features.spread)]
+            if of_kind:
+                apart += [1.5 * (peer.tied**0.5 - features.tied**0.5), 2 * (peer.squared - features.squared)]
+            nearest[peer.family] = min(math.hypot(*apart), nearest.get(peer.family, math.inf))
         return nearest
 
     def peers(self, fpr: float) -> list[tuple[Family | None, float]]:

@@ -41,6 +41,7 @@ class Features(NamedTuple):
         gap: The difference of the mean capped losses, in deviations of the non-members'.
         tails: How far the members' worst 1%, and 10%, lie inside the non-members' losses, in probits.
         level, spread: The logarithms of the non-members' mean capped loss and of its deviation.
+        tied: The share of the non-members' percentiles that equal the next one, as with counted votes.
     """
 
     gap: Shift
@@ -48,13 +49,16 @@ class Features(NamedTuple):
     level: float = 0.0
     spread: float = 0.0
     squared: bool = False
+    tied: float = 0.0
 
     @classmethod
     def of_ranks(cls, losses: LossStatistics) -> "Features":
         """The features that no increasing function of the losses changes; the AUC gives the gap."""
         m, n = losses.sizes
         gap = Shift(_separation(losses.roc.auc), math.sqrt(1 / m + 1 / n))
-        return cls(gap, tuple(_tail(losses, max(rate, 3 / m)) for rate in _TAIL_RATES))
+        percentiles = losses.roc.non_members[np.arange(101) * (n - 1) // 100]
+        tied = float(np.mean(percentiles[1:] == percentiles[:-1]))
+        return cls(gap, tuple(_tail(losses, max(rate, 3 / m)) for rate in _TAIL_RATES), tied=tied)
 
     @classmethod
     def of(cls, losses: LossStatistics) -> "Features":

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from tailgate.errors import InputError
+from tailgate.membership.estimator.features import Features
 from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import ROUNDING, Floats
 
 _SIGNIFICANT = 4.0  # standard errors: chance gets this far about once in 30,000 tries
 _LARGE = 0.05  # standard deviations
 _PROBES = 1000
+_CLEAR_GAP = 3.0  # standard errors
 
 
 def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
@@ -19,6 +21,30 @@ def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
     _refuse_same_data(losses)
     if comparable:
         _refuse_reversal(losses)
+
+
+def suspected_mistake(losses: LossStatistics, features: Features) -> str | None:
+    """Why these may not be one model's losses on members and non-members, with the fix; else None."""
+    sides = losses.roc.members, losses.roc.non_members
+    probes = [np.nan_to_num(side[:: 1 + len(side) // _PROBES], posinf=0, neginf=0) for side in sides]
+    check = "Check that they are each record's own loss, at full precision."
+    if all(side[0] == side[-1] for side in sides):
+        return f"All the losses of a set are equal, so they show nothing. {check}"
+    if any(values.any() and (values == values.round()).all() for values in probes):
+        return f"The losses are whole numbers, like class labels, row numbers or rounded values. {check}"
+    if losses.loss == "cross_entropy" and features.clarity < _CLEAR_GAP and _lacks_errors(-sides[1]):
+        return (
+            "The model fits the non-members as well as the members, and makes fewer errors on them than its "
+            "own confidence implies, as if it had trained on both. Give records that it never saw, or "
+            "measure it with reference models on its members alone."
+        )
+    return None
+
+
+def _lacks_errors(losses: Floats) -> bool:
+    """On new records, a calibrated model has (1 - p) / p clear errors for each one that it gives p > 0.7."""
+    implied = np.expm1(losses[losses < -math.log(0.7)]).sum()
+    return bool(np.count_nonzero(losses > -math.log(0.3)) <= implied / 5)
 
 
 def _refuse_negative(losses: LossStatistics) -> None:
