@@ -176,7 +176,9 @@ class _Fit:
         common = np.array(self._errors(predicted, scales[self.families]))
         for at, (family, row) in enumerate(zip(FAMILIES, weights(slice(None)), strict=True)):
             own = self._errors(predicted, np.ones(len(rows)), self.families == at, _MISSED_IN_A_FAMILY)
-            below, above = map(float, np.maximum(common * scales[at], own))
+            # The worst of a few data sets is seldom the worst that there is.
+            margin = 1 + 1 / max(1, len(set(self.data[self.families == at])))
+            below, above = map(float, np.maximum(common * scales[at], np.multiply(own, (1, margin))))
             laws[family] = Law(weights=row.tolist(), below=below, above=above)
         return laws
 

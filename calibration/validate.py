@@ -27,6 +27,8 @@ SUBSAMPLES = ((300, 300, 0.01), (1000, 1000, 0.01), (1000, 1000, 0.001), (10_000
 PAPER, HINTED, BASE = "paper", "the model's own family", "family and base model"
 NAMED, MISNAMED = "a named family", "each wrong family"
 
+_BY_FAMILY = (HINTED, NAMED)
+
 
 class Outcome(NamedTuple):
     family: str
@@ -130,7 +132,7 @@ def report(outcomes: Outcomes) -> None:
             [family, name, *figures(own)]
             for family in FAMILIES
             for name, found in estimators.items()
-            if "records" not in name and (own := [outcome for outcome in found if outcome.family == family])
+            if name in _BY_FAMILY and (own := [outcome for outcome in found if outcome.family == family])
         ]
         print_table(["Family", "Estimator", *HEADER], rows)
 

@@ -3,7 +3,7 @@ import pytest
 
 from calibration import zoo
 from calibration.fit import fit, models_of
-from calibration.validate import HINTED, LIMIT, PAPER, held_out
+from calibration.validate import HINTED, LIMIT, MISNAMED, PAPER, held_out
 from tailgate.membership.estimator.calibration import shipped
 from tailgate.membership.estimator.statistics import LossStatistics
 
@@ -23,11 +23,17 @@ def test_the_shipped_calibration_is_the_fit_to_the_zoo(models):
 
 
 def test_on_unseen_data_sets_the_error_is_half_the_papers_and_the_interval_holds(models):
-    outcomes = held_out(models)
+    outcomes = held_out(models, count=5)
     for (fpr, name), found in outcomes.items():
         truth, tpr, lower, upper = np.array([outcome[1:] for outcome in found]).T
-        assert ((lower <= truth) & (truth <= upper)).mean() >= 0.93, (fpr, name)
+        covered = (lower <= truth) & (truth <= upper)
+        if name == MISNAMED:
+            assert (upper <= LIMIT).mean() < 0.01
+            continue
+        assert covered.mean() >= 0.93, (fpr, name)
         if name == HINTED:
+            families = np.array([outcome.family for outcome in found])
+            assert min(covered[families == family].mean() for family in set(families)) >= 0.85
             papers = np.mean([abs(outcome.tpr - outcome.truth) for outcome in outcomes[fpr, PAPER]])
             assert np.abs(tpr - truth).mean() <= 0.5 * papers
         if name != PAPER:

@@ -73,9 +73,6 @@ def stack_signals(losses: Floats, references: Floats, loss: LossKind) -> Floats:
     return signals.clip(-limit(-signals, np.isinf(losses).any()), limit(signals, (losses <= 0).any()))
 
 
-beside_losses = stack_signals
-
-
 def losses_from_logits(logits: ArrayLike, labels: ArrayLike) -> Floats:
     """Compute each record's cross-entropy loss, `logsumexp(z) - z[label]`.
 

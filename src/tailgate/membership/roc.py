@@ -25,9 +25,6 @@ def count_at_rate(rate: float, records: int) -> int:
     return math.floor(rate * records * (1 + 1e-12))
 
 
-allowed = count_at_rate
-
-
 def resolvable_fpr(fpr: float | None, *, members: int, non_members: int) -> float:
     """`fpr` if both sets are large enough for it; for None, the lowest usual FPR that they support."""
     records = min(members, non_members)

@@ -107,6 +107,7 @@ def predict(
         clarity = math.inf if rmia else (1 - share) * features.clarity + share * ranks.clarity
         tpr = max(proved, _damped(middle, clarity, fpr))
     provable = clopper_pearson(losses.sizes[0], losses.sizes[0], confidence)[0]  # were every member found
+    upper = max(tpr, float(tpr_from_strength(high, fpr)))
     if excess >= 0.25:  # from there on, the interval is at least half as wide again
         doubt = doubt or (
             "The losses are unlike any that the prediction was fitted on. Check their kind, or measure the "
@@ -115,7 +116,7 @@ def predict(
     return Prediction(
         tpr=tpr,
         lower=max(proved, min(tpr, provable, _damped(low, clarity - 1, fpr, floor=0))),
-        upper=max(tpr, float(tpr_from_strength(high, fpr))),
+        upper=upper if upper < 0.999 else 1.0,
         family=family,
         doubt=doubt,
     )
