@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tailgate.references.recipes import training_half
+from tailgate.references.halves import Halves
 
 COUNT = 60
 
@@ -16,7 +16,8 @@ def simulated(seed: int, models: int = 66) -> dict[str, NDArray[Any]]:
     rows = 20 if seed % 4 == 3 else 1
     people = random.choice([400, 1000] if rows > 1 else [2400, 4000, 8000])
     records, shared = people * rows, random.choice([0.2, 0.8])
-    member = np.array([training_half(people, seed=seed, model=k) for k in range(models)]).repeat(rows, axis=1)
+    halves = Halves(records, seed=seed, units=np.arange(records) // rows)
+    member = np.array([halves.member(model) for model in range(models)])
 
     def draws(*shape: int) -> NDArray[np.float64]:
         of_people = random.normal(size=(*shape, people)).repeat(rows, axis=-1)

@@ -11,7 +11,7 @@ from tailgate.errors import InputError
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.losses import Floats
-from tailgate.references.recipes import training_half
+from tailgate.references.halves import Halves
 
 MEASURED = Path(__file__).parent / "recipes.jsonl"
 PLANNED = Path(__file__).parent / "missing.jsonl"
@@ -62,9 +62,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def halves(self) -> Flags:
         """The records that each model trains on. A person's rows stay together."""
-        people = self.pool // self.rows_a_person
-        halves = [training_half(people, seed=self.seed, model=k) for k in range(self.models)]
-        return np.repeat(halves, self.rows_a_person, axis=1)
+        halves = Halves(self.pool, seed=self.seed, units=np.arange(self.pool) // self.rows_a_person)
+        return np.array([halves.member(model) for model in range(self.models)])
 
     def stops_at(self, epoch: int) -> bool:
         """Whether the models after this epoch make a set-up."""

@@ -130,7 +130,7 @@ def _checked_family(
     if by_ranks or len(distances) == 1:
         return family, [kind for kind in distances if kind not in _LANGUAGE]
     nearest = min(distances.values())
-    if distances[family] > max(1, nearest + _CONTRADICTED):
+    if distances.get(family, math.inf) > max(1, nearest + _CONTRADICTED):
         return None, []
     reach = max(nearest + _RIVAL, distances[family])
     return family, [kind for kind, distance in distances.items() if distance <= reach]
