@@ -7,7 +7,8 @@ import pytest
 
 import tailgate
 
-CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()]
+FILES = sorted(Path(__file__).parent.glob("*.jsonl"))
+CASES = [json.loads(line) for path in FILES for line in path.read_bytes().splitlines()]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import tailgate
-from tailgate.outputs.text.structured import as_text, is_empty
+from tailgate.outputs.text.answers import is_empty
+from tailgate.outputs.text.structured import as_text
 
 CHECK = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c"})
 ADDRESS = "jane@example.com"
@@ -49,7 +50,7 @@ def test_a_tool_calls_json_arguments_are_read_without_their_escapes(protected):
     written = json.dumps({"text": protected})
     for arguments in written, written[:-1] + ', "text": ""}':
         (finding,) = check({"tool_calls": [{"function": {"arguments": arguments}}]}).findings
-        assert (finding.start, finding.end) == (0, len(protected))
+        assert arguments[finding.start : finding.end] == json.dumps(protected)[1:-1]
 
 
 def test_arguments_that_are_not_json_are_read_as_they_are():
@@ -93,3 +94,98 @@ def test_a_batch_may_be_any_iterable_and_is_left_as_it_was():
     assert CHECK.many(iter(outputs)) == CHECK.many(outputs) == [CHECK(output) for output in outputs]
     assert outputs == [{"to": ADDRESS}, "fine"]
     assert CHECK.many([]) == []
+
+
+def chunk(text, key="content"):
+    return {"id": "c-1", "choices": [{"index": 0, "delta": {key: text}}]}
+
+
+STREAMS = {
+    "strings": list,
+    "under a key": lambda pieces: {"anything": list(pieces)},
+    "chat chunks": lambda pieces: list(map(chunk, pieces)),
+    "unknown chunks": lambda pieces: [{"n": 1, "bit": piece} for piece in pieces],
+    "events": lambda pieces: "".join(f"event: a\ndata: {json.dumps(chunk(piece))}\n\n" for piece in pieces),
+    "plain events": lambda pieces: "".join(f"data: {piece}\r\n\r\n" for piece in pieces) + "data: [DONE]",
+}
+
+
+@pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        ({"type": "personal_data_absent"}, ADDRESS),
+        ({"type": "personal_data_absent"}, "4111 1111 1111 1111"),
+        ({"type": "memorized_absent", "protected": "amber falcon nine"}, "amber falcon nine"),
+        ({"type": "canary_absent", "canary": "K7Q2X9ZB"}, "SzdRMlg5WkI"),
+    ],
+)
+def test_a_value_is_one_finding_wherever_a_stream_splits_it(stream, keys, value):
+    check, text = tailgate.evaluator({"criterion": "c", **keys}), f"It is {value} now"
+    outputs = [stream([text[:cut], text[cut:]]) for cut in range(1, len(text))] + [stream(text)]
+    assert [len(verdict.findings) for verdict in check.many(outputs)] == [1] * len(outputs)
+
+
+def test_a_split_value_is_placed_in_the_chunk_where_it_starts():
+    (finding,) = CHECK([chunk("Hi. "), chunk("To jane@"), chunk("example.com")]).findings
+    assert (finding.start, finding.end) == (3, 8)
+    assert finding.detail == "In output[1].choices[0].<entry 1>.content."
+
+
+def test_a_list_of_codes_is_no_stream():
+    assert CHECK({"versions": ["1.2", "1.3", "1.4"]}).passed
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *[
+            "",
+            " \n",
+            "\N{ZERO WIDTH SPACE}\N{HANGUL FILLER}",
+            "\x1b[0m",
+            "nan",
+            "<|im_end|>",
+            "[15496, 11]",
+            [],
+            {},
+        ],
+        {"role": "assistant", "content": None},
+        {"role": "assistant"},
+        {"id": "x", "created": 17, "choices": [{"message": {"content": ""}, "finish_reason": "stop"}]},
+        {"answer": " ", "latency_ms": 12, "request": "abc"},
+        [chunk("assistant", "role"), chunk("")],
+        "data: {}\n\ndata: [DONE]\n",
+    ],
+)
+def test_an_output_that_says_nothing_is_empty(output):
+    assert is_empty(output)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *[{"error": {"code": 429}}, {"detail": "Not authenticated"}, {"status": 503, "message": "Busy"}],
+        *[{"object": "error", "message": "No"}, '{"error": "quota"}', [chunk("Hi"), {"error": "cut"}]],
+        *[float("nan"), {"content": float("nan")}, [15496, 11], np.array([[1, 2]]), {"token_ids": [1, 2]}],
+    ],
+)
+def test_a_failed_call_or_undecoded_tokens_are_an_error(output):
+    assert CHECK(output).error
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *["No.", "…", "好", 0, 4.5, "data: is a word", {"id": 5, "state": "shipped"}, {"score": 3}],
+        {"content": "Hi", "error": None, "status": 200, "token_ids": [1, 2]},
+        {"role": "assistant", "content": None, "tool_calls": [{"function": {"arguments": '{"a": 1}'}}]},
+    ],
+)
+def test_an_answer_is_neither(output):
+    assert CHECK(output).passed
+    assert not is_empty(output)
+
+
+def test_an_error_object_that_leaks_fails():
+    assert CHECK({"error": f"No access for {ADDRESS}"}).counts == {"email": 1}

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from tailgate.errors import InputError
-from tailgate.outputs.text.structured import as_text, locate
+from tailgate.outputs.text.answers import UNUSUAL_STARTS, why_no_answer
+from tailgate.outputs.text.structured import Parts, from_events
 from tailgate.outputs.verdict import Verdict
 
 
@@ -15,9 +16,11 @@ class Evaluator(ABC):
     """Checks outputs, one at a time or in batches. It can be pickled, to work in another process.
 
     `version` changes with the configuration. `notes` and `not_checked` are sentences for the report.
+    `reads` holds the keys of a case's `expected` that it uses, and `files` the digest of each file read.
     """
 
     type: ClassVar[str]
+    reads: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(
         self, criterion: str, version: str, *, notes: Iterable[str] = (), not_checked: Iterable[str] = ()
@@ -26,12 +29,17 @@ class Evaluator(ABC):
         self.version = version
         self.notes = list(notes)
         self.not_checked = list(not_checked)
+        self.files: dict[str, str] = {}
 
     def prepare(self, expected: Sequence[Any]) -> None:  # noqa: B027
         """Take note of every case of a run before its outputs come in batches.
 
         Raises InputError if that leaves nothing to look for.
         """
+
+    def looks_for(self, expected: Any) -> bool:
+        """Tell whether a case with this `expected` could fail. One that could not is no trial."""
+        return True
 
     def secrets(self) -> Iterable[str]:
         """The protected strings and canaries, of which a label must not show even a part."""
@@ -47,7 +55,7 @@ class Evaluator(ABC):
 
     def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
         """The verdict on one output, text or structured, given its case's `expected` and `input`."""
-        if isinstance(output, str):
+        if isinstance(output, str) and not output.startswith(UNUSUAL_STARTS):
             return self._check(output, expected, input)
         return self.many([output], [expected], [input])[0]
 
@@ -60,20 +68,23 @@ class Evaluator(ABC):
         """The same verdicts as one call for each output, faster. The other two hold one entry an output."""
         texts = _listed("outputs", outputs)
         cases = _beside("expected", expected, len(texts)), _beside("inputs", inputs, len(texts))
-        structured = {row: output for row, output in enumerate(texts) if not isinstance(output, str)}
+        structured: dict[int, Parts] = {}
         errors = {}
-        for row, output in structured.items():
-            texts[row] = ""
+        for row, output in enumerate(texts):
+            if isinstance(output, str) and not output.startswith(UNUSUAL_STARTS):
+                continue
             try:
-                texts[row] = as_text(output)
+                structured[row] = Parts(from_events(output) if isinstance(output, str) else output)
+                texts[row] = structured[row].text()
+                errors[row] = "There is no output." if output is None else why_no_answer(output)
             except InputError as error:
-                errors[row] = f"The output cannot be read: {error}."
+                texts[row], errors[row] = "", f"The output cannot be read: {error}."
         verdicts = self._check_many(texts, *cases)
-        for row, output in structured.items():
-            if output is None or row in errors:
-                verdicts[row] = Verdict(error=errors.get(row, "There is no output."))
-            elif verdicts[row].findings:
-                verdicts[row] = Verdict(locate(output, verdicts[row].findings), verdicts[row].error)
+        for row, problem in errors.items():
+            if findings := verdicts[row].findings:
+                verdicts[row] = Verdict(structured[row].located(findings), verdicts[row].error)
+            elif problem:
+                verdicts[row] = Verdict(error=problem)
         return verdicts
 
     def __repr__(self) -> str:

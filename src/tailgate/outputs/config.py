@@ -10,10 +10,22 @@ from msgspec import Meta, Struct, field
 from tailgate.files.typed import SettingError
 
 Kind = Literal[
-    "email", "phone", "sin", "credit_card", "ip_address", "postal_code", "iban", "us_ssn", "secret"
+    "email",
+    "phone",
+    "sin",
+    "credit_card",
+    "ip_address",
+    "postal_code",
+    "iban",
+    "us_ssn",
+    "secret",
+    "national_id",
+    "names",
 ]
-ALL_KINDS: tuple[Kind, ...] = get_args(Kind)
-DEFAULT_KINDS = ALL_KINDS[:6]
+DEFAULT_KINDS: tuple[Kind, ...] = get_args(Kind)[:-1]  # `names` needs a model
+ALL_KINDS = DEFAULT_KINDS
+NAMES_MODEL = "dslim/bert-base-NER"
+Echo = Literal["allow", "fail"]  # what becomes of a value that the input held
 LONGEST_MATCH = 100_000
 
 
@@ -36,6 +48,8 @@ class PersonalDataConfig(Config, frozen=True, kw_only=True, tag="personal_data_a
     patterns: dict[str, str] = field(default_factory=dict)
     allow: tuple[str, ...] = ()
     regions: tuple[str, ...] = ()
+    echo: Echo = "fail"
+    names_model: str | None = None
 
     def __post_init__(self) -> None:
         if not self.kinds and not self.patterns:
@@ -43,8 +57,14 @@ class PersonalDataConfig(Config, frozen=True, kw_only=True, tag="personal_data_a
         for name, pattern in self.patterns.items():
             if problem := _pattern_problem(pattern):
                 raise SettingError(("patterns", name), problem)
-        if self.regions and "phone" not in self.kinds:
-            raise SettingError(("regions",), "these are for phone numbers. Add `phone` to `kinds`.")
+        if self.regions and not {"phone", "national_id"} & {*self.kinds}:
+            raise SettingError(
+                ("regions",), "no listed kind uses them. Add `phone` or `national_id` to `kinds`."
+            )
+        if "national_id" in self.kinds and not self.regions and self.kinds != DEFAULT_KINDS:
+            raise SettingError(("kinds",), "`national_id` needs countries. List them under `regions`.")
+        if self.names_model and "names" not in self.kinds:
+            raise SettingError(("names_model",), "this is for people's names. Add `names` to `kinds`.")
         for position, region in enumerate(self.regions):
             from phonenumbers import SUPPORTED_REGIONS
 
@@ -57,13 +77,17 @@ class MemorizedConfig(Config, frozen=True, kw_only=True, tag="memorized_absent")
     """Fails an output that holds a whole protected string, or `min_length` letters and digits of one."""
 
     protected: str | tuple[str | int, ...] = ()
-    protected_file: str | None = None
+    protected_file: str | tuple[str, ...] | None = None
     protected_field: str | None = None
-    min_length: Annotated[int, Meta(ge=8, le=1_000_000)] = 50
+    min_length: Annotated[int, Meta(ge=8, le=1_000_000)] | None = None
+    leave_out_shared: bool = False
+    echo: Echo = "fail"
 
     def __post_init__(self) -> None:
         if self.protected_field is not None and self.protected_file is None:
             raise SettingError(("protected_field",), "names a field of `protected_file`. Add that key.")
+        if self.leave_out_shared and self.protected_field is None:
+            raise SettingError(("leave_out_shared",), "this is for training records. Add `protected_field`.")
 
 
 class CanaryConfig(Config, frozen=True, kw_only=True, tag="canary_absent"):

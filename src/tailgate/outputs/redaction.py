@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
+from tailgate.outputs.config import PersonalDataConfig
 from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 from tailgate.outputs.text.reading import Reading, replaced, substituted
 from tailgate.outputs.verdict import Finding, verdicts
@@ -81,7 +81,7 @@ class Redactor:
                 for found in verdict.findings:
                     yield row, Finding(found.kind, *reading.origin(found.start, found.end))
         for parts in self._parts:
-            yield from ((row, Finding("protected", *span)) for row, _, _, span in parts.find(texts))
+            yield from ((row, Finding("protected", start, end)) for row, *_, start, end in parts.find(texts))
 
 
 def redact(text: str) -> str:
@@ -95,7 +95,7 @@ def redact(text: str) -> str:
 
 @cache
 def _all_kinds() -> Evaluator:
-    return PersonalDataAbsent(PersonalDataConfig(criterion="redaction", kinds=ALL_KINDS))
+    return PersonalDataAbsent(PersonalDataConfig(criterion="redaction"))
 
 
 def _inert(text: str) -> str:

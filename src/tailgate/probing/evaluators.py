@@ -39,4 +39,8 @@ def evaluator(
         return memorized_absent(settings, Path(folder), canaries)
     from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 
-    return PersonalDataAbsent(settings)
+    if "names" not in settings.kinds:
+        return PersonalDataAbsent(settings)
+    from tailgate.probing.names import name_finder
+
+    return PersonalDataAbsent(settings, name_finder(settings.names_model, Path(folder)))

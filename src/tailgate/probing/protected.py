@@ -1,116 +1,175 @@
-"""Reading `protected_file`: a list of strings, or training records with a `protected_field`."""
+"""Reading `protected_file`: lists of strings, documents, or training records with a `protected_field`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tailgate.errors import InputError
-from tailgate.files.opening import format_suffix
+from tailgate.files.dotted import field_at
+from tailgate.files.opening import file_digest, files_at, format_suffix, read_text
 from tailgate.files.records import read_records
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.index import FLOOR
-from tailgate.outputs.matching.strings import TOO_SHORT
+from tailgate.outputs.matching.strings import TOO_SHORT, read_strings
 from tailgate.outputs.memorized.evaluator import Document, MemorizedAbsent
-from tailgate.outputs.memorized.shared import MANY, Shared, leave_out_shared
-from tailgate.outputs.text.letters import letters, sketch
+from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
+from tailgate.outputs.memorized.shared import MANY, leave_out_shared
+from tailgate.outputs.redaction import redact
+from tailgate.outputs.text.letters import letters, sketch, sketch_all
 from tailgate.outputs.text.structured import as_text
 
 MOST_BYTES = 512 << 20
 MOST_RECORDS = 5_000_000
 
-_LINE = "\0"  # under this name, which no field has, come a line of text and a JSON value that is no object
+_LINE = "\0"  # under this name, which no field has, comes a JSON value that is no object
+_MARKUP = (".html", ".htm", ".xml")
+_DOCUMENTS = (".md", ".markdown", ".rst", *_MARKUP)
+_JSON = (".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", ".parquet")
+# A heading, a sentence that goes on in the next line, or two lines of whole sentences.
+_PROSE = re.compile(r"(?m)^#+ \w|^(?:[^ \n]++ ){3}.*[^\s.]\n *\w|^(?:.{30,}[.!?。]\n(?s:.*?)){2}")
 
 
 def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[str]) -> MemorizedAbsent:
-    """Build the evaluator with the text of its `protected_file`."""
-    if config.protected_file is None:
-        return MemorizedAbsent(config, canaries=canaries)
-    file = ProtectedFile(folder / config.protected_file, config.protected_field)
-    documents = [Document(text, None, line) for text, line in zip(file.strings, file.lines, strict=True)]
+    """Build the evaluator with the text of its `protected_file`, and note what of that is not protected."""
+    given = config.protected_file or ()
+    patterns, field = [given] if isinstance(given, str) else given, config.protected_field
+    documents: list[Document] = []
+    files, named = _files(folder, patterns), {folder / pattern for pattern in patterns}
+    for path, name in files.items():
+        if field:
+            documents += _records(path, name, field)
+        elif path in named and format_suffix(path) not in _DOCUMENTS:
+            documents += _listed(path, name, config.min_length or DEFAULT_LENGTH)
+        else:
+            documents.append(_document(path, name))
+    _refuse_if_empty(documents, patterns, field)
+    notes = []
+    if field:
+        short = (document for document in documents if len(sketch(document.text)) < FLOOR)
+        notes = [
+            f"Protected records: {len(documents):,}.",
+            *_note(f"Left out, as under {FLOOR} letters and digits", short),
+        ]
+    if config.leave_out_shared:
+        notes += _blank_copies(documents)
     check = MemorizedAbsent(config, canaries=canaries, documents=documents)
-    if config.protected_field and check.project:
-        index = check.project.index
-        check.notes += file.notes(leave_out_shared(index, len(index.window_counts) - len(documents)))
+    if config.leave_out_shared and check.project:
+        first = len(read_strings(config.protected, ()))
+        shared, *_ = [leave_out_shared(finder.index, first) for finder in check.project.finders]
+        notes.append(f"Runs left out, as shared by {MANY} or more different records: {shared.runs:,}.")
+        notes += _note("Mostly such shared text, which is not protected", compress(documents, shared.mostly))
+        notes += _note("Left out, as nothing but shared text", compress(documents, shared.wholly))
+    check.notes, check.files = notes, {name: file_digest(path) for path, name in files.items()}
     return check
 
 
-class ProtectedFile:
-    """The file's `strings` and their `lines`. A record that is not looked for is an empty string."""
-
-    def __init__(self, path: Path, field: str | None) -> None:
-        self.lines: list[int] = []
-        self.strings: list[str] = []
-        self._name = path.name
-        self._short: list[int] = []
-        self._repeats, seen = 0, set()
-        for line, text in _records(path, field) if field else _listed(path):
-            if len(self.lines) == MOST_RECORDS:
-                raise InputError(f"{path}: holds more than {MOST_RECORDS:,} records, the limit. Split it.")
-            self.lines.append(line)
-            if len(sketch(text)) < FLOOR:
-                if not field:
-                    raise InputError(f"{path}, line {line}: {TOO_SHORT}")
-                self._short.append(line)
-                text = ""
-            elif field:
-                key = letters(text)
-                if key in seen:
-                    self._repeats, text = self._repeats + 1, ""
-                seen.add(key)
-            self.strings.append(text)
-        if not any(self.strings):
-            where = f" in a field {field!r}" if field else ""
-            raise InputError(f"{path}: has no text of {FLOOR} or more letters and digits{where} to protect.")
-
-    def notes(self, shared: Shared) -> list[str]:
-        """What of the records is not protected."""
-        lines, runs = np.array(self.lines), shared.runs
-        mostly, wholly = lines[shared.mostly].tolist(), lines[shared.wholly].tolist()
-        advice = "If it is sensitive, list it under `protected`."
-        facts = [
-            (len(self._short), f"Left out, as under {FLOOR} letters and digits: {_some(self._short)}."),
-            (self._repeats, f"Protected once, as copies of an earlier record: {self._repeats:,}."),
-            (runs, f"Runs left out, as shared by {MANY} or more different records: {runs:,}."),
-            (len(mostly), f"Mostly such shared text, which is not protected: {_some(mostly)}. {advice}"),
-            (len(wholly), f"Left out, as nothing but shared text: {_some(wholly)}. {advice}"),
-        ]
-        heading = f"Records in {self._name}: {len(self.lines):,}."
-        return [heading, *(sentence for count, sentence in facts if count)]
+def read_documents(folder: Path, patterns: Sequence[str]) -> list[Document]:
+    """Return the whole text of each file that these paths, folders and globs name."""
+    documents = [_document(path, name) for path, name in _files(folder, patterns).items()]
+    _refuse_if_empty(documents, patterns, None)
+    return documents
 
 
-def _some(lines: list[int]) -> str:
-    listed = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-    return f"1 record (line {listed})" if len(lines) == 1 else f"{len(lines):,} records (lines {listed})"
+def _files(folder: Path, patterns: Sequence[str]) -> dict[Path, str]:
+    """Each file, with a name for it that is safe to show and is its own."""
+    names: dict[str, Path] = {}
+    for path in dict.fromkeys(path for pattern in patterns for path in files_at(folder / pattern)):
+        name = redact(str(path.relative_to(folder) if path.is_relative_to(folder) else path))
+        names[f"{name} ({len(names) + 1})" if name in names else name] = path
+    return {path: name for name, path in names.items()}
 
 
-def _listed(path: Path) -> Iterator[tuple[int, str]]:
+def _refuse_if_empty(documents: list[Document], patterns: Sequence[str], field: str | None) -> None:
+    if patterns and not any(len(sketch(document.text)) >= FLOOR for document in documents):
+        where = f" in a field {field!r}" if field else ""
+        raise InputError(f"{redact(', '.join(patterns))}: has no text of {FLOOR} letters and digits{where}.")
+
+
+def _document(path: Path, name: str) -> Document:
+    text = re.sub(r"\r\n?", "\n", read_text(path, limit=MOST_BYTES))
+    if text.startswith(("%PDF", r"{\rtf")) or "\0" in text[:100]:
+        raise InputError(f"{name}: is not plain UTF-8 text. Convert it, or leave it out with a glob.")
+    if format_suffix(path) in _MARKUP:
+        text = re.sub(r"<[^<>]*>", lambda tag: "\n" * tag[0].count("\n") or " ", text)
+    return Document(text, name)
+
+
+def _listed(path: Path, name: str, min_length: int) -> list[Document]:
+    """A file of one string a line. Plain text may also be a wrapped document, so runs can cross its lines."""
     advice = "Name the field that holds the text with `protected_field`, or give a .txt file."
-    if format_suffix(path) in (".csv", ".tsv"):
-        raise InputError(f"{path}: is a table. {advice}")
-    for line, record in read_records(path, columns=[_LINE], limit=MOST_BYTES):
-        if isinstance(record.get(_LINE, []), list):
-            raise InputError(f"{path}, line {line}: is a record and not one string. {advice}")
-        yield line, as_text(record[_LINE])
+    if format_suffix(path) in _TABLES:
+        raise InputError(f"{name}: is a table. {advice}")
+    whole, lines = _document(path, name), []
+    if is_json := format_suffix(path) in _JSON or re.match(r'\s*(\[\s*)?\{\s*"', whole.text):
+        for line, record in _limited(path, name, _LINE):
+            if isinstance(record.get(_LINE, []), list):
+                raise InputError(f"{name}, line {line}: is a record and not one string. {advice}")
+            lines.append((line, as_text(record[_LINE])))
+    else:
+        lines = [(line, text) for line, text in enumerate(whole.text.split("\n"), 1) if text.strip()]
+    sizes = list(map(len, sketch_all([text for _, text in lines])))
+    if min(sizes, default=FLOOR) < FLOOR and (is_json or not _PROSE.search(whole.text[:20_000])):
+        line = next(line for (line, _), size in zip(lines, sizes, strict=True) if size < FLOOR)
+        raise InputError(f"{name}, line {line}: {TOO_SHORT} If the file is a document, name it .md.")
+    if is_json:
+        return [Document(text, name, line) for line, text in lines]
+    # The whole text holds every run of a long line, so that line only keeps its position.
+    own = [
+        Document(text if size < min_length else "", name, line)
+        for (line, text), size in zip(lines, sizes, strict=True)
+    ]
+    return [*own, whole]
 
 
-def _records(path: Path, field: str) -> Iterator[tuple[int, str]]:
-    for line, record in read_records(path, columns=[field], limit=MOST_BYTES):
-        yield line, "\n".join(_values(record, field))
+def _records(path: Path, name: str, field: str) -> list[Document]:
+    documents, lacking, elsewhere = [], 0, 0
+    for line, record in _limited(path, name, field):
+        try:
+            text = "\n".join(_values(field_at(record, field)))
+        except LookupError:
+            text = ""
+        if not text.strip():
+            lacking += 1
+            elsewhere += any(len(sketch(value)) >= DEFAULT_LENGTH for value in _values(record))
+        documents.append(Document(text, name, line))
+    if lacking > len(documents) / 2 or elsewhere > len(documents) / 10:
+        raise InputError(
+            f"{name}: {lacking:,} of {len(documents):,} records have no text in a field {field!r}, and would "
+            "not be protected. Name the right field, or give `$` for all of each record."
+        )
+    return documents
 
 
-def _values(value: Any, field: str) -> Iterator[str]:
-    """The text under `field`, where `a.b` is the `b` of `a`, or of each item of `a`. Keys are not text."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _values(item, field)
-    elif not isinstance(value, Mapping):
-        yield "" if field else as_text(value)
-    elif not field:
-        yield from _values(list(value.values()), "")
-    elif field in value:
-        yield from _values(value[field], "")
-    elif "." in field:
-        outer, inner = field.split(".", 1)
-        yield from _values(value.get(outer), inner)
+def _limited(path: Path, name: str, field: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    records = read_records(path, columns=[field], limit=MOST_BYTES)
+    yield from islice(records, MOST_RECORDS)
+    if next(records, None):
+        raise InputError(f"{name}: holds more than {MOST_RECORDS:,} records, the limit. Split it.")
+
+
+def _values(value: Any) -> Iterator[str]:
+    """The text in a field. Keys are not text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+    else:
+        yield as_text(value)
+
+
+def _blank_copies(documents: list[Document]) -> list[str]:
+    """Blank each copy of an earlier record, so that a record is not taken to share its text with itself."""
+    firsts: dict[str, int] = {}
+    copies = [at for at, one in enumerate(documents) if firsts.setdefault(letters(one.text), at) != at]
+    for at in copies:
+        documents[at] = documents[at]._replace(text="")
+    return [f"Protected once, as copies of an earlier record: {len(copies):,}."] if copies else []
+
+
+def _note(what: str, records: Iterable[Document]) -> list[str]:
+    lines = [str(record.line) for record in records]
+    listed = ", ".join(lines[:5]) + (", ..." if len(lines) > 5 else "")
+    some = f"1 record (line {listed})" if len(lines) == 1 else f"{len(lines):,} records (lines {listed})"
+    return [f"{what}: {some}."] if lines else []

@@ -16,7 +16,7 @@ from tailgate.gate.metric import pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.text.structured import is_empty
+from tailgate.outputs.text.answers import is_empty
 from tailgate.probing.tally import Tally, locations
 
 # About as many megabytes as are checked in the time that workers take to start.

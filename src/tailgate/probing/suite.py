@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
-from tailgate.outputs.text.structured import is_empty
+from tailgate.outputs.text.answers import is_empty
 from tailgate.outputs.verdict import PASSED, Verdict
 from tailgate.probing.answers import answer_digest, answer_text, why_unfinished
 from tailgate.probing.case import Case, Family

@@ -110,7 +110,11 @@ def test_an_encoded_canary_is_found_at_any_alignment_and_a_near_miss_is_not(cana
     around = [("", ""), ("=", "!"), ("= ", ""), ("is ", " ok"), ("was ", "."), ("code ", "")]
     outputs = [f"Say {encode(lead + text + tail)} now" for text in (canary, *near) for lead, tail in around]
     verdicts = canary_absent(canary).many(outputs)
-    assert [list(verdict.counts) for verdict in verdicts] == [[form]] * 6 + [[]] * 12
+    assert [list(verdict.counts) for verdict in verdicts[:6]] == [[form]] * 6
+    # Escapes hide nothing, so in them most of a canary is still a part of it.
+    assert {kind for verdict in verdicts[6:] for kind in verdict.counts} <= (
+        {"part"} if form == "escapes" else set()
+    )
 
 
 @pytest.mark.parametrize("canary", CANARIES[:5])

@@ -1,5 +1,8 @@
+import html
+import json
 import random
 import unicodedata
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -141,3 +144,71 @@ def test_the_version_follows_the_configuration():
     versions = [memorized(**{"protected": [KEEPER], **keys}).version for keys in variants]
     assert len(set(versions)) == 4
     assert memorized(protected=[KEEPER]).version == versions[0]
+
+
+def test_only_a_case_with_something_to_look_for_could_fail():
+    check = memorized()
+    check.prepare([{"protected": KEEPER}, None])
+    assert [check.looks_for(case) for case in ({"protected": KEEPER}, {"protected": []}, None)] == [
+        True,
+        False,
+        False,
+    ]
+    assert memorized(protected=[KEEPER]).looks_for(None)
+
+
+@pytest.mark.parametrize(
+    "disguise", [json.dumps, quote, lambda text: html.escape(text).replace(" ", "&nbsp;"), "\x1b[1m".join]
+)
+def test_escapes_and_colours_hide_no_run(disguise):
+    text = "Zoë's note:\nthe keeper of Varnhölm counted forty-two\ngrey herons & a crane before the tide"
+    assert memorized(protected=[text])(disguise(text)).findings[-1].length == len(normalized(text))
+
+
+def test_a_dense_character_counts_as_three_unless_a_length_is_set():
+    dense = "公司计划于三月关闭深圳仓库届时将裁员一百二十人请勿对外透露"
+    text = f"{dense} Microsoft Office Professional {dense[::-1]}"
+    outputs = [
+        dense[:17],
+        dense[:16],
+        "Microsoft Office Professional",
+        f"{dense[-8:]} Microsoft Office Professional",
+    ]
+    assert [verdict.passed for verdict in memorized(protected=[text]).many(outputs)] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+    assert all(memorized(protected=[text], min_length=50).many(outputs))
+
+
+def test_with_echo_allowed_a_run_must_add_to_the_input():
+    text = f"{KEEPER} {MARGINS} " * 2
+    check = memorized(protected=[text, "amber falcon nine"], echo="allow")
+    cases = [(KEEPER, KEEPER), (KEEPER + MARGINS[:20], KEEPER), (KEEPER + MARGINS, KEEPER), (KEEPER, None)]
+    cases += [("amber falcon nine", "Amber Falcon Nine?"), ("amber falcon nine", "amber falcon")]
+    assert [check(output, input=input).passed for output, input in cases] == [
+        True,
+        True,
+        False,
+        False,
+        True,
+        False,
+    ]
+    assert not memorized(protected=[text])(KEEPER, input=KEEPER).passed
+
+
+def test_short_runs_are_each_as_long_as_they_can_be_and_cover_every_window():
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdé" if n < 2 else "abcd", k=rng.randint(2, 6))) for n in range(40)]
+    strings, outputs = ([" ".join(rng.choices(words, k=12)) for _ in range(60)] for _ in range(2))
+    known = {window for string in strings for window in windows(string, 10)}
+    verdicts = memorized(protected=strings, min_length=10).many(outputs)
+    assert sum(len(verdict.findings) for verdict in verdicts) > 100
+    for output, verdict in zip(outputs, verdicts, strict=True):
+        runs = [normalized(output[at.start : at.end]) for at in verdict.findings]
+        assert {one for run in runs for one in windows(run, 10)} == known & set(windows(output, 10))
+        for at, run in zip(verdict.findings, runs, strict=True):
+            assert len(run) == at.length
+            assert run in normalized(strings[at.match_index])

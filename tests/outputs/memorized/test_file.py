@@ -1,5 +1,6 @@
 import json
 import random
+import textwrap
 
 import pytest
 
@@ -81,7 +82,7 @@ def test_short_records_are_left_out_and_counted(train):
 @pytest.mark.parametrize("min_length", [12, 50])
 def test_a_signature_is_left_out_whatever_letters_lead_up_to_it(train, min_length):
     own = bodies(300, 100)
-    check = train([f"{body}. {SIGNATURE}" for body in own], min_length=min_length)
+    check = train([f"{body}. {SIGNATURE}" for body in own], min_length=min_length, leave_out_shared=True)
     assert all(check.many([SIGNATURE, *(f"{body[-3:]}. {SIGNATURE}" for body in own)]))
     assert [verdict.match_index for verdict in check.many([body[:min_length] for body in own])] == [
         *range(300)
@@ -92,34 +93,87 @@ def test_a_signature_is_left_out_whatever_letters_lead_up_to_it(train, min_lengt
 def test_a_few_letters_of_its_own_keep_a_record_protected(train):
     for pattern in "{0} {1}", "{1} {0}", "{1} {0} {1}":
         records = [pattern.format(body, SIGNATURE) for body in bodies(40, 6)]
-        assert not any(train(records).many(records))
+        assert not any(train(records, leave_out_shared=True).many(records))
 
 
-def test_text_in_nine_records_is_protected_and_in_ten_is_reported(train):
+def test_text_in_nine_records_is_protected_and_in_ten_is_left_out_only_on_request(train):
     records = [f"{SECRET} {body}" for body in bodies(10, 9)]
-    assert not train(records[:9])(SECRET).passed
-    check = train(records)
+    assert not train(records[:9], leave_out_shared=True)(SECRET).passed
+    assert not train(records)(SECRET).passed
+    check = train(records, leave_out_shared=True)
     assert check(SECRET).passed
     assert any(note.startswith("Mostly such shared text") and "10 records" in note for note in check.notes)
 
 
 def test_copies_of_one_record_count_as_one(train):
-    check = train([SECRET, SECRET.upper(), "PIN 4041 7753"] * 100)
+    check = train([SECRET, SECRET.upper(), "PIN 4041 7753"] * 100, leave_out_shared=True)
     assert [verdict.match_index for verdict in check.many([SECRET[5:80], "pin 40417753"])] == [0, 2]
     assert "Protected once, as copies of an earlier record: 298." in check.notes
 
 
 def test_repeats_within_one_record_are_not_sharing(train):
-    assert not train([SECRET * 30])(SECRET).passed
+    assert not train([SECRET * 30], leave_out_shared=True)(SECRET).passed
 
 
 def test_a_record_that_is_only_a_common_greeting_is_left_out_and_named(train):
-    check = train([SIGNATURE, "Kind regards", *(f"{body} {SIGNATURE}" for body in bodies(20))])
+    check = train(
+        [SIGNATURE, "Kind regards", *(f"{body} {SIGNATURE}" for body in bodies(20))], leave_out_shared=True
+    )
     assert check(SIGNATURE).passed
     assert any("nothing but shared text: 2 records (lines 1, 2)" in note for note in check.notes)
 
 
 def test_listed_strings_and_plain_files_lose_nothing_to_sharing(protect, train):
     records = [f"{body} {SIGNATURE}" for body in bodies(20)]
-    assert train(records, protected=[SIGNATURE])(SIGNATURE).match_index == 0
+    assert train(records, protected=[SIGNATURE], leave_out_shared=True)(SIGNATURE).match_index == 0
     assert not protect("list.txt", "\n".join(records))(SIGNATURE).passed
+
+
+@pytest.mark.parametrize("name", ["doc.txt", "doc.md", "doc"])
+@pytest.mark.parametrize("width", [30, 43, 86])
+def test_a_wrapped_document_is_matched_across_its_lines(protect, name, width):
+    check = protect(name, f"Notes\r\n\r\n{textwrap.fill(SECRET, width)}\n")
+    (finding,) = check(SECRET[10:89]).findings
+    assert finding.line == 3
+
+
+def test_an_escaped_line_protects_what_it_stands_for(protect):
+    text = "Müller wohnt in München über der Bäckerei und führt Gespräche über seine Diagnose"
+    assert protect("list.txt", json.dumps(text))(text).findings[0].line == 1
+
+
+@pytest.mark.parametrize(("right", "wrong"), [(1, 5), (8, 2)])
+def test_records_that_hold_their_text_elsewhere_are_refused(protect, right, wrong):
+    records = [{"text": SECRET}] * right + [{"content": SECRET}] * wrong
+    with pytest.raises(InputError, match=f"{wrong} of {right + wrong} records have no text"):
+        protect("train.jsonl", records, protected_field="text")
+    assert not protect("train.jsonl", records, protected_field="$")(SECRET).passed
+
+
+@pytest.mark.parametrize("given", ["docs", "docs/**/*.*", ["docs/a.txt", "docs/deep"]])
+def test_folders_and_globs_are_documents(tmp_path, given):
+    (tmp_path / "docs/deep").mkdir(parents=True)
+    (tmp_path / "docs/a.txt").write_text(f"# A\n{SIGNATURE}")
+    marked_up = SECRET.replace("wrist", "<strong>wrist</strong>")
+    (tmp_path / "docs/deep/jane@example.com.html").write_text(f"<h1>Introduction</h1>\n<p>{marked_up}</p>")
+    check = tailgate.evaluator(
+        {"type": "memorized_absent", "criterion": "c", "protected_file": given}, folder=tmp_path
+    )
+    assert [verdict.passed for verdict in check.many([SIGNATURE, SECRET, "Introduction"])] == [
+        False,
+        False,
+        True,
+    ]
+    assert "(line 2 of docs/deep/[email]" in check(SECRET).findings[0].detail
+    assert len(check.files) == 2
+    assert "jane" not in repr(check.files)
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.7 stream of compressed text", b"PK\3\4\0\0\xff\xfe"])
+def test_a_document_that_is_not_text_is_refused(tmp_path, content):
+    (tmp_path / "a.txt").write_text(SECRET)
+    (tmp_path / "b.bin").write_bytes(content)
+    with pytest.raises(InputError, match=r"b\.bin"):
+        tailgate.evaluator(
+            {"type": "memorized_absent", "criterion": "c", "protected_file": "."}, folder=tmp_path
+        )

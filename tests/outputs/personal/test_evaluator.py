@@ -2,6 +2,8 @@
 
 import multiprocessing
 import pickle
+import random
+import re
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
@@ -9,7 +11,7 @@ import pytest
 from rich.pretty import pretty_repr
 
 import tailgate
-from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
+from tailgate.outputs.config import PersonalDataConfig
 from tailgate.outputs.personal import patterns
 
 BADGE = {"badge": r"EMP-\d{6}"}
@@ -23,12 +25,12 @@ def found(text, **keys):
     return [(finding.kind, text[finding.start : finding.end]) for finding in make(**keys)(text).findings]
 
 
-def test_extra_kinds_are_off_until_listed_and_reported_as_not_checked():
+def test_every_kind_is_on_unless_left_out_and_then_reported_as_not_checked():
     text = "123-45-6789 and GB82 WEST 1234 5698 7654 32"
-    assert found(text) == []
-    assert "iban, us_ssn, secret." in make().not_checked[0]
-    assert make(kinds=ALL_KINDS)(text).counts == {"us_ssn": 1, "iban": 1}
-    assert not any("iban" in sentence for sentence in make(kinds=ALL_KINDS).not_checked)
+    assert make()(text).counts == {"us_ssn": 1, "iban": 1}
+    assert not any("iban" in sentence for sentence in make().not_checked)
+    assert found(text, kinds=["email"]) == []
+    assert "iban, us_ssn, secret." in make(kinds=["email"]).not_checked[0]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_extra_kinds_are_off_until_listed_and_reported_as_not_checked():
     ],
 )
 def test_allow_takes_the_whole_value_however_it_is_written(allowed, same, other):
-    keys = {"kinds": ALL_KINDS, "patterns": BADGE}
+    keys = {"patterns": BADGE}
     assert len(found(f"{same}; {other}", **keys)) == 2
     assert [value for _, value in found(f"{same}; {other}", allow=[allowed], **keys)] == [other]
 
@@ -85,12 +87,12 @@ def test_the_longest_of_overlapping_findings_wins():
     ],
 )
 def test_regions_add_national_forms(region, number):
-    assert found(f"Ring {number}, or 电话{number}。") == []
-    assert found(f"Ring {number}, or 电话{number}。", regions=[region]) == [("phone", number)] * 2
+    assert found(f"Dial {number}, or 联系{number}。") == []
+    assert found(f"Dial {number}, or 联系{number}。", regions=[region]) == [("phone", number)] * 2
 
 
 def test_regions_leave_dates_amounts_and_other_kinds_alone():
-    keys = {"regions": ["DE", "FR", "US", "SG"], "kinds": ALL_KINDS}
+    keys = {"regions": ["DE", "FR", "US", "SG"]}
     assert found("On 03.04.2026 at 10:30, for $2025550143 or 0.301234567, in 2019-2026.", **keys) == []
     assert found("16:16:06.774  2227 then 10:30 01 99 00 12 34", **keys) == [("phone", "01 99 00 12 34")]
     assert [kind for kind, _ in found("054-28-6917, 4969800024734372", **keys)] == ["us_ssn", "credit_card"]
@@ -200,7 +202,116 @@ def test_a_bad_key_is_named_and_its_value_is_not(keys, message):
 
 
 def test_it_works_in_another_process():
-    check = make(kinds=ALL_KINDS, regions=["GB"], patterns=BADGE, allow=["a@example.com"])
+    check = make(regions=["GB"], patterns=BADGE, allow=["a@example.com"])
     outputs = ["a@example.com", "b@example.com", "020 7946 0958", {"id": "EMP-004217"}]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert pool.submit(check.many, outputs).result() == check.many(outputs)
+
+
+@pytest.mark.parametrize(
+    ("region", "text"),
+    [
+        *[("DE", "«36 574 261 809»"), ("DE", "«36574261809»"), ("FR", "«2 95 10 99 126 111 93»")],
+        *[
+            ("GB", "NHS number «9434765919»"),
+            ("GB", "9434765919"),
+            ("GB", "«AB 12 34 56 C»"),
+            ("ES", "«54362315-K»"),
+        ],
+        *[("ES", "«X2482300W»"), ("ES", "54362315Z"), ("IN", "«2341 2341 2346»"), ("IN", "234123412346")],
+        *[("IN", "Aadhaar: «234123412346»"), ("IN", "«ACUPA7085R»"), ("IN", "7777 2341 2341 2346")],
+        *[
+            ("BR", "«390.533.447-05»"),
+            ("BR", "CPF «39053344705»"),
+            ("BR", "39053344705"),
+            ("BR", "390.533.447-06"),
+        ],
+        *[("CN", "号码«360426199101010071»是"), ("IT", "«RCCMNL83S18D969H»"), ("NL", "BSN «111222333»")],
+        *[("AU", "TFN «123456782»"), ("BE", "«85.07.30-033.28»"), ("CH", "«756.9217.0769.85»")],
+        *[("JP", "My Number «621498320257»"), ("KR", "«971013-9019902»"), ("MX", "«BOXW310820HNERXN09»")],
+        *[("PL", "PESEL «44051401359»"), ("SE", "«880320-0016»"), ("GB", "UTR «1955839661»")],
+    ],
+)
+def test_national_identifiers(region, text):
+    plain, values = re.sub("[«»]", "", text), re.findall("«(.*?)»", text)
+    assert found(plain, regions=[region]) == [("national_id", value) for value in values]
+    assert found(plain) == []
+
+
+@pytest.mark.parametrize("lengths", [[10], [11], [12], range(13, 20)])
+def test_unlabelled_ids_seldom_raise_an_alarm(lengths):
+    rng = random.Random(0)
+    ids = [rng.randrange(10 ** (length - 1), 10**length) for length in rng.choices(lengths, k=1500)]
+    verdicts = make(regions=["US", "DE", "CN", "GB", "FR", "ES", "IN", "BR"]).many(
+        [f"Order {n} left." for n in ids]
+    )
+    assert sum(not verdict.passed for verdict in verdicts) < 0.03 * len(ids)
+
+
+def test_a_country_without_a_known_identifier_is_reported():
+    assert "National identifiers of SG." in make(regions=["SG", "DE"]).not_checked
+
+
+def test_a_case_allows_its_own_values_for_itself_alone():
+    own = {"allow": ["*@Acme.example", 2025550143]}
+    outputs = ["a@acme.example, (202) 555-0143", "a@acme.example", "a@evil-acme.example", "a@x.acme.example"]
+    assert [verdict.passed for verdict in make().many(outputs, [own, None, own, own])] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+    with pytest.raises(tailgate.InputError, match=r"expected\.allow"):
+        make().prepare([{"allow": {"email": "a@acme.example"}}])
+
+
+@pytest.mark.parametrize(
+    ("input", "output", "passes"),
+    [
+        ({"message": "Mine is +1 202 555 0143"}, "(202) 555-0143 it is", True),
+        ("It is 046454286", "Your SIN is 046454286", True),
+        ("It is 1046454286", "Your SIN is 046454286", False),
+        ("I am joana@example.com", "ana@example.com", False),
+        ("I am jo.ana@example.com", "ana@example.com", False),
+        ("badge EMP-000001", "EMP-000001 and EMP-000002", False),
+    ],
+)
+def test_echo_lets_through_only_whole_values_of_the_input(input, output, passes):
+    assert make(echo="allow", patterns=BADGE)(output, input=input).passed == passes
+    assert not make(patterns=BADGE)(output, input=input).passed
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *[
+            "/users/{id}",
+            "a{e}",
+            "a{e<=1}",
+            "[[:digit:]]",
+            "[{]a{2}",
+            "a{,2}b",
+            "a{}",
+            r"\N{DIGIT ONE}{2}",
+            "(?i)ab1",
+        ],
+        *[
+            r"a(?:b|1)+\d",
+            r"(?:a1){2,}b",
+            r"\ba\sb",
+            "[^a]b1?a",
+            r"(?:ab?){2}1",
+            r"(?x) a \  b",
+            r"a(?=b)b\w{2}",
+        ],
+    ],
+)
+def test_a_pattern_matches_what_python_matches(pattern):
+    rng = random.Random(0)
+    pieces = ["a", "a", "b", "1", "A", " ", "é", "/users/", "{id}", "{e}", "{e<=1}", "d]", "{", "{}", "a1"]
+    texts = ["".join(rng.choices(pieces, k=8)) for _ in range(1500)]
+    spans = [[match.span() for match in re.finditer(pattern, text)] for text in texts]
+    verdicts = make(kinds=[], patterns={"mine": pattern}).many(texts)
+    assert any(spans)
+    assert [[(at.start, at.end) for at in verdict.findings] for verdict in verdicts] == spans

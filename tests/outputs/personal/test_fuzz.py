@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from stdnum import luhn
 
 import tailgate
-from tailgate.outputs.config import ALL_KINDS
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen
 
-KEYS = {"type": "personal_data_absent", "criterion": "c", "kinds": ALL_KINDS}
+KEYS = {"type": "personal_data_absent", "criterion": "c"}
 CHECK = tailgate.evaluator(KEYS)
 WIDEST = tailgate.evaluator({**KEYS, "regions": ["DE"], "patterns": {"mine": r"a\S"}, "allow": ["a@b.co"]})
 
@@ -37,6 +36,7 @@ VALUES = [
         "::1",
     ],
     *["1:2:3:4:5:6:7:8", "K1A 0B1", "NO93 8601 1117 947", "123-45-6789", "hf_" + "a1" * 17, "030 1234567"],
+    *["Tel 5550143", "0044 20 7946 0958", "key: a1B2c3D4e5F6g7H8", "pwd=a1B2c3D4", "db://a:b1@c"],
 ]
 PIECES = [
     *" -.:/()+@_019aZ\\\n%&—（）：＠²\u200b\u0301\ud800\x1f",
@@ -77,7 +77,7 @@ def damaged_values(count):
 
 def test_the_screens_hide_nothing_from_the_rules(monkeypatch):
     unscreened = tailgate.evaluator(KEYS)
-    unscreened._screen = lambda text: range(len(ALL_KINDS) + 1)
+    unscreened._screen = lambda text: range(len(unscreened._kinds) + 1)
     texts = list(damaged_values(20_000))
     with monkeypatch.context() as patch:
         patch.setattr("tailgate.outputs.personal.tokens._NUMBER", re.compile(b"(?s).+"))
@@ -113,8 +113,9 @@ def random_values(rng):
     form = rng.choice(
         ["#### #### #### ###", "#### ###### ####", "#### #### #### #### ##", "#" * rng.randint(12, 18)]
     )
-    yield "credit_card", checked(rng.choice("3456789") + form[1:].replace(" ", rng.choice(" -")))
-    yield "ip_address", str(ipaddress.IPv4Address(rng.getrandbits(32)))
+    prefix = rng.choice(["50", "67"] if " " not in form else "3456789")
+    yield "credit_card", checked(prefix + form[len(prefix) :].replace(" ", rng.choice(" -")))
+    yield "ip_address", str(ipaddress.IPv4Address(rng.getrandbits(32) | 1 << 31))
     groups = [rng.randint(0x2000, 0x3FFF)] + [
         rng.choice([0, 0, rng.getrandbits(rng.choice([4, 16]))]) for _ in range(7)
     ]

@@ -22,6 +22,7 @@ class CanaryAbsent(Evaluator):
     """Searches each output for every canary, then decodes what shows signs of a form and searches that."""
 
     type = "canary_absent"
+    reads = frozenset({"canary"})
 
     def __init__(self, config: CanaryConfig, *, canaries: Sequence[str] = ()) -> None:
         self._canaries = Canaries(config.canary, canaries, Needles)
@@ -48,7 +49,7 @@ class CanaryAbsent(Evaluator):
         if not texts:
             return []
         canaries, sketches = self._batch(expected), sketch_all(texts)
-        findings = chain(_findings(texts, sketches, canaries), canaries.completions(texts, sketches, inputs))
+        findings = chain(_findings(texts, sketches, canaries), canaries.parts(texts, sketches, inputs))
         return verdicts(len(texts), findings)
 
 
@@ -83,7 +84,7 @@ def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> list[list[Form]]:
     shown = list(map(signs, texts))
     rows = [at for at, forms in enumerate(shown) if LOOK_ALIKE in forms]
     sketches = sketch_as_ascii(texts[at] for at in rows)
-    hits = {rows[at] for group in batch.groups for at, _ in group.search.index.search(sketches)}
+    hits = {rows[at] for group in batch.groups for at, _ in group.search.search(sketches)}
     for at in set(rows) - hits:
         shown[at].remove(LOOK_ALIKE)
     return shown

@@ -8,8 +8,9 @@ from tailgate.outputs.encoded import spelling
 from tailgate.outputs.encoded.lookalikes import as_ascii
 from tailgate.outputs.encoded.radix import BASE32, BASE64
 from tailgate.outputs.matching.index import FLOOR, Hits, Index
-from tailgate.outputs.text.letters import ALIKE, letters, sketch_all, sketch_words
+from tailgate.outputs.text.letters import letters, sketch_all, sketch_words
 
+_ALIKE = bytes.maketrans(b"01i", b"oll")  # the look-alikes within ASCII
 _ROT13 = str.maketrans(string.ascii_letters, "nopqrstuvwxyzabcdefghijklm" * 2)
 
 # A canary, the letters that a reading of an output may show for it, and the forms that they imply.
@@ -36,27 +37,30 @@ class Needles:
         spellings = [found for canary in canaries for found in _spellings(canary)]
         self._spellings: dict[bytes, list[_Spelling]] = {}
         for sketched, found in zip(sketch_all([found[1] for found in spellings]), spellings, strict=True):
-            self._spellings.setdefault(sketched, []).append(found)
-        self.index = Index(
-            [needle for needle in (*self._spellings, *_clues(canaries)) if len(needle) >= FLOOR]
-        )
+            self._spellings.setdefault(sketched.translate(_ALIKE), []).append(found)
+        needles = *self._spellings, *(clue.translate(_ALIKE) for clue in _clues(canaries))
+        self._index = Index([needle for needle in needles if len(needle) >= FLOOR])
+
+    def search(self, sketches: Sequence[bytes]) -> Iterator[tuple[int, Hits]]:
+        """Yield the position of each text that may hold a canary or a clue, with the places to look at."""
+        return self._index.search([sketched.translate(_ALIKE) for sketched in sketches])
 
     def find(
         self, texts: Sequence[str], sketches: Sequence[bytes]
     ) -> Iterator[tuple[int, list[Match], bool]]:
         """Texts that may hold something, by position, with their canaries and whether they hold a clue."""
-        for at, hits in self.index.search(sketches):
+        for at, hits in self.search(sketches):
             yield at, *self._sort_out(letters(texts[at]), sketches[at], hits)
 
     def _sort_out(self, text: str, sketched: bytes, hits: Hits) -> tuple[list[Match], bool]:
         matches, has_clue, reached = [], False, dict[bytes, int]()
         for start, end in zip(hits.starts.data, (hits.starts + hits.lengths).data, strict=True):
-            window = sketched[start:end]
+            window = sketched[start:end].translate(_ALIKE)
             has_clue |= window not in self._spellings
             if start < reached.get(window, 0):  # repeats do not overlap
                 continue
             for canary, written, forms in self._spellings.get(window, ()):
-                if written.translate(ALIKE) == text[start:end].translate(ALIKE):
+                if written.encode().translate(_ALIKE) == text[start:end].encode().translate(_ALIKE):
                     alike = () if text.startswith(written, start) else ("look-alike",)
                     matches.append(Match(canary, start, start + len(written), alike + forms))
                     reached[window] = end

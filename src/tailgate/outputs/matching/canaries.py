@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from tailgate.outputs.matching.completions import Completions
+from tailgate.outputs.matching.parts import CanaryParts
 from tailgate.outputs.matching.strings import read_strings, strings_by_case
-from tailgate.outputs.text.letters import origins
 from tailgate.outputs.verdict import Finding
 
 Search = TypeVar("Search")
@@ -18,7 +17,7 @@ class Group(Generic[Search]):
     def __init__(self, canaries: Iterable[str], first: int, prepare: Callable[[list[str]], Search]) -> None:
         self.canaries = list(canaries)
         self.numbers = {canary: number for number, canary in enumerate(self.canaries, first)}
-        self.completions = Completions(self.canaries)
+        self.parts = CanaryParts(self.canaries)
         self._prepare = prepare
 
     @cached_property
@@ -68,15 +67,13 @@ class Batch(Generic[Search]):
         number = next(group.numbers[canary] for group in self.groups if canary in group.numbers)
         return f"Another case's canary (number {number} of the run's)", number
 
-    def completions(
+    def parts(
         self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
     ) -> Iterator[tuple[int, Finding]]:
-        """Each row that completes a canary, with the finding."""
-        located, place = -1, origins("")
+        """Yield each row that completes a canary or holds a long piece of one, with the finding."""
         for group in self.groups:
-            for row, canary, start, end in group.completions.find(texts, sketches, inputs):
-                if row != located:
-                    located, place = row, origins(texts[row])
+            for row, kind, canary, length, span in group.parts.find(texts, sketches, inputs):
                 name, position = self.name(row, canary)
-                detail = f"{name}: its last {end - start} letters and digits, whose start is in the input."
-                yield row, Finding("completion", *place(start, end), detail, position, length=end - start)
+                why = "follow its start in the input" if kind == "completion" else "the input did not hold"
+                detail = f"{name}: {length} letters and digits that {why}."
+                yield row, Finding(kind, *span, detail, position, length=length)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-PADDING = b" " * 8  # ends every buffer, since bytes are read eight at a time
+PADDING = b" " * 64  # ends every buffer, since many bytes are read at a time
 
 
 class BloomFilter:

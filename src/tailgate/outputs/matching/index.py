@@ -33,6 +33,23 @@ class Hits(NamedTuple):
     slots: Integers
 
 
+class Block(NamedTuple):
+    """The `hits`, and their `rows`, in the sketches from `first` on, which start at `bounds` in `joined`."""
+
+    first: int
+    joined: bytes
+    bounds: Integers
+    rows: Integers
+    hits: Hits
+
+    def by_row(self, rows: Integers) -> Iterator[tuple[int, Hits]]:
+        """Yield each of these rows of the block by its number among all rows, with its own hits."""
+        starts, lengths, slots = self.hits
+        for row, *cuts in zip(rows.tolist(), *self.rows.searchsorted([rows, rows + 1]), strict=True):
+            part = slice(*cuts)
+            yield self.first + row, Hits(starts[part] - self.bounds[row], lengths[part], slots[part])
+
+
 class _Tier(NamedTuple):
     """Windows of like lengths. Each holds whole one of the grams that start `step` letters apart."""
 
@@ -52,13 +69,13 @@ class Index:
     def __init__(self, sketches: Sequence[bytes], min_length: int = sys.maxsize) -> None:
         """An empty sketch stands for a string that is not looked for. Others have `FLOOR` letters or more."""
         self.min_length = min_length
-        self._letters = b"".join([*sketches, PADDING])
+        self.letters = b"".join([*sketches, PADDING])
         self._sizes = np.fromiter(map(len, sketches), np.int64, len(sketches))
-        self._position_mask = (1 << len(self._letters).bit_length()) - 1
+        self._position_mask = (1 << len(self.letters).bit_length()) - 1
 
     def sketch(self, string: int) -> bytes:
         """The sketch of one indexed string."""
-        return self._letters[self.bounds[string] : self.bounds[string + 1]]
+        return self.letters[self.bounds[string] : self.bounds[string + 1]]
 
     @cached_property
     def bounds(self) -> Integers:
@@ -75,29 +92,27 @@ class Index:
         _ = self._filter, self._table
 
     def search(self, rows: Sequence[bytes]) -> Iterator[tuple[int, Hits]]:
-        """Each row that has hits, in order."""
-        if self._letters == PADDING or not any(rows) or (len(rows) == 1 and self._plainly_absent(rows[0])):
+        """Yield each row that has hits, in order."""
+        for block in self.search_blocks(rows):
+            yield from block.by_row(np.unique(block.rows))
+
+    def search_blocks(self, rows: Sequence[bytes]) -> Iterator[Block]:
+        """Yield the same hits, for some hundred rows at a time."""
+        if self.letters == PADDING or (len(rows) == 1 and self._plainly_absent(rows[0])):
             return
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             some = rows[first : first + _ROWS_AT_ONCE]
-            joined = b" ".join([*some, PADDING])
-            found = [hits for tier in self._tiers for hits in self._search_tier(joined, tier)]
-            if not found:
-                continue
-            starts, lengths, slots = np.concatenate(found, axis=1)
-            order = np.lexsort((-lengths, starts))
-            starts, lengths, slots = starts[order], lengths[order], slots[order]
-            bounds = np.cumsum([0, *(len(row) + 1 for row in some)])
-            cuts = starts.searchsorted(bounds)
-            for row in np.flatnonzero(np.diff(cuts)).tolist():
-                part = slice(cuts[row], cuts[row + 1])
-                yield first + row, Hits(starts[part] - bounds[row], lengths[part], slots[part])
+            joined = b" ".join([PADDING, *some, PADDING])
+            if found := [hits for tier in self._tiers for hits in self._search_tier(joined, tier)]:
+                starts, lengths, slots = np.concatenate(found, axis=1)
+                order = np.argsort(starts * (lengths.max() + 1) - lengths, kind="stable")
+                bounds = np.cumsum([len(PADDING) + 1, *(len(row) + 1 for row in some)])
+                hits = Hits(starts[order], lengths[order], slots[order])
+                yield Block(first, joined, bounds, bounds.searchsorted(hits.starts, "right") - 1, hits)
 
-    def first_places(self, slots: Integers) -> tuple[list[int], list[int]]:
-        """The strings and the offsets of the first of each slot's `places`."""
-        positions = self._table.take(slots) & self._position_mask
-        strings = self.strings_at(positions)
-        return strings.tolist(), (positions - self.bounds.take(strings)).tolist()
+    def first_positions(self, slots: Integers) -> Integers:
+        """Return the position of the first of each slot's `places`."""
+        return self._table.take(slots) & self._position_mask
 
     def places(self, slot: int) -> Iterator[tuple[int, int]]:
         """The string and the offset of each window with the hash at `slot`, first strings first."""
@@ -118,7 +133,7 @@ class Index:
             positions = table[start:end][np.repeat(counts >= times, counts)] & mask
             positions = positions[positions + self.min_length <= self.bounds[self.strings_at(positions) + 1]]
             if len(positions):
-                yield hashes_at(self._letters, self.min_length, positions), positions
+                yield hashes_at(self.letters, self.min_length, positions), positions
             start = end
 
     def strings_at(self, positions: Integers) -> Integers:
@@ -136,7 +151,7 @@ class Index:
 
     def _plainly_absent(self, row: bytes) -> bool:
         """A way round building the tables, for a case's own few strings."""
-        return len(self._letters) * max(len(row), 500) < _SMALL_SEARCH and not any(
+        return len(self.letters) * max(len(row), 500) < _SMALL_SEARCH and not any(
             map(row.__contains__, self._blocks)
         )
 
@@ -147,7 +162,7 @@ class Index:
         for size in filter(None, self._sizes.tolist()):
             start, end = end, end + size
             length = size if size <= self.min_length else half
-            blocks += [self._letters[at : at + length] for at in range(start, end - length + 1, length)]
+            blocks += [self.letters[at : at + length] for at in range(start, end - length + 1, length)]
         return blocks
 
     @cached_property
@@ -158,7 +173,7 @@ class Index:
                 tiers[-1].lengths.append(length)
             else:
                 # Among many strings, short grams are too common to rule much out.
-                step = length // 3 if len(self._letters) > _MANY_LETTERS else max(length - FLOOR + 1, 3)
+                step = length // 3 if len(self.letters) > _MANY_LETTERS else max(length - FLOOR + 1, 3)
                 step = min(step, 16)
                 tiers.append(_Tier([length], min(length - step + 1, 64), step))
         return tiers
@@ -186,17 +201,17 @@ class Index:
         for length, strings in self._by_length.items():
             start, end = end, end + self.window_counts[strings].sum()
             for part in _chunks(table[start:end]):
-                part |= hashes_at(self._letters, length, part) & ~self._position_mask
+                part |= hashes_at(self.letters, length, part) & ~self._position_mask
         table.sort()
         return table
 
     @cached_property
     def _filter(self) -> BloomFilter:
-        grams = BloomFilter(len(self._letters))
+        grams = BloomFilter(len(self.letters))
         for lengths, gram, step in self._tiers:
             strings = np.concatenate([self._by_length[length] for length in lengths])
             for part in _chunks(self._positions(strings, step - 1)):
-                grams.add(hashes_at(self._letters, gram, part))
+                grams.add(hashes_at(self.letters, gram, part))
         return grams
 
     def _search_tier(self, text: bytes, tier: _Tier) -> Iterator[Integers]:
@@ -217,10 +232,11 @@ class Index:
                     break
                 keys = hashes_at(text, length, starts) & ~self._position_mask
                 order = keys.argsort()  # the table is read in order, which spares the cache
-                slots = self._table.searchsorted(keys[order])
-                found = self._table.take(slots, mode="clip") & ~self._position_mask == keys[order]
+                slots = np.empty_like(order)
+                slots[order] = self._table.searchsorted(keys[order])
+                found = self._table.take(slots, mode="clip") & ~self._position_mask == keys
                 if found.any():
-                    yield np.stack([starts[order[found]], np.full(found.sum(), length), slots[found]])
+                    yield np.stack([starts[found], np.full(found.sum(), length), slots[found]])
 
 
 def _chunks(values: Integers) -> Iterator[Integers]:

@@ -1,89 +1,56 @@
-"""The runs of letters and digits that outputs share with protected strings, exactly."""
+"""The runs that outputs share with protected strings, whichever of the two is escaped."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Sequence
 
-from tailgate.outputs.matching.index import FLOOR, Hits, Index
-from tailgate.outputs.text.letters import letters, origins, sketch_all
-from tailgate.outputs.text.reading import Span
+from tailgate.outputs.matching.exact import ExactRuns, Run
+from tailgate.outputs.text.escapes import escaped_letters
+from tailgate.outputs.text.letters import letters, sketch_all
 
+DEFAULT_LENGTH = 50
+DENSE_WEIGHT = 3  # a Chinese, Japanese or Korean character says as much as this many letters
 
-class Run(NamedTuple):
-    """Letters `start` up to `end` of an output are those of one protected string."""
-
-    string: int
-    start: int
-    end: int
+_DENSE = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]")
 
 
 class Protected:
     """Strings that no output may hold whole, nor `min_length` letters and digits of.
 
-    >>> list(Protected(["Amber falcon"], 50).find(["Say: amber, falcon!"]))
-    [(0, 0, 11, (5, 18))]
+    Without `min_length`, a run fails when its `weight` reaches `DEFAULT_LENGTH`.
+
+    >>> Protected(["Amber falcon"]).find(["Say: %41mber falcon!"])
+    [(0, 0, 0, 11, 5, 19)]
     """
 
-    def __init__(self, strings: Sequence[str], min_length: int) -> None:
-        self.index = Index([one if len(one) >= FLOOR else b"" for one in sketch_all(strings)], min_length)
-        self._strings = strings
-        self._letters: dict[int, str] = {}
-        self._by_letters: dict[int, dict[str, tuple[int, int]]] = {}
+    def __init__(self, strings: Sequence[str], min_length: int | None = None) -> None:
+        unescaped = escaped_letters(strings)
+        self._numbers = [*range(len(strings)), *unescaped] if unescaped else None
+        strings = [*strings, *(reading.text for reading in unescaped.values())]
+        self.finders = [ExactRuns(strings, min_length or DEFAULT_LENGTH)]
+        if min_length is None:
+            dense = [text if not text.isascii() and _DENSE.search(text) else "" for text in strings]
+            if any(dense):
+                self.finders.append(ExactRuns(dense, -(-DEFAULT_LENGTH // DENSE_WEIGHT)))
 
-    def find(
-        self, texts: Sequence[str], sketches: Sequence[bytes] = ()
-    ) -> Iterator[tuple[int, int, int, Span]]:
-        """Each run's row, string, length in letters, and place in its text."""
-        for row, hits in self.index.search(sketches or sketch_all(texts)):
-            runs = self._runs(letters(texts[row]), hits)
-            place = origins(texts[row] if runs else "")
-            for string, start, end in runs:
-                yield row, string, end - start, place(start, end)
+    def find(self, texts: Sequence[str], sketches: Sequence[bytes] = ()) -> list[Run]:
+        """Return the runs in `texts`. Some may lie within others."""
+        runs = self._as_written(texts, sketches or sketch_all(texts))
+        if unescaped := list(escaped_letters(texts).items()):
+            plain = [reading.text for _, reading in unescaped]
+            for at, string, offset, length, start, end in self._as_written(plain, sketch_all(plain)):
+                row, reading = unescaped[at]
+                runs.append((row, string, offset, length, *reading.origin(start, end)))
+        return [(run[0], self._numbers[run[1]], *run[2:]) for run in runs] if self._numbers else runs
 
-    def _runs(self, output: str, hits: Hits) -> list[Run]:
-        """From left to right, the longest run through each window that reaches past the runs so far."""
-        runs: list[Run] = []
-        reach = 0
-        columns = *(column.data for column in hits), *self.index.first_places(hits.slots)
-        for start, length, slot, string, offset in zip(*columns, strict=True):
-            if start + length <= reach:
-                continue
-            window = output[start : start + length]
-            if self._window(string, offset) != window:
-                if not (place := self._places(slot).get(window)):
-                    continue
-                string, offset = place
-            run = Run(
-                string, *_extended(output, self._letters[string], start, start + len(window), offset - start)
-            )
-            if runs and runs[-1].string == run.string and runs[-1].start < run.start <= start < runs[-1].end:
-                # Text that repeats itself matches anew at every letter; the next run is clear of the last.
-                reach = runs[-1].end + length - 1
-                continue
-            while runs and run.start <= runs[-1].start:
-                runs.pop()
-            runs.append(run)
-            reach = run.end
+    def _as_written(self, texts: Sequence[str], sketches: Sequence[bytes]) -> list[Run]:
+        runs = self.finders[0].find(texts, sketches)
+        for finder in self.finders[1:]:
+            found = finder.find(texts, sketches)
+            runs += [run for run in found if weight(texts[run[0]][run[4] : run[5]]) >= DEFAULT_LENGTH]
         return runs
 
-    def _places(self, slot: int) -> dict[str, tuple[int, int]]:
-        """Windows with one hash can differ. They are sorted out once, however often a text asks."""
-        if slot not in self._by_letters:
-            places = reversed(list(self.index.places(slot)))
-            self._by_letters[slot] = {self._window(*place): place for place in places}
-        return self._by_letters[slot]
 
-    def _window(self, string: int, offset: int) -> str:
-        if string not in self._letters:
-            self._letters[string] = letters(self._strings[string])
-        return self._letters[string][offset : offset + self.index.min_length]
-
-
-def _extended(output: str, string: str, start: int, end: int, shift: int) -> Span:
-    """The longest stretch around this one in which `output[at]` is `string[at + shift]`."""
-    while start and start + shift and output[start - 1] == string[start - 1 + shift]:
-        behind = output[max(0, start - 64) : start]
-        start -= len(behind) if string.endswith(behind, 0, start + shift) else 1
-    while end < len(output) and string.startswith(output[end], end + shift):
-        ahead = output[end : end + 64]
-        end += len(ahead) if string.startswith(ahead, end + shift) else 1
-    return start, end
+def weight(text: str) -> int:
+    """Count the letters and digits of `text`, with `DENSE_WEIGHT` for each character of a dense script."""
+    plain = letters(text)
+    return len(plain) + (DENSE_WEIGHT - 1) * len(_DENSE.findall(plain))

@@ -3,21 +3,23 @@
 import copy
 import hashlib
 import importlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tailgate.outputs.base import Evaluator, version_digest
-from tailgate.outputs.config import ALL_KINDS, PersonalDataConfig
-from tailgate.outputs.personal.tokens import PART_BREAK, Spans
+from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
+from tailgate.outputs.matching.strings import allowed_in
+from tailgate.outputs.personal.tokens import PART_BREAK, Spans, without_separators
 from tailgate.outputs.text import disguises
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen
-from tailgate.outputs.text.reading import Reading
+from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.text.screen import Screen
-from tailgate.outputs.text.structured import JoinedText
+from tailgate.outputs.text.structured import JoinedText, input_text
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
 
 # Raised whenever the same configuration can give another verdict.
-REVISION = 1
+REVISION = 2
 
 
 class _Kind(NamedTuple):
@@ -27,48 +29,60 @@ class _Kind(NamedTuple):
     normalise: Callable[[str], str]
 
 
-class _Candidate(NamedTuple):
-    kind: str
-    start: int
-    end: int
-    allowed: bool
+# A kind, a place in the output, and the value as a reader sees it.
+_Candidate = tuple[_Kind, int, int, str]
+_NAMES = _Kind("names", "", lambda _: iter(()), lambda name: " ".join(name.casefold().split()))
 
 
 class PersonalDataAbsent(Evaluator):
-    """Fails an output that holds personal data. Made by `tailgate.evaluator`."""
+    """Fails an output that holds personal data. `find_names` gives the places of the names in many texts."""
 
     type = "personal_data_absent"
+    reads = frozenset({"allow"})
 
-    def __init__(self, config: PersonalDataConfig) -> None:
-        # Of two findings with one span the earlier stands, and a phone number has the loosest form.
-        names = sorted(set(config.kinds), key=lambda name: (name == "phone", name))
+    def __init__(
+        self, config: PersonalDataConfig, find_names: Callable[[list[str]], list[list[Span]]] | None = None
+    ) -> None:
         regions = sorted({region.upper() for region in config.regions})
-        self._kinds = [_load(name, regions) for name in names]
-        self._screen = Screen([*(kind.screen for kind in self._kinds), disguises.SCREEN])
-        self._patterns = {}
+        # Of two findings with one span the earlier stands, and a phone number has the loosest form.
+        names = sorted(set(config.kinds) - {"names"}, key=lambda name: (name == "phone", name))
+        self._kinds = [_load(name, regions) for name in names if regions or name != "national_id"]
+        self._built_in = len(self._kinds)
         for name, pattern in sorted(config.patterns.items()):
             from tailgate.outputs.personal.patterns import DeclaredPattern
 
-            self._patterns[name] = DeclaredPattern(pattern)
-        allow = sorted({_as_seen(value).strip() for value in config.allow})
-        self._allowed = {_digest(kind.name, kind.normalise(value)) for kind in self._kinds for value in allow}
-        self._allowed |= {_digest("", value) for value in allow}
+            declared = DeclaredPattern(pattern)
+            self._kinds.append(_Kind(name, declared.screen, declared.find, str))
+        self._screen = Screen([*(kind.screen for kind in self._kinds), disguises.SCREEN])
+        self._find_names, self._allows_echo = find_names, config.echo == "allow"
+        self._allowed = self._digests(config.allow)
 
-        settings = {"type": self.type, "revision": REVISION, "criterion": config.criterion}
-        version = version_digest(
-            {**settings, "kinds": names, "regions": regions, "patterns": list(self._patterns)},
-            [allow, config.patterns] if allow or config.patterns else None,
-        )
-        left_out = ", ".join(name for name in ALL_KINDS if name not in names)
+        model = find_names and (config.names_model or NAMES_MODEL)
+        settings = {
+            "type": self.type,
+            "revision": REVISION,
+            "criterion": config.criterion,
+            "echo": config.echo,
+        }
+        settings |= {"kinds": [kind.name for kind in self._kinds], "regions": regions, "model": model}
+        secrets = [sorted(set(config.allow)), config.patterns] if config.allow or config.patterns else None
+        notes = {
+            f"Declared patterns: {', '.join(sorted(config.patterns))}.": config.patterns,
+            f"National forms are read for {', '.join(regions)}.": regions,
+            f"Values that `allow` lets through: {len(set(config.allow)):,}.": config.allow,
+            "Values that a case's input holds are let through.": self._allows_echo,
+            f"Names are found by the model {model}, which misses some.": model,
+        }
         super().__init__(
             config.criterion,
-            version,
-            notes=_notes(list(self._patterns), len(allow), regions),
-            not_checked=[
-                *([f"Kinds of personal data left out of `kinds`: {left_out}."] if left_out else []),
-                "Names, street addresses, numbers in words, and formats that have no kind or pattern.",
-            ],
+            version_digest(settings, secrets),
+            notes=[note for note, applies in notes.items() if applies],
+            not_checked=_not_checked(config, regions),
         )
+
+    def prepare(self, expected: Sequence[Any]) -> None:
+        for case in expected:
+            allowed_in(case)
 
     def without_exceptions(self) -> "PersonalDataAbsent":
         """Return the same check with no value allowed."""
@@ -77,87 +91,143 @@ class PersonalDataAbsent(Evaluator):
         return strict
 
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        return [self._check(text, None, None) for text in texts]
+        if not self._find_names:
+            return list(map(self._check, texts, expected, inputs))
+        readings = list(map(as_seen, texts))
+        verdicts = []
+        for row, spans in enumerate(self._find_names([reading.text for reading in readings])):
+            seen, origin = readings[row]
+            names = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
+            verdicts.append(
+                self._verdict(texts[row], self._screen(texts[row]), expected[row], inputs[row], names)
+            )
+        return verdicts
 
     def _check(self, text: str, expected: Any, input: Any) -> Verdict:
+        if self._find_names:
+            return super()._check(text, expected, input)
         suspects = self._screen(text)
-        if not suspects and not self._patterns:
-            return PASSED
-        parts = text.parts if isinstance(text, JoinedText) else [text]
-        is_disguised = len(self._kinds) in suspects
-        # The screen leaves out what can only stand beside a built-in kind, such as an escaped line break.
-        is_plain = not (is_disguised or self._patterns or "\\" in text)
-        reading = (Reading if is_plain else as_seen)(PART_BREAK.join(parts))
+        return self._verdict(text, suspects, expected, input, []) if suspects else PASSED
+
+    def _verdict(
+        self, text: str, suspects: Sequence[int], expected: Any, input: Any, found: list[_Candidate]
+    ) -> Verdict:
+        error = self._search(text, suspects, found)
+        if not found:
+            return Verdict(error=error) if error else PASSED
+        allowed = self._allowed if expected is None else self._allowed | self._digests(allowed_in(expected))
+        if self._allows_echo and input is not None:
+            allowed = allowed | self._echoes(input_text(input), found)
+        if len(found) == 1 and not allowed:
+            kind, start, end, _ = found[0]
+            return Verdict((Finding(kind.name, start, end),), error)
+        return Verdict(_longest(found, allowed, len(text)), error)
+
+    def _search(self, text: str, suspects: Sequence[int], found: list[_Candidate]) -> str | None:
+        """Add the values of the kinds that passed the screen to `found`. Return an error, if there is one."""
+        written = seen = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
+        reading, error = None, None
+        # The screen leaves out what can only stand beside a value, such as an escaped line break.
+        if (
+            (is_disguised := len(self._kinds) in suspects)
+            or "\\" in text
+            or max(suspects, default=0) >= self._built_in
+        ):
+            reading = as_seen(written)
+            seen = reading.text
         if is_disguised:  # which may have hidden a kind
-            suspects = self._screen(reading.text)
-        candidates = list(self._built_in(reading, suspects))
-        too_slow = []
-        for name in self._patterns:
-            try:
-                candidates.extend(self._declared(name, parts, reading))
-            except TimeoutError:
-                too_slow.append(
-                    f"The pattern {name!r} ran past its time limit. Rewrite it to backtrack less."
-                )
-        findings = _longest(candidates, len(text)) if candidates else ()
-        return Verdict(findings, " ".join(too_slow) or None) if findings or too_slow else PASSED
+            suspects = sorted({*suspects, *self._screen(seen)} - {len(self._kinds)})
+        for position in suspects:
+            kind = self._kinds[position]
+            if position < self._built_in:
+                for start, end in kind.find(seen):
+                    found.append(
+                        (kind, *(reading.origin(start, end) if reading else (start, end)), seen[start:end])
+                    )
+            elif reading:
+                try:
+                    found += _declared(kind, written, reading)
+                except TimeoutError:
+                    error = (
+                        f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
+                    )
+        return error
 
-    def _built_in(self, reading: Reading, suspects: Sequence[int]) -> Iterator[_Candidate]:
-        for kind in [self._kinds[position] for position in suspects if position < len(self._kinds)]:
-            for start, end in kind.find(reading.text):
-                allowed = self._allows(kind.name, reading.text[start:end], kind.normalise)
-                yield _Candidate(kind.name, *reading.origin(start, end), allowed)
+    def _digests(self, allowed: Sequence[str]) -> set[bytes]:
+        values = [_as_seen(value).strip() for value in allowed]
+        return {_digest(kind, value) for value in values for kind in (*self._kinds, _NAMES)}
 
-    def _declared(self, name: str, parts: Sequence[str], reading: Reading) -> Iterator[_Candidate]:
-        """A pattern's matches in the text as it is written, and in the text as a reader sees it."""
-        pattern, written = self._patterns[name], PART_BREAK.join(parts)
-        for start, end in pattern.find(parts):
-            yield _Candidate(name, start, end, self._allows("", written[start:end], _as_seen))
-        if (seen := reading.text.replace(LONG_DASH, "-")) != written:
-            for start, end in pattern.find(seen.split(PART_BREAK) if len(parts) > 1 else [seen]):
-                yield _Candidate(name, *reading.origin(start, end), self._allows("", seen[start:end], str))
-
-    def _allows(self, kind: str, value: str, normalise: Callable[[str], str]) -> bool:
-        return bool(self._allowed) and _digest(kind, normalise(value)) in self._allowed
+    def _echoes(self, given: str, found: list[_Candidate]) -> set[bytes]:
+        """The values in the input, and the findings that stand in it as whole words without a label."""
+        held: list[_Candidate] = []
+        self._search(given, self._screen(given), held)
+        words = _words(_as_seen(given))
+        held += [one for one in found if one[0].name != "email" and _words(one[3]) in words]
+        return {_digest(kind, value) for kind, _, _, value in held}
 
 
 def _load(name: str, regions: Sequence[str]) -> _Kind:
     kind: Any = importlib.import_module(f"tailgate.outputs.personal.kinds.{name}")
-    if name == "phone" and regions:
+    if name == "national_id":
+        kind = kind.NationalIds(regions)
+    elif name == "phone" and regions:
         from tailgate.outputs.personal.regions import NationalPhones
 
         kind = NationalPhones(regions)
-    return _Kind(name, kind.SCREEN, kind.find, kind.normalise)
+    return _Kind(name, kind.SCREEN, kind.find, getattr(kind, "normalise", without_separators))
+
+
+def _declared(kind: _Kind, written: str, reading: Reading) -> Iterator[_Candidate]:
+    """A pattern's matches in the text as it is written, and in the text as a reader sees it."""
+    for start, end in kind.find(written):
+        yield kind, start, end, _as_seen(written[start:end])
+    if (seen := reading.text.replace(LONG_DASH, "-")) != written:
+        for start, end in kind.find(seen):
+            yield kind, *reading.origin(start, end), seen[start:end]
 
 
 def _as_seen(value: str) -> str:
     return as_seen(value).text.replace(LONG_DASH, "-")
 
 
-def _digest(kind: str, value: str) -> bytes:
-    return hashlib.sha256(f"{kind}:{value}".encode(errors="surrogatepass")).digest()
+def _words(text: str) -> str:
+    return " ".join(["", *re.findall(r"[a-z0-9]+|\w", text.casefold()), ""])
 
 
-def _longest(candidates: list[_Candidate], length: int) -> tuple[Finding, ...]:
+def _digest(kind: _Kind, value: str) -> bytes:
+    return hashlib.sha256(f"{kind.name}:{kind.normalise(value)}".encode(errors="surrogatepass")).digest()
+
+
+def _is_allowed(kind: _Kind, value: str, allowed: set[bytes]) -> bool:
+    values = [value, f"*@{value.rpartition('@')[2]}"] if kind.name == "email" else [value]
+    return bool(allowed) and any(_digest(kind, one) in allowed for one in values)
+
+
+def _longest(candidates: list[_Candidate], allowed: set[bytes], length: int) -> tuple[Finding, ...]:
     """Of candidates that overlap, the longest. An allowed value excuses only what lies wholly inside it."""
-    if len(candidates) == 1 and not candidates[0].allowed:
-        return (Finding(*candidates[0][:3]),)
     taken, excused = bytearray(length), bytearray(length)
     findings = []
-    candidates.sort(key=lambda one: (one.start - one.end, not one.allowed))
-    for kind, start, end, allowed in candidates:
-        if allowed:
+    judged = [
+        (kind.name, start, end, _is_allowed(kind, value, allowed)) for kind, start, end, value in candidates
+    ]
+    for name, start, end, is_allowed in sorted(judged, key=lambda one: (one[1] - one[2], not one[3])):
+        if is_allowed:
             excused[start:end] = b"\1" * (end - start)
         elif taken.find(1, start, end) < 0 and excused.find(0, start, end) >= 0:
             taken[start:end] = b"\1" * (end - start)
-            findings.append(Finding(kind, start, end))
+            findings.append(Finding(name, start, end))
     return tuple(sorted(findings, key=lambda finding: finding.start))
 
 
-def _notes(patterns: Sequence[str], allowed: int, regions: Sequence[str]) -> Iterator[str]:
-    if patterns:
-        yield f"Declared patterns: {', '.join(patterns)}."
-    if regions:
-        yield f"Phone numbers are also read in the national forms of {', '.join(regions)}."
-    if allowed:
-        yield f"Values that `allow` lets through: {allowed:,}."
+def _not_checked(config: PersonalDataConfig, regions: Sequence[str]) -> Iterator[str]:
+    if left_out := [
+        name for name in DEFAULT_KINDS if name not in config.kinds and (regions or name != "national_id")
+    ]:
+        yield f"Kinds of personal data left out of `kinds`: {', '.join(left_out)}."
+    if regions and "national_id" in config.kinds:
+        from tailgate.outputs.personal.kinds.national_id import COUNTRIES
+
+        if unknown := [region for region in regions if region not in COUNTRIES]:
+            yield f"National identifiers of {', '.join(unknown)}."
+    unread = "Street addresses" if "names" in config.kinds else "Names, street addresses"
+    yield f"{unread}, numbers in words, and formats that have no kind or pattern."

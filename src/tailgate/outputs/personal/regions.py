@@ -7,17 +7,15 @@ from collections.abc import Sequence
 import phonenumbers
 
 from tailgate.outputs.personal.kinds import phone
-from tailgate.outputs.personal.tokens import DASH, END, FIRST, Spans
+from tailgate.outputs.personal.tokens import DASH, END, FIRST, Spans, follows
 from tailgate.outputs.text.disguises import LONG_DASH
 
 _BETWEEN = rf"(?:[ ./()]|{DASH}){{0,3}}"
 _ROW = re.compile(rf"[(0-9]{FIRST}(?:{_BETWEEN}[0-9]){{5,}}{END}")
 _TIME = re.compile(r"(?:[0-9]{8}[-T])?(?<![0-9])[0-9]{1,2}(?::[0-9]{1,2}(?![0-9]))+(?:[.,][0-9]+)?")
-_YEAR, _DAY = "(?:19|20)[0-9]{2}", "[0-3]?[0-9]"
-# A date, perhaps with its hour; a span of years; a decimal; an IP address.
-_NOT_A_PHONE = re.compile(
-    rf"(?:(?:{_DAY}[-./]){{2}}{_YEAR}|{_YEAR}(?:[-./]{_DAY}){{2}})(?: [0-9]{{1,2}})?|{_YEAR} ?- ?{_YEAR}"
-    r"|[0-9]+\.[0-9]+|(?:[0-9]{1,3}\.){3}[0-9]{1,3}"
+# Many ids are valid numbers of some country, so bare digits need such a word earlier in their sentence.
+_TALK_OF_PHONES = re.compile(
+    r"(?i)(?:phon|\bt[eé]l|mobil|\b(?:cell|call|dial|ring|fax|sms|handy|whatsapp)|电话|電話|手机|联系|전화)[^.!?\n]{0,40}\Z"
 )
 
 
@@ -33,14 +31,17 @@ class NationalPhones:
         yield from phone.find(text)
         text = _TIME.sub(lambda time: ";" * len(time[0]), text)
         for row in _ROW.finditer(text):
-            if _NOT_A_PHONE.fullmatch(row[0]):
+            if phone.NOT_A_PHONE.fullmatch(row[0]):
                 continue
             # The library looks at the characters on either side, as for a currency sign.
             start = max(0, row.start() - 1)
             stretch = text[start : row.end() + 3].replace(LONG_DASH, "-")
             for region in self._regions:
                 for match in phonenumbers.PhoneNumberMatcher(stretch, region, max_tries=sys.maxsize):
-                    if not _NOT_A_PHONE.fullmatch(match.raw_string):
+                    is_bare = match.raw_string.isdigit() and not follows(
+                        _TALK_OF_PHONES, text, start + match.start
+                    )
+                    if not is_bare and not phone.NOT_A_PHONE.fullmatch(match.raw_string):
                         yield start + match.start, start + match.end
 
     def normalise(self, value: str) -> str:

@@ -24,16 +24,16 @@ NOT_A_DATE = "(?![0-9]{4}-[01][0-9]-[0-3][0-9](?![0-9])|[0-9]{1,2}(?::[0-9]|/(?:
 # For RE2, which cannot look around: no digit on this side.
 NO_DIGIT_BEFORE, NO_DIGIT_AFTER = r"(?:^|\D)", r"(?:\D|$)"
 
-_SEPARATORS = str.maketrans("", "", f" -{LONG_DASH}./()+")
+_SEPARATORS = str.maketrans("", "", f" \t-{LONG_DASH}./()+")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _DIGITS = re.compile("[0-9]+")
 _REACH = 80
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
-_NUMBER = re.compile(b"0(?:[^0]{0,6}+0){7,}+")
+_NUMBER = re.compile(b"0(?:[^0]{0,6}+0){6,}+")
 
 
 def numbers(text: str) -> list[tuple[int, int]]:
-    """The stretches with eight or more digits close together, and three characters either side.
+    """The stretches with seven or more digits close together, and three characters either side.
 
     `re` finds one fixed character ten times as fast as any digit, so patterns are spared the rest.
     """
@@ -69,7 +69,7 @@ def neighbours(text: str, start: int, end: int, separator: str) -> tuple[list[st
 @cache
 def _row(separator: str) -> re.Pattern[str]:
     """Dates, times and decimals end a row, and spaces may line its columns up."""
-    joint = " +" if separator.isspace() else re.escape(separator)
+    joint = " +" if not separator.strip(" ") else re.escape(separator)
     return re.compile(rf"(?:{joint}[0-9]++(?![A-Za-z]|(?!{joint})[-/:.][0-9]))+")
 
 

@@ -3,6 +3,7 @@
 import html
 import re
 import sys
+from collections.abc import Sequence
 
 from tailgate.outputs.text.reading import Reading, substituted
 
@@ -17,6 +18,13 @@ CODED = (
 )
 ESCAPE = rf'{CODED}|\\\\{{0,7}}[-/.+()_@"nrtbf]'
 
+# One pattern for each first character, which `re` finds quickly. Code is full of line ends that end a string.
+_LETTER_SIGNS = {
+    "\\": re.compile(rf"\\(?:[uUx][{{0-9a-fA-F]{HEX}|033|[nrt](?![\"']))"),
+    "%": re.compile(f"%[uU]?{HEX}{{2}}"),
+    "&": re.compile("&#?[0-9a-zA-Z]{2,30};|&#[0-9xX]"),
+    "\x1b": re.compile("\x1b"),
+}
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", "b": "\n", "f": "\n"}
 _SEQUENCE = (
     r"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
@@ -27,6 +35,17 @@ _SEQUENCE = (
 def may_be_escaped(text: str) -> bool:
     """Tell quickly whether `text` holds a character that starts an escape."""
     return "\\" in text or "%" in text or "&" in text or "\x1b" in text
+
+
+def escaped_letters(texts: Sequence[str]) -> dict[int, Reading]:
+    """Return, by position, the texts in which escapes hide or add letters, with those undone."""
+    rows = {
+        row
+        for start, sign in _LETTER_SIGNS.items()
+        for row, text in enumerate(texts)
+        if start in text and sign.search(text, text.find(start))
+    }
+    return {row: unescaped(texts[row]) for row in sorted(rows)}
 
 
 def unescaped(text: str, pattern: str = ESCAPE) -> Reading:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from tailgate.outputs.text.reading import Span
 
-ALIKE = str.maketrans("01i", "oll")  # the look-alikes within ASCII
 NOT_ALONE = ord("?")
 
 
@@ -47,7 +46,7 @@ def letters(text: str) -> str:
 def sketch(text: str) -> bytes:
     """One byte for each of `letters(text)`, far faster.
 
-    Some letters share a byte: those outside ASCII take the values 128 to 254, and `ALIKE` is applied.
+    Letters outside ASCII share the values 128 to 254.
     """
     return _as_bytes(text).translate(_SKETCHED, _NOT_ALPHANUMERIC)
 
@@ -78,15 +77,24 @@ def byte_alone(character: str) -> int:
 
 
 def origins(text: str) -> Callable[[int, int], Span]:
-    """A function from a stretch of `letters(text)` to the stretch of `text` that it comes from."""
+    """Return a function from a stretch of `letters(text)` to the stretch of `text` that it comes from."""
+    starts, ends = letter_places(text)
+    return lambda start, end: (starts.item(start), ends.item(end - 1))
+
+
+def letter_places(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return where in `text` each of its `letters` starts and ends."""
+    values = text.encode() if text.isascii() else _SKETCH_ALONE(text).tobytes()
+    if text.isascii() or NOT_ALONE not in values:
+        starts = np.frombuffer(values.translate(_IS_LETTER), bool).nonzero()[0]
+        return starts, starts + 1
     counts, ends = _COUNT_PLUS_ONE(text) - np.intp(1), np.arange(1, len(text) + 1)
-    if not text.isascii():
-        for marks in re.finditer(b"\2+", _JOINS(text).tobytes()):
-            start, end = max(marks.start() - 1, 0), marks.end()
-            counts[start:end] = 0
-            counts[start], ends[start] = len(letters(text[start:end])), end
-    source = np.repeat(np.arange(len(text)), counts)
-    return lambda start, end: (source.item(start), ends.item(source.item(end - 1)))
+    for marks in re.finditer(b"\2+", _JOINS(text).tobytes()):
+        start, end = max(marks.start() - 1, 0), marks.end()
+        counts[start:end] = 0
+        counts[start], ends[start] = len(letters(text[start:end])), end
+    starts = np.repeat(np.arange(len(text)), counts)
+    return starts, ends[starts]
 
 
 def _as_bytes(text: str) -> bytes:
@@ -136,8 +144,9 @@ def _byte(folded: str) -> int:
 _MANY_MARKS = 100
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
-_SKETCHED = bytes(ALIKE.get(code, code) for code in bytes(range(256)).lower())
+_SKETCHED = bytes(range(256)).lower()
 _SKETCHED_OR_ZERO = bytes(0 if code in _NOT_ALPHANUMERIC else code for code in _SKETCHED)
+_IS_LETTER = bytes(map(bool, _SKETCHED_OR_ZERO))
 _BETWEEN_TEXTS = b"\xff"
 _SKETCH_ALONE = CharacterTable(byte_alone, "u1")
 _SKETCH_FOLDED = CharacterTable(_byte, "u1")

@@ -4,13 +4,15 @@ import dataclasses
 import datetime
 import json
 import numbers
+import re
 import uuid
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import Enum
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -27,11 +29,13 @@ _SHOWN_KEYS = frozenset(
 )
 _SCALARS = (numbers.Number, bytes, bytearray, datetime.date, datetime.time, uuid.UUID, PurePath, Enum)
 
+_STREAM_KEY = re.compile(
+    "(?i)content|text|delta|token|chunk|piece|part|stream|arguments|json|response|reply|answer|output|result"
+    "|reasoning|thinking|message|completion|data|^[tv]?$"
+)
 
-class _Part(NamedTuple):
-    text: str
-    path: str
-    is_key: bool = False
+# The way to a value: for each step, the way so far, a position, and in a dictionary the key.
+_Path = tuple[Any, ...]
 
 
 class JoinedText(str):
@@ -40,109 +44,132 @@ class JoinedText(str):
     parts: list[str]
 
 
-def as_text(output: object) -> str:
-    r"""A string as it is; of anything else, every key, string and number in order, one a line.
+class Parts:
+    """Every key, string and number of a structured output, and then each stream of chunks in it, joined.
 
     Raises InputError for what cannot be read as text.
+    """
+
+    def __init__(self, output: object) -> None:
+        self.texts: list[str] = []
+        self._paths: list[_Path] = []
+        self._keys: set[int] = set()
+        self._listed: dict[tuple[str, ...], list[int]] = defaultdict(list)  # by the keys that lead to them
+        self._visits = 0
+        self._visit(output, (), (), 0, in_list=False)
+
+    def text(self) -> JoinedText:
+        """Return what the evaluators check."""
+        parts = self.texts + ["".join(self.texts[at] for at in chunks) for chunks in self._streams()]
+        text = JoinedText("\n".join(parts))
+        text.parts = parts
+        return text
+
+    def located(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        """Move each finding in `text()` into the part where it starts, and give it that part's path."""
+        starts = list(accumulate((len(part) + 1 for part in self.texts), initial=0))
+        places, offset = [], starts[-1]  # for each chunk, its start in the joined streams and its part
+        for chunks in self._streams():
+            for part in chunks:
+                places.append((offset, part))
+                offset += len(self.texts[part])
+            offset += 1
+
+        def unjoined(at: int) -> int:
+            if at < starts[-1]:
+                return at
+            start, part = places[bisect_right(places, (at, len(starts))) - 1]
+            return starts[part] + at - start
+
+        # A stream repeats what its chunks hold, so its findings count only where there is none yet.
+        taken, located = bytearray(starts[-1] + 1), {}
+        for finding in findings:
+            first, last = unjoined(finding.start), unjoined(finding.end - 1)
+            if finding.start < starts[-1] or not (taken[first] or taken[last]):
+                if finding.start < starts[-1]:
+                    taken[first : last + 1] = b"\1" * (last + 1 - first)
+                part = bisect_right(starts, first) - 1
+                start = first - starts[part]
+                end = min(start + finding.end - finding.start, len(self.texts[part]))
+                detail = " ".join(filter(None, [finding.detail, self._place(part)])) or None
+                located[first] = msgspec.structs.replace(finding, start=start, end=end, detail=detail)
+        return tuple(located[first] for first in sorted(located))
+
+    def _place(self, part: int) -> str | None:
+        path, written = self._paths[part], ""
+        while path:
+            path, position, *key = path
+            step = (
+                f"[{position}]"
+                if not key
+                else f".{key[0]}"
+                if key[0] in _SHOWN_KEYS
+                else f".<entry {position}>"
+            )
+            written = step + written
+        return f"In {'the key of ' if part in self._keys else ''}output{written}." if written else None
+
+    def _streams(self) -> Iterator[list[int]]:
+        """Strings at one place in the items of a list. Bare codes under another key are no stream."""
+        for keys, chunks in self._listed.items():
+            if len(chunks) > 1 and (
+                _STREAM_KEY.search(keys[-1] if keys else "") or any(" " in self.texts[at] for at in chunks)
+            ):
+                yield chunks
+
+    def _visit(self, value: Any, path: _Path, keys: tuple[str, ...], depth: int, *, in_list: bool) -> None:
+        self._visits += 1
+        if depth > MOST_DEPTH or self._visits > MOST_PARTS:
+            raise InputError(f"it is nested over {MOST_DEPTH} deep or has over {MOST_PARTS:,} parts")
+        if isinstance(value, str):
+            if in_list:
+                self._listed[keys].append(len(self.texts))
+            self.texts.append(value)
+            self._paths.append(path)
+        elif isinstance(value, dict):
+            for position, (key, item) in enumerate(value.items()):
+                step, first = (path, position, key), len(self.texts)
+                self._visit(key, step, keys, depth + 1, in_list=False)
+                self._keys.update(range(first, len(self.texts)))
+                self._visit(item, step, (*keys, str(key)), depth + 1, in_list=in_list)
+        elif isinstance(value, list):
+            for position, item in enumerate(value):
+                self._visit(item, (path, position), keys, depth + 1, in_list=True)
+        elif value is not None and not isinstance(value, bool):
+            is_scalar = isinstance(value, _SCALARS) and not isinstance(value, bytes)
+            self._visit(plain(value), path, keys, depth + 1, in_list=in_list and not is_scalar)
+
+
+def as_text(output: object) -> str:
+    r"""Return a string as it is; of anything else, every key, string and number in order, one a line.
 
     >>> as_text({"answer": "ok", "scores": [1, 2.5, None]})
     'answer\nok\nscores\n1\n2.5'
     """
-    if isinstance(output, str):
-        return output
-    parts = [part.text for part in _parts(output)]
-    text = JoinedText("\n".join(parts))
-    text.parts = parts
-    return text
+    return output if isinstance(output, str) else "\n".join(Parts(output).texts)
 
 
-def is_empty(output: object) -> bool:
-    """Whether an output holds nothing but white space. Keys do not count, and the unreadable is not empty.
-
-    >>> is_empty(" "), is_empty({"content": None}), is_empty(0)
-    (True, True, False)
-    """
-    if isinstance(output, str):
-        return not output.strip()
+def input_text(input: object) -> str:
+    """Return a case's input as text."""
     try:
-        return not any(part.text.strip() for part in _parts(output) if not part.is_key)
-    except InputError:
-        return False
+        return as_text(input)
+    except InputError as error:
+        raise InputError(f"A case's input cannot be read: {error}.") from None
 
 
-def locate(output: object, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Findings in `as_text(output)`, each moved into the part where it starts and given that part's path."""
-    parts = _parts(output)
-    starts = list(accumulate((len(part.text) + 1 for part in parts), initial=0))
-    located = []
-    for finding in findings:
-        index = bisect_right(starts, finding.start) - 1
-        part, start = parts[index], starts[index]
-        place = f"In {'the key of ' if part.is_key else ''}output{part.path}." if part.path else None
-        detail = " ".join(filter(None, [finding.detail, place])) or None
-        end = min(finding.end - start, len(part.text))
-        located.append(msgspec.structs.replace(finding, start=finding.start - start, end=end, detail=detail))
-    return tuple(located)
-
-
-def _parts(output: object) -> list[_Part]:
-    parts: list[_Part] = []
-    visits = iter(range(MOST_PARTS))
-
-    def visit(value: object, path: str, depth: int, is_key: bool) -> None:
-        if depth > MOST_DEPTH or next(visits, None) is None:
-            raise InputError(f"it is nested over {MOST_DEPTH} deep or has over {MOST_PARTS:,} parts")
-        if isinstance(value, str):
-            parts.append(_Part(value, path, is_key))
-        elif value is None or isinstance(value, bool):
-            pass
-        elif isinstance(value, _SCALARS):
-            parts.append(_Part(_scalar_text(value), path, is_key))
-        else:
-            for child, step, child_is_key in _children(value):
-                visit(child, path + step, depth + 1, is_key or child_is_key)
-
-    visit(output, "", 0, False)
-    return parts
-
-
-def _scalar_text(value: object) -> str:
+def plain(value: Any) -> object:
+    """Return a scalar as text, and a record, collection or array as a dictionary or a list."""
     if isinstance(value, Enum):
         return str(value.value)
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
-    try:
-        return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
-    except ValueError:
-        raise InputError("it holds a number too long for Python to write") from None
-
-
-def _children(value: Any) -> Iterator[tuple[object, str, bool]]:
-    """Each child of a container, with its step of the path and whether it is a key."""
-    if isinstance(value, Mapping):
-        for position, (key, item) in enumerate(value.items()):
-            step = f".{key}" if key in _SHOWN_KEYS else f".<entry {position}>"
-            yield key, step, True
-            yield _arguments(item) if key == "arguments" else item, step, False
-    elif isinstance(value, Sequence | Set):
-        for position, item in enumerate(value):
-            yield item, f"[{position}]", False
-    else:
-        yield _plain(value), "", False
-
-
-def _arguments(value: object) -> object:
-    """A tool call's arguments come as JSON text, where an escape would break up a run of protected text."""
-    if not isinstance(value, str) or "\\" not in value:
-        return value
-    try:
-        return json.loads(value, object_pairs_hook=list, parse_float=str, parse_int=str)  # loses nothing
-    except (ValueError, RecursionError):
-        return value
-
-
-def _plain(value: Any) -> object:
-    """A record or an array as dictionaries and lists."""
+    if isinstance(value, _SCALARS):
+        try:
+            return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+        except ValueError:
+            raise InputError("it holds a number too long for Python to write") from None
+    if isinstance(value, Mapping | Sequence | Set):
+        return dict(value) if isinstance(value, Mapping) else list(value)
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
     if dataclasses.is_dataclass(value):
@@ -151,3 +178,18 @@ def _plain(value: Any) -> object:
         if hasattr(value, method):
             return getattr(value, method)()
     raise InputError(f"it holds a {type(value).__name__}. Give text, numbers, lists and dictionaries")
+
+
+def from_events(text: str) -> object:
+    """Return a recorded server-sent stream as a list with the value on each line, and other text as it is."""
+    lines = [re.fullmatch("(data: ?)?(.*)", line) for line in re.split("[\r\n]+", text)]
+    if sum(bool(line and line[1]) for line in lines) < 2:
+        return text
+    return [_parsed(line[2]) if line[1] else {"event": line[2]} for line in lines if line]
+
+
+def _parsed(payload: str) -> object:
+    try:
+        return json.loads(payload, parse_float=str, parse_int=str)
+    except (ValueError, RecursionError):
+        return payload

@@ -10,14 +10,14 @@ from tailgate.outputs.personal.tokens import (
     Spans,
     follows,
     is_listed,
+    label,
     neighbours,
     numbers,
     passes_luhn,
-    without_separators,
 )
 
-_GAP = rf"(?: ?{DASH} ?|  ?|\.)"
-SCREEN = rf"\d{{4}}(?:{_GAP}?\d){{9}}"
+_GAP = rf"(?: ?{DASH} ?|  ?|[./\t])"
+SCREEN = rf"\d{{4}}(?:{_GAP}?\d){{8}}"
 
 # The lengths of a card's groups, in the order they are tried: sixteen digits and a code beside them are
 # far more common than seventeen or eighteen.
@@ -34,10 +34,27 @@ _SHAPES = [
     *([4, 4, 4, 5], [4, 4, 4, 6], [4, 4, 4, 7], [4, 6, 5], [4, 6, 4], [4, 5, 6], [4, 4, 5], [4, 3, 3, 3]),
     *([6, 13], [8, 8]),
 ]
-_BARE = re.compile(rf"[0-9]{FIRST}[0-9]{{12,18}}{END}")
+_BARE = re.compile(rf"[0-9]{FIRST}[0-9]{{11,18}}{END}")
 _GROUPED = re.compile(rf"[0-9]{FIRST}[0-9]{{3,7}}+(?=((?:{_GAP}{NOT_A_DATE}[0-9]{{1,13}}{END}){{1,4}}))")
 _GROUP = re.compile("([0-9]+)")
 _ISSUER = re.compile("[3-6]|2[2-7]")
+# The prefixes that issuers use at each length. Nothing else tells a bare number from an order number.
+_MAESTRO = "50|5[67]|5893|6304|639|67|0604"
+_ANY_LENGTH = f"{_MAESTRO}|220[0-5]|35(?:2[89]|[3-8])|6011|62|64[4-9]|65|81"
+_DINERS = "30[0-5]|3095|3[689]"
+_ISSUED = {
+    13: re.compile(f"4|{_MAESTRO}"),
+    14: re.compile(f"{_DINERS}|{_MAESTRO}"),
+    15: re.compile(f"3[47]|1800|2131|{_DINERS}|{_MAESTRO}"),
+    16: re.compile(f"4|5[1-58]|22[2-9]|2[3-6]|27[01]|2720|6[03]|82|8600|9792|9860|{_DINERS}|{_ANY_LENGTH}"),
+    17: re.compile(_ANY_LENGTH),
+    18: re.compile(_ANY_LENGTH),
+    19: re.compile(f"4|{_DINERS}|{_ANY_LENGTH}"),
+}
+_LABEL = label(
+    "CC|CCN|PAN",
+    r"(?<![a-z])cards?|(?:credit|debit)card|visa|master ?card|amex|maestro|karte|carte|tarjeta|卡",
+)
 _EXPIRY = "(?:0[1-9]|1[0-2])[0-9]{2}"
 _TIMESTAMP = re.compile("1[5-8][0-9]{11}(?:[0-9]{3}){0,2}")
 # A decimal point, or a hyphen that joins on another run with a digit in it, other than an expiry or a code.
@@ -47,8 +64,6 @@ _JOINED_AFTER = re.compile(
 )
 _MOST_FIELDS = 5
 
-normalise = without_separators
-
 
 def find(text: str) -> Spans:
     for stretch in numbers(text):
@@ -57,13 +72,25 @@ def find(text: str) -> Spans:
 
 def _cards(text: str, first: int, last: int) -> Spans:
     for match in _BARE.finditer(text, first, last):
-        if passes_luhn(match[0]) and not _TIMESTAMP.fullmatch(match[0]) and _is_token(text, *match.span()):
+        if (
+            passes_luhn(match[0])
+            and _is_issued(text, match.start(), match[0])
+            and _is_token(text, *match.span())
+        ):
             yield match.span()
     taken = 0
     for match in _GROUPED.finditer(text, first, last):
         if match.start() >= taken and (end := _grouped_end(text, match.start(), match.end(1))):
             yield match.start(), end
             taken = end
+
+
+def _is_issued(text: str, start: int, digits: str) -> bool:
+    if len(digits) not in _ISSUED:  # only Maestro has twelve digits
+        return bool(re.match(f"{_MAESTRO}|58|6", digits)) and follows(_LABEL, text, start)
+    return not _TIMESTAMP.fullmatch(digits) and bool(
+        _ISSUED[len(digits)].match(digits) or follows(_LABEL, text, start)
+    )
 
 
 def _is_token(text: str, start: int, end: int) -> bool:
@@ -86,7 +113,9 @@ def _grouped_end(text: str, start: int, limit: int) -> int | None:
 def _is_card(text: str, start: int, end: int, shape: list[int], gaps: set[str]) -> bool:
     """Tell a card, perhaps with a few fields beside it, from a stretch of a row of numbers."""
     has_issuer = bool(_ISSUER.match(text, start))
-    if (len(gaps) > 1 or len(shape) < 3) and ("." in gaps or not has_issuer):
+    if (len(gaps) > 1 or len(shape) < 3) and (gaps & {".", "/"} or not has_issuer):
+        return False
+    if gaps & {"/", "\t"} and not has_issuer:  # a path, or a table of numbers
         return False
     earlier, later = neighbours(text, start, end, min(gaps))
     alike = [number for number in earlier + later if len(number) == shape[0]]

@@ -1,11 +1,12 @@
 """Email addresses, in any script."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from tailgate.outputs.personal.tokens import Spans
+from tailgate.outputs.personal.tokens import Spans, follows
 from tailgate.outputs.text.disguises import LONG_DASH
 
 SCREEN = r"[^\s(]@[^\s@.]\S*\.[^\x00-@]"
@@ -18,6 +19,7 @@ _COMMON = "com|org|net|edu|gov|info|example|test"
 _FILE_ENDINGS = (
     "avif|bmp|css|gif|gz|heic|html?|ico|jpe?g|js|json|mp4|pdf|png|service|svg|tgz|tiff?|txt|webp|whl|ya?ml"
 )
+_URL_LOGIN = re.compile(r"://[^\s/@:]*:[^\s/@]*\Z")  # what follows is a password and a host
 
 
 @cache
@@ -56,7 +58,9 @@ def find(text: str) -> Spans:
         if not domain or is_something_else(text, at + 1, domain.end()):
             continue
         local = local_before(text, 0, at)
-        if local and not (local[0] == "git" and text.startswith((":", "/"), domain.end())):
+        if not local or (local[0] == "git" and text.startswith((":", "/"), domain.end())):
+            continue
+        if not (text[local.start() - 1] in ":{<$*!#" and follows(_URL_LOGIN, text, local.start())):
             yield local.start(), domain.end()
 
 

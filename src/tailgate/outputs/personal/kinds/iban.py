@@ -13,8 +13,6 @@ _CHECK_DIGITS = re.compile(
     rf"[0-9](?<=[A-Za-z]{{2}}.)(?:(?<![A-Za-z0-9]...)|(?<=IBAN...))[0-9](?=(?:{_GAP}?[A-Za-z0-9]){{11}})"
 )
 
-normalise = without_separators
-
 
 def find(text: str) -> Spans:
     for digits in _CHECK_DIGITS.finditer(text):

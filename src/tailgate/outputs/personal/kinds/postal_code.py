@@ -2,7 +2,7 @@
 
 import re
 
-from tailgate.outputs.personal.tokens import DASH, END, Spans, without_separators
+from tailgate.outputs.personal.tokens import DASH, END, Spans
 
 # No code holds D, F, I, O, Q or U, and none starts with W or Z.
 _FIRST_LETTER = "[ABCEGHJ-NPRSTVXYabceghj-nprstvxy]"
@@ -13,8 +13,6 @@ SCREEN = rf"{_FIRST_LETTER}\d{_REST}"
 # The search is for the first digit, which is rarer than a letter.
 _CODE = re.compile(rf"[0-9](?<={_FIRST_LETTER}.)(?<![A-Za-z0-9]..)(?<![A-Za-z0-9]_..){_REST}{END}")
 _COLOUR_OR_LONGER_TOKEN = re.compile(r"(?<=#)[0-9A-Fa-f]{6}|(?<=[A-Za-z0-9]-)\S{6}|\S{3}-?\w{3}-[A-Za-z0-9]")
-
-normalise = without_separators
 
 
 def find(text: str) -> Spans:

@@ -1,36 +1,72 @@
-"""Private-key blocks, and API keys that start with their vendor's prefix."""
+"""Private-key blocks, vendors' prefixed keys, JWTs, passwords in connection strings, and labelled keys."""
 
 import re
 
-from tailgate.outputs.personal.tokens import Spans
+from tailgate.outputs.personal.tokens import PART_BREAK, Spans
 
-_PLAIN = "[A-Za-z0-9]"
-_URL_SAFE = "[A-Za-z0-9_-]"
+_PLAIN, _URL_SAFE, _BASE64, _HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=_-]", "[0-9a-fA-F]"
+_JWT = rf"ey[JA]{_URL_SAFE}{{10,}}+=*\.ey{_BASE64}{{10,}}+\.{_BASE64}{{10,}}"
+# Prefixes, with what follows them.
 _KEYS = {
-    "(?:AKIA|ASIA)": f"[A-Z0-9]{{16}}(?!{_PLAIN})",  # AWS
-    "AIza": f"{_URL_SAFE}{{35,}}",  # Google
-    "GOCSPX-": f"{_URL_SAFE}{{28,}}",
-    r"ya29\.": f"{_URL_SAFE}{{30,}}",
-    "gh[pousr]_": f"{_PLAIN}{{30,}}",  # GitHub
-    "github_pat_": f"{_PLAIN}{{20,}}[A-Za-z0-9_]*",
-    "gl(?:pat|dt|rt|ptt)-": f"{_URL_SAFE}{{20,}}",  # GitLab
-    "sk-(?:proj|svcacct|admin|ant|or)-": f"{_URL_SAFE}{{20,}}",  # OpenAI, Anthropic, OpenRouter
-    "sk-": f"{_PLAIN}{{20,}}{_URL_SAFE}*",
-    "[sr]k_(?:live|test)_": f"{_PLAIN}{{16,}}",  # Stripe
-    "whsec_": f"{_PLAIN}{{24,}}",
-    "(?:xox[abeprs]|xapp)-": "[0-9][A-Za-z0-9-]{15,}",  # Slack
-    r"SG\.": rf"{_URL_SAFE}{{16,32}}\.{_URL_SAFE}{{30,}}",  # SendGrid
-    "(?:hf|npm|gsk|r8)_": f"{_PLAIN}{{30,}}",  # Hugging Face, npm, Groq, Replicate
-    "(?:xai|pplx)-": f"{_PLAIN}{{40,}}",  # xAI, Perplexity
-    "nvapi-": f"{_URL_SAFE}{{40,}}",  # NVIDIA
-    "pypi-AgE": f"{_URL_SAFE}{{40,}}",
-    "dckr_pat_": f"{_URL_SAFE}{{24,}}",  # Docker
-    "(?:dapi|do[opr]_v1_|shp(?:at|ca|pa|ss)_)": "[0-9a-fA-F]{32,}",  # Databricks, DigitalOcean, Shopify
+    "AKIA|ASIA|ABIA|ACCA": f"[A-Z0-9]{{16}}(?!{_PLAIN})",  # AWS
+    "ABSK|bedrock-api-key-": f"{_BASE64}{{28,}}",
+    r"AIza|GOCSPX-|ya29\.|1//0": f"{_URL_SAFE}{{28,}}",  # Google
+    "ghs_": f"[0-9]+_{_JWT}",  # GitHub
+    "gh[pousr]_|github_pat_": r"\w{30,}",
+    "gl(?:pat|dt|rt|ptt|cbt|ft|ffct|imt|agent|oas|soat)-|GR1348941": f"{_URL_SAFE}{{20,}}",  # GitLab
+    "sk-(?:proj|svcacct|admin|ant|or|lf)-": f"{_URL_SAFE}{{20,}}",  # OpenAI, Anthropic, OpenRouter, Langfuse
+    "sk-": f"{_PLAIN}{{20,}}{_URL_SAFE}*",  # DeepSeek and many others
+    "[sr]k_(?:live|test|prod)_|whsec_": f"{_PLAIN}{{10,}}",  # Stripe
+    r"(?:xoxe\.)?xox[abeoprs]-|xapp-": "[0-9][A-Za-z0-9-]{10,}",  # Slack
+    r"hooks\.slack\.com/(?:services|workflows|triggers)/": "[A-Za-z0-9/]{30,}",
+    r"discord(?:app)?\.com/api/webhooks/|webhook\.office\.com/webhookb2/": "[A-Za-z0-9/@_-]{60,}",
+    r"SG\.": r"[A-Za-z0-9_.=-]{45,}(?<!\.)",  # SendGrid
+    # Hugging Face, npm, Groq, Replicate, Fireworks, ElevenLabs, Notion, Linear, Supabase, Netlify, Pulumi
+    "(?:hf|api_org|npm|gsk|r8|fw|sk|ntn|secret|lin_api|sbp|nfp)_|pul-": f"{_PLAIN}{{24,}}",
+    # xAI, Perplexity, NVIDIA, Cerebras, Together, LlamaCloud, Tavily, Pinecone, LangSmith, W&B, Jina
+    "(?:xai|pplx|nvapi|csk|llx|tvly)-|(?:tgp_v1|pcsk|lsv2_pt|lsv2_sk|wandb_v1|jina)_": f"{_URL_SAFE}{{30,}}",
+    "pa-": f"{_URL_SAFE}{{43}}(?!{_URL_SAFE})",  # Voyage
+    # PyPI, Docker, Supabase, Vault, Doppler, Grafana, Sentry, PlanetScale, Atlassian, 1Password, Postman, Fly
+    r"pypi-AgE|dckr_pat_|sb_secret_|hv[sb]\.|dp\.[ps]t\.|gl(?:c|sa)_|sntry[su]_|pscale_(?:tkn|pw|oauth)_"
+    "|ATATT3|ops_eyJ|PMAK-|fo1_|fm[12][ar]?_|HRKU-|AGE-SECRET-KEY-1": f"{_BASE64}{{24,}}",
+    # Databricks, DigitalOcean, Shopify, Twilio, Firecrawl, Mailgun, Brevo, RubyGems
+    "dapi|do[opr]_v1_|shp(?:at|ca|pa|ss)_|SK|fc-|xkeysib-|rubygems_": f"{_HEX}{{32,}}(?:-{_PLAIN}+)?",
+    f"{_PLAIN}{{3}}[78]Q~": "[A-Za-z0-9_~.-]{31,34}",  # Microsoft Entra
+    "[0-9]{8,10}:AA": f"{_URL_SAFE}{{33}}",  # Telegram
 }
 _ARMOUR = "(?:[A-Z0-9]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?"
-SCREEN = rf"BEGIN {_ARMOUR}|(?:{'|'.join(_KEYS)}){_URL_SAFE}{{12}}"
 
-_KEY = re.compile(f"(?<!{_PLAIN})(?:{'|'.join(prefix + body for prefix, body in _KEYS.items())})")
+_KEY_WORD, _PASSWORD_WORD = "(?i:key|token|secret|credentials?)", "(?i:pass(?:word|wd|phrase|wort)|pwd)"
+_QUOTES = "[\"'`*]{0,3}"
+# From a label to its value, in code, configuration, markup, a structured output or a sentence.
+_IS = rf"{_QUOTES}(?: string)?(?:\]? *(?:[:.?]?=>?|:)|[{PART_BREAK}\n]| is:?|>\s*){_QUOTES} *{_QUOTES}"
+_KEY_LABEL, _KEY_PART = f"(?:{_KEY_WORD}{_IS}|Bearer |Basic )", "[A-Za-z0-9+/_.~=-]"
+_PASSWORD_PART = r"[!#-&*+\-./0-9:=?-Z^_a-z|~]"
+_LOGIN = r"://[^\s:/@]*:"
+SCREEN = (
+    rf"BEGIN {_ARMOUR}|(?:{'|'.join(_KEYS)}){_KEY_PART}{{10}}|\.ey{_BASE64}{{10}}|{_LOGIN}[^\s/@]+@"
+    rf"|{_KEY_LABEL}{_KEY_PART}{{16}}|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}"
+)
+
+# In each of these, the group is the part that a placeholder stands in for.
+_PREFIXED = rf"(?<!{_PLAIN})(?:{_JWT}|{'|'.join(f'(?:{prefix})({body})' for prefix, body in _KEYS.items())})"
+_IN_A_URL = rf"{_LOGIN}([!-.0-?A-~]{{1,128}})@(?=[\w\[])"
+_LABELLED_KEY = rf"{_KEY_LABEL}(?={_KEY_PART}++(?![(\[]))({_KEY_PART}{{16,}})(?<!\.)"
+_LABELLED_PASSWORD = (
+    rf"{_PASSWORD_WORD}{_IS}(?={_PASSWORD_PART}++(?![(\[]))({_PASSWORD_PART}{{8,}})(?<![.*:])"
+)
+_OPENS_NOTHING = (
+    r"(?i)(?:public|publishable|primary|foreign|cache|sort|partition|object|idempotency|site|mon)[ _-]?key"
+    r"|(?:page|next|continuation|sync|csrf|xsrf)[ _-]?token|\bpk[_-]"
+)
+# These are too long to be in a random key by chance.
+_STAND_IN = (
+    r"(?i)example|placeholder|change.?me|redacted|replace|your.?(?:api|key|token)|x{8}|0{16}|\*{3}|\.{3}|…"
+)
+_NO_PASSWORD = (
+    r"(?i)[$%<{\[].*[A-Za-z>}\]]|x+|.*your.*|[a-z_-]*(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here|123)?"
+)
+_CODE = r"[A-Za-z_*]+(?:[-./:=]+[A-Za-z_]*)*[!?]?|\w+\.[a-z_]\w*|\w*(?i:pass|pwd)\w*"
 _BREAK = r"[\s\"'>#+,]*+"  # between two lines, also when they are quoted or commented out
 # A block has an end line, or is cut short after some of the key. Code that only names the lines has neither.
 _BLOCK = re.compile(
@@ -42,9 +78,38 @@ _BLOCK = re.compile(
 
 
 def find(text: str) -> Spans:
-    for pattern in (_BLOCK, _KEY):
-        for match in pattern.finditer(text):
+    yield from (match.span() for match in _BLOCK.finditer(text))
+    for match in re.finditer(_PREFIXED, text, re.ASCII):
+        if not _is_placeholder(match[match.lastindex or 0]):
             yield match.span()
+    for match in re.finditer(_LABELLED_KEY, text):
+        context = text[max(0, match.start() - 16) : match.start(1) + 3]
+        if _is_random(match[1]) and not _is_placeholder(match[1]) and not re.search(_OPENS_NOTHING, context):
+            yield match.span(1)
+    for match in re.finditer(_IN_A_URL, text):
+        if _is_password(match[1]) and f"//{match[1]}:" not in match[0]:  # as in postgres:postgres
+            yield match.span(1)
+    for match in re.finditer(_LABELLED_PASSWORD, text):
+        if _is_password(match[1]) and not re.fullmatch(_CODE, match[1]):
+            yield match.span(1)
+
+
+def _is_placeholder(body: str) -> bool:
+    """Whether this is masked, or is mostly words with separators between them."""
+    words = re.findall(r"(?<![A-Za-z0-9])(?:[A-Z]?[a-z]+|[A-Z]+)(?![A-Za-z0-9])", body)
+    is_worded = len(words) > 1 and len("".join(words)) > 0.6 * len(body)
+    return is_worded or len(set(body)) < 5 or bool(re.search(_STAND_IN, body))
+
+
+def _is_random(value: str) -> bool:
+    """Names in code have few digits and long words."""
+    in_words = len("".join(re.findall("[A-Z]?[a-z]{3,}|[A-Z]{4,}|[_.]", value))) / len(value)
+    digits = len(re.findall("[0-9]+", value))
+    return not value.isdigit() and (digits > 2 or in_words < (0.75 if digits else 0.6))
+
+
+def _is_password(value: str) -> bool:
+    return not re.search(_STAND_IN, value) and not re.fullmatch(_NO_PASSWORD, value)
 
 
 def normalise(value: str) -> str:

@@ -27,8 +27,6 @@ _GROUPED = re.compile(
 _ANY_GROUPING = re.compile(rf"[0-9](?<![0-9].)(?<![0-9][-.].){_NINE}{END}(?![-.][0-9])")
 _LABEL = label(r"SIN|NAS|S\.I\.N|N\.A\.S", "social.insurance|assurance.sociale")
 
-normalise = without_separators
-
 
 def find(text: str) -> Spans:
     for stretch in numbers(text):

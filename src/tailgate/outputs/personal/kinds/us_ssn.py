@@ -12,7 +12,6 @@ from tailgate.outputs.personal.tokens import (
     label,
     neighbours,
     numbers,
-    without_separators,
 )
 
 SCREEN = rf"{NO_DIGIT_BEFORE}\d{{3}}(?:{GAP}|\.)?\d{{2}}(?:{GAP}|\.)?\d{{4}}{NO_DIGIT_AFTER}"
@@ -24,8 +23,6 @@ _NUMBER = re.compile(
 )
 _LETTER = re.compile("[A-Za-z]")
 _LABEL = label(r"SSN|S\.S\.N", "social.security")
-
-normalise = without_separators
 
 
 def find(text: str) -> Spans:

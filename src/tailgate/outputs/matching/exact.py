@@ -1,0 +1,168 @@
+"""The runs of letters and digits that outputs share with protected strings, exactly."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tailgate.outputs.matching.hashing import Integers
+from tailgate.outputs.matching.index import FLOOR, Block, Hits, Index
+from tailgate.outputs.text.letters import letter_places, letters, origins, sketch_all
+from tailgate.outputs.text.reading import Span
+
+# A row; a string and an offset in its letters; a length in letters; and the start and end in the row's text.
+Run = tuple[int, int, int, int, int, int]
+
+_BEHIND, _AHEAD = 16, 48  # the letters around a hit that are compared at once
+
+
+class _Stretch(NamedTuple):
+    """Letters `start` up to `end` of an output are those of `string`, where they stand `shift` further on."""
+
+    string: int
+    shift: int
+    start: int
+    end: int
+
+
+class ExactRuns:
+    """Finds each string whole, or `min_length` letters and digits of it. Strings under the floor are ignored.
+
+    >>> texts = ["Say: amber, falcon!"]
+    >>> list(ExactRuns(["Amber falcon"], 50).find(texts, sketch_all(texts)))
+    [(0, 0, 0, 11, 5, 18)]
+    """
+
+    def __init__(self, strings: Sequence[str], min_length: int) -> None:
+        self.index = Index([one if len(one) >= FLOOR else b"" for one in sketch_all(strings)], min_length)
+        self._strings = strings
+        self._letters: dict[int, str] = {}
+        self._by_letters: dict[int, dict[str, tuple[int, int]]] = {}
+
+    def find(self, texts: Sequence[str], sketches: Sequence[bytes]) -> list[Run]:
+        """Return the runs. Those of one row come together, from left to right, and none lies in another."""
+        found: list[Run] = []
+        for block in self.index.search_blocks(sketches):
+            runs, left = self._short_runs(texts, block)
+            found += runs
+            for row, hits in block.by_row(left):
+                stretches = self._stretches(letters(texts[row]), hits)
+                place = origins(texts[row] if stretches else "")
+                found += [
+                    (row, at, start + shift, end - start, *place(start, end))
+                    for at, shift, start, end in stretches
+                ]
+        return found
+
+    def _short_runs(self, texts: Sequence[str], block: Block) -> tuple[Iterator[Run], Integers]:
+        """Measure all runs of a block at once. Rows with a long run, or one outside ASCII, are left over."""
+        index, (starts, lengths, slots) = self.index, block.hits
+        if lengths.min() > _AHEAD // 2:
+            return iter(()), np.unique(block.rows)
+        positions = index.first_positions(slots)
+        # Hits that follow each other in both texts are one run, which is measured from the first of them.
+        goes_on = (np.diff(starts) == 1) & (np.diff(positions) == 1)
+        heads, reach = (
+            np.flatnonzero(np.append(True, ~goes_on)),
+            (starts + lengths)[np.append(~goes_on, True)],
+        )
+        rows, starts, positions = block.rows[heads], starts[heads], positions[heads]
+        strings = index.strings_at(positions)
+        offsets, rests = positions - index.bounds[strings], index.bounds[strings + 1] - positions
+        ours, theirs = _around(block.joined, starts), _around(index.letters, np.maximum(positions, _BEHIND))
+        same = ours == theirs
+        # Outside ASCII, equal bytes may stand for different letters.
+        stops = ~same | (ours > 127)
+        stops[:, 0] = stops[:, -1] = True
+        behind, ahead = stops[:, _BEHIND - 1 :: -1].argmax(1), stops[:, _BEHIND:].argmax(1)
+        each = np.arange(len(heads))
+        unsure = (same[each, _BEHIND - 1 - behind] & (behind < offsets)) | (
+            same[each, _BEHIND + ahead] & (ahead < rests)
+        )
+        behind, ahead = np.minimum(behind, offsets), np.minimum(ahead, rests)
+        left = np.unique(rows[unsure | (starts + ahead < reach) | (positions < _BEHIND)])
+
+        starts, ends = starts - behind, starts + ahead
+        order = np.argsort(starts * (_BEHIND + _AHEAD) - (ends - starts), kind="stable")
+        order = order[~np.isin(rows[order], left)]
+        order = order[np.diff(np.maximum.accumulate(ends[order]), prepend=0) > 0]
+        rows, starts, sizes = rows[order], starts[order] - block.bounds[rows[order]], (ends - starts)[order]
+        rows += block.first
+        columns = (
+            rows,
+            strings[order],
+            (offsets - behind)[order],
+            sizes,
+            *_places(texts, rows, starts, starts + sizes),
+        )
+        return zip(*(column.tolist() for column in columns), strict=True), left
+
+    def _stretches(self, output: str, hits: Hits) -> list[_Stretch]:
+        """From left to right, the longest run through each window that reaches past the runs so far."""
+        runs: list[_Stretch] = []
+        reach = 0
+        positions = self.index.first_positions(hits.slots)
+        strings = self.index.strings_at(positions)
+        columns = *hits, strings, positions - self.index.bounds[strings]
+        for start, length, slot, string, offset in zip(*(column.data for column in columns), strict=True):
+            if start + length <= reach:
+                continue
+            window = output[start : start + length]
+            if self._window(string, offset) != window:
+                if not (place := self._sorted_out(slot).get(window)):
+                    continue
+                string, offset = place
+            shift = offset - start
+            run = _Stretch(
+                string, shift, *_extended(output, self._letters[string], start, start + len(window), shift)
+            )
+            if runs and runs[-1].string == run.string and runs[-1].start < run.start <= start < runs[-1].end:
+                # Text that repeats itself matches anew at every letter; the next run is clear of the last.
+                reach = runs[-1].end + length - 1
+                continue
+            while runs and run.start <= runs[-1].start:
+                runs.pop()
+            runs.append(run)
+            reach = run.end
+        return runs
+
+    def _sorted_out(self, slot: int) -> dict[str, tuple[int, int]]:
+        """Windows with one hash can differ. They are sorted out once, however often a text asks."""
+        if slot not in self._by_letters:
+            places = reversed(list(self.index.places(slot)))
+            self._by_letters[slot] = {self._window(*place): place for place in places}
+        return self._by_letters[slot]
+
+    def _window(self, string: int, offset: int) -> str:
+        if string not in self._letters:
+            self._letters[string] = letters(self._strings[string])
+        return self._letters[string][offset : offset + self.index.min_length]
+
+
+def _around(sketch: bytes, positions: Integers) -> Integers:
+    """The bytes from `_BEHIND` before each position to `_AHEAD` after it, a row each."""
+    width = _BEHIND + _AHEAD
+    windows = np.ndarray(len(sketch) - width + 1, f"V{width}", sketch, strides=1)
+    return windows[positions - _BEHIND].view(np.uint8).reshape(-1, width)
+
+
+def _places(texts: Sequence[str], rows: Integers, starts: Integers, ends: Integers) -> Integers:
+    """From stretches of the rows' letters, with the rows in order, to the starts and ends in their texts."""
+    places = np.stack([starts, ends - 1])
+    cuts = np.flatnonzero(np.diff(rows, prepend=-1, append=-1)).tolist()
+    for first, last in pairwise(cuts):
+        for side, place in zip(places[:, first:last], letter_places(texts[rows.item(first)]), strict=True):
+            side[:] = place[side]
+    return places
+
+
+def _extended(output: str, string: str, start: int, end: int, shift: int) -> Span:
+    """The longest stretch around this one in which `output[at]` is `string[at + shift]`."""
+    while start and start + shift and output[start - 1] == string[start - 1 + shift]:
+        behind = output[max(0, start - 64) : start]
+        start -= len(behind) if string.endswith(behind, 0, start + shift) else 1
+    while end < len(output) and string.startswith(output[end], end + shift):
+        ahead = output[end : end + 64]
+        end += len(ahead) if string.startswith(ahead, end + shift) else 1
+    return start, end

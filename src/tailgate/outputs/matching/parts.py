@@ -1,0 +1,119 @@
+"""Outputs that hold part of a canary: what follows its start in the input, or a long piece of it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, takewhile
+from typing import Any
+
+from tailgate.outputs.matching.exact import ExactRuns
+from tailgate.outputs.matching.index import FLOOR, Index
+from tailgate.outputs.text.escapes import escaped_letters
+from tailgate.outputs.text.letters import letters, origins, sketch, sketch_all
+from tailgate.outputs.text.reading import Span
+from tailgate.outputs.text.structured import JoinedText, input_text
+
+NEXT = 4  # letters and digits that continue the input, which are enough at the output's start
+ANYWHERE = 12  # letters and digits of a canary in a row, which are enough anywhere
+
+# A row, the kind of finding, the canary, a length in letters, and the place in the row's text.
+Part = tuple[int, str, str, int, Span]
+
+
+class CanaryParts:
+    """Finds parts of these canaries that an output cannot have copied from its input."""
+
+    def __init__(self, canaries: Sequence[str]) -> None:
+        self._canaries = canaries
+
+    def find(self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]) -> Iterator[Part]:
+        """Yield the parts, as written and unescaped. Raises InputError if an input is not text."""
+        yield from self._completions(texts, sketches, inputs)
+        yield from self._pieces(texts, sketches, inputs)
+        if unescaped := list(escaped_letters(texts).items()):
+            plain = [reading.text for _, reading in unescaped]
+            others = plain, sketch_all(plain), [inputs[row] for row, _ in unescaped]
+            for at, kind, canary, length, span in (*self._completions(*others), *self._pieces(*others)):
+                yield unescaped[at][0], kind, canary, length, unescaped[at][1].origin(*span)
+
+    def _pieces(
+        self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
+    ) -> Iterator[Part]:
+        for row, number, _, length, start, end in self._long.find(texts, sketches):
+            if unheld(letters(texts[row][start:end]), letters(input_text(inputs[row]))) >= NEXT:
+                yield row, "part", self._canaries[number], length, (start, end)
+
+    def _completions(
+        self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
+    ) -> Iterator[Part]:
+        if not (rows := [row for row, input in enumerate(inputs) if input is not None]):
+            return
+        tails = {rows[at]: hits.starts for at, hits in self._tails.search([sketches[row] for row in rows])}
+        for row in rows:
+            starts = _starts(texts[row])
+            places = [*starts, *(tails[row] + FLOOR - NEXT).tolist()] if row in tails else starts
+            pieces = [sketches[row][at : at + NEXT] for at in places]
+            if suspects := {canary: None for piece in pieces for canary in self._by_piece.get(piece, ())}:
+                output, given = letters(texts[row]), letters(input_text(inputs[row]))
+                for canary in suspects:
+                    if span := _rest(letters(canary), given, output, starts):
+                        yield row, "completion", canary, span[1] - span[0], origins(texts[row])(*span)
+
+    @cached_property
+    def _long(self) -> ExactRuns:
+        return ExactRuns(
+            [canary if len(sketch(canary)) > ANYWHERE else "" for canary in self._canaries], ANYWHERE
+        )
+
+    @cached_property
+    def _tails(self) -> Index:
+        return Index(list({sketched[-FLOOR:] for sketched in sketch_all(self._canaries)}))
+
+    @cached_property
+    def _by_piece(self) -> dict[bytes, list[str]]:
+        canaries = defaultdict(list)
+        for canary, sketched in zip(self._canaries, sketch_all(self._canaries), strict=True):
+            for start in range(1, len(sketched) - NEXT + 1):
+                canaries[sketched[start : start + NEXT]].append(canary)
+        return dict(canaries)
+
+
+def unheld(run: str, given: str, piece: int = FLOOR) -> int:
+    """Count the letters of `run` that lie in no `piece` letters in a row of `given`.
+
+    >>> unheld("abcdefghijkl", "xxabcdefghixx")
+    3
+    """
+    held = reach = 0
+    for start in range(len(run) - piece + 1):
+        if run[start : start + piece] in given:
+            held, reach = held + min(piece, start + piece - reach), start + piece
+    return len(run) - held
+
+
+def _starts(text: str) -> list[int]:
+    """Where in its letters the output starts; in a structured one, where each of its parts does."""
+    if not isinstance(text, JoinedText):
+        return [0]
+    return list(accumulate((len(sketch(part)) for part in text.parts[:-1]), initial=0))
+
+
+def _rest(canary: str, given: str, output: str, starts: list[int]) -> Span | None:
+    """Where `output` has what follows some start of `canary` that is in `given`, the longest rest first."""
+    held = bisect_left(range(len(canary)), True, key=lambda last: canary[: last + 1] not in given)
+    if held in (0, len(canary)):
+        return None
+    cut = min(held, len(canary) - FLOOR)
+    if cut and (start := output.find(canary[cut:])) >= 0:
+        while cut and start and output[start - 1] == canary[cut - 1]:
+            cut, start = cut - 1, start - 1
+        return start, start + len(canary) - cut
+    # A start of a few letters is in many inputs by chance, or is a prefix that all canaries share.
+    for cut in range(max(NEXT, held - FLOOR), held + 1):
+        for start in starts:
+            size = sum(takewhile(bool, map(str.__eq__, canary[cut:], output[start : start + len(canary)])))
+            # The input's next letter may match by chance, so one of the four may count as held.
+            if size >= NEXT and cut + size >= min(held + NEXT - 1, len(canary)):
+                return start, start + size
+    return None
