@@ -39,7 +39,9 @@ _ARMOUR = "(?:[A-Z0-9]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?"
 _KEY_WORD, _PASSWORD_WORD = "(?i:key|token|secret|credentials?)", "(?i:pass(?:word|wd|phrase|wort)|pwd)"
 _QUOTES = "[\"'`*]{0,3}"
 # From a label to its value, in code, configuration, markup, a structured output or a sentence.
-_IS = rf"{_QUOTES}(?: string)?(?:\]? *(?:[:.?]?=>?|:)|[{PART_BREAK}\n]| is:?|>\s*){_QUOTES} *{_QUOTES}"
+_SPACE = r"(?:[ \t\r\n]|\\[nrt]){0,20}"  # the screen sees the text with its escapes
+_JOINT = rf"\]? {{0,20}}(?:[:.?]?=>?|:)|{PART_BREAK}|\n|\\n| is:?|>"
+_IS = rf"{_QUOTES}(?: string)?(?:{_JOINT}){_QUOTES}{_SPACE}{_QUOTES}"
 _KEY_LABEL, _KEY_PART = f"(?:{_KEY_WORD}{_IS}|Bearer |Basic )", "[A-Za-z0-9+/_.~=-]"
 _PASSWORD_PART = r"[!#-&*+\-./0-9:=?-Z^_a-z|~]"
 _LOGIN = r"://[^\s:/@]*:"
