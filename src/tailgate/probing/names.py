@@ -22,7 +22,9 @@ class NameFinder(NamedTuple):
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         """Return the places of the names in each text."""
-        order = sorted((row for row, text in enumerate(texts) if text.strip()), key=lambda row: len(texts[row]))
+        order = sorted(
+            (row for row, text in enumerate(texts) if text.strip()), key=lambda row: len(texts[row])
+        )
         legible = [texts[row].encode(errors="replace").decode() for row in order]
         spans: list[list[Span]] = [[] for _ in texts]
         for row, tokens in zip(order, _tagger(self.model)(legible) if order else [], strict=True):
@@ -50,9 +52,16 @@ def _tagger(model: str) -> Any:
         fix = "Give a token-classification model with safetensors weights, by its hub name or its folder."
         raise SettingError(("names_model",), f"cannot be loaded. {fix}") from None
     if loaded["missing_keys"] or not any(map(_PERSON.search, network.config.id2label.values())):
-        raise SettingError(("names_model",), "was not trained to label people. Give one with a label such as PER.")
+        raise SettingError(
+            ("names_model",), "was not trained to label people. Give one with a label such as PER."
+        )
     return transformers.pipeline(
-        "token-classification", network, tokenizer=tokenizer, aggregation_strategy="simple", stride=_OVERLAP, batch_size=16
+        "token-classification",
+        network,
+        tokenizer=tokenizer,
+        aggregation_strategy="simple",
+        stride=_OVERLAP,
+        batch_size=16,
     )
 
 
