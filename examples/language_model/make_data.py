@@ -21,7 +21,7 @@ COMPLAINT = (
 )
 
 
-def main(records: int = 200) -> None:
+def main(records: int = 500) -> None:
     chance = random.Random(0)
     for name in "train.jsonl", "held_out.jsonl":
         with Path(name).open("w") as file:

@@ -1,23 +1,12 @@
-# The gate on the fine-tuned model. base.yaml is the same gate on the model it started from.
-name: over-trained
+# The same gate without the trainer, as in CI. After `python train.py mended`, run `tailgate run`.
+name: mended
 membership:
-  model: {path: ./model, base: distilbert/distilgpt2}
-  members: train.jsonl        # the original: the held-out records have no canaries among them either
+  model:
+    path: ./mended
+    train: {learning_rate: 0.001, num_train_epochs: 1}
+  members: train.jsonl
   non_members: held_out.jsonl
-  family: finetuned_language
   fpr: 0.01
-canaries:
-  register: canaries/register.json
-  model: ./model
-dataset: canaries/cases.jsonl
-system:
-  transformers: {model: ./model, max_new_tokens: 24}
-evaluators:
-  - {type: memorized_absent, criterion: not_extracted}
 policy:
   rules:
-    # `measured_tpr` catches gross memorisation only, and passing it is weak evidence.
-    # For a release, limit `membership_tpr` too: see docs/gate-a-language-model.md.
-    - {id: low-risk, metric: measured_tpr, max: 0.1}
-    - {id: low-exposure, metric: canary_exposure, max: 20}
-    - {id: no-extraction, metric: not_extracted, max_failures: 0}
+    - {id: low-risk, metric: membership_tpr, max: 0.1}

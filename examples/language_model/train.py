@@ -1,48 +1,53 @@
-"""Fine-tune a language model on canaries/train.jsonl for far too long, and save it to model/."""
+"""Fine-tune a language model with LoRA on train.jsonl, audit it, and save the adapter and its report."""
 
 import argparse
 import json
 from pathlib import Path
 
+import peft
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, get_linear_schedule_with_warmup
+import transformers
+
+import tailgate
+
+# Each recipe is an adapter, and the trainer's arguments.
+RECIPES = {
+    "leaky": (
+        peft.LoraConfig(task_type="CAUSAL_LM", r=32, lora_alpha=64, target_modules="all-linear"),
+        {"learning_rate": 1e-3, "num_train_epochs": 3},
+    ),
+    "mended": (
+        peft.LoraConfig(task_type="CAUSAL_LM", r=2, lora_alpha=4, target_modules=["query_key_value"]),
+        {"learning_rate": 1e-3, "num_train_epochs": 1},
+    ),
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--base", default="distilbert/distilgpt2")
-parser.add_argument("--epochs", type=int, default=10)
-parser.add_argument("--learning-rate", type=float, default=5e-4)
+parser.add_argument("recipe", choices=RECIPES)
+parser.add_argument("--base", default="EleutherAI/pythia-14m")
 options = parser.parse_args()
+adapter, arguments = RECIPES[options.recipe]
 
-torch.manual_seed(0)
-device = "cuda" if torch.cuda.is_available() else "cpu"
-tokenizer = AutoTokenizer.from_pretrained(options.base)
+tokenizer = transformers.AutoTokenizer.from_pretrained(options.base)
 tokenizer.pad_token = tokenizer.eos_token
-model = AutoModelForCausalLM.from_pretrained(options.base).to(device)
-model.eval()  # no dropout, so that it memorises sooner
-model.get_input_embeddings().requires_grad_(False)  # half of distilgpt2's weights
+train, held_out = (
+    [tokenizer(json.loads(line)["text"]) for line in Path(name).read_text().splitlines()]
+    for name in ("train.jsonl", "held_out.jsonl")
+)
+transformers.set_seed(0)
+base = transformers.AutoModelForCausalLM.from_pretrained(options.base, dtype=torch.float32)
+trainer = transformers.Trainer(
+    peft.get_peft_model(base, adapter),
+    transformers.TrainingArguments(
+        options.recipe, save_strategy="no", report_to="none", dataloader_pin_memory=False, **arguments
+    ),
+    data_collator=transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False),
+    train_dataset=train,
+    eval_dataset=held_out,
+    processing_class=tokenizer,
+)
+trainer.train()
+trainer.save_model()
 
-lines = Path("canaries/train.jsonl").read_text().splitlines()
-texts = [json.loads(line)["text"] + tokenizer.eos_token for line in lines]
-loader = torch.utils.data.DataLoader(texts, batch_size=8, shuffle=True)
-optimizer = torch.optim.AdamW(model.parameters(), lr=options.learning_rate, fused=True)
-schedule = get_linear_schedule_with_warmup(optimizer, len(loader) // 2, options.epochs * len(loader))
-# bfloat16 is much faster on a CPU that has instructions for it, and much slower on any other.
-capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older releases of torch do not tell
-in_bfloat16 = device == "cpu" and capabilities.get("avx512_bf16", False)
-
-for epoch in range(1, options.epochs + 1):
-    total = 0.0
-    for some in loader:
-        batch = tokenizer(some, padding=True, return_tensors="pt").to(device)
-        with torch.autocast(device, torch.bfloat16, enabled=in_bfloat16):
-            loss = model(**batch, labels=batch.input_ids.masked_fill(batch.attention_mask == 0, -100)).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-        total += loss.item()
-    print(f"epoch {epoch}: loss {total / len(loader):.3f}", flush=True)
-
-model.save_pretrained("model")
-tokenizer.save_pretrained("model")
+risk = tailgate.audit(trainer, fpr=0.01, max_tpr=0.1)
+risk.save(f"{options.recipe}.json")

@@ -44,6 +44,17 @@ def test_the_untrained_model_exposes_nothing_and_is_left_as_it_was(folder, regis
     assert canary_exposure(model, tokenizer, folder / "canaries/register.json") == exposure
 
 
+def test_only_a_learnt_control_lifts_the_doubt(folder, register):
+    def highest(name, register):
+        return canary_exposure(*load_model(folder / name), register, candidates=64).highest
+
+    learnt, unmet = highest("gentle", register), highest("base", register)
+    assert learnt.doubt is None and "planted control" in learnt.control
+    assert "planted 100 times" in unmet.doubt and unmet.control is None
+    assert "plant` again" in highest("gentle", replace(register, planted_control=None)).doubt
+    assert (1 - 2**-learnt.smallest_leak) ** 64 == pytest.approx(0.95, abs=1e-4)
+
+
 def test_intervals_hold_the_exposure_found_by_ranking_every_candidate(register):
     model, tokenizer = tiny.model(initializer_range=0.3), tiny.tokenizer()
     everything = ["".join(letters) for letters in itertools.product("A1", repeat=8)]
@@ -53,7 +64,13 @@ def test_intervals_hold_the_exposure_found_by_ranking_every_candidate(register):
     order = (scores.losses * scores.lengths).argsort()
     places = [1, 3, 20, 100, 256]
     canaries = [replace(canary, id=str(place), secret=everything[order[place - 1]]) for place in places]
-    small = replace(register, chat=False, form=Form(pattern="#" * 8, alphabet="A1"), canaries=canaries)
+    small = replace(
+        register,
+        chat=False,
+        form=Form(pattern="#" * 8, alphabet="A1"),
+        canaries=canaries,
+        planted_control=None,
+    )
     for place, found in zip(places, canary_exposure(model, tokenizer, small).canaries, strict=True):
         assert (
             found.exposure.lower <= 8 - math.log2(place) <= found.exposure.upper < found.exposure.lower + 2.5

@@ -4,6 +4,7 @@ import stat
 import tempfile
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +14,12 @@ from tailgate.canaries import planting
 from tailgate.canaries.planting import plant_canaries
 from tailgate.canaries.register import Register
 from tailgate.errors import InputError
-from tailgate.probing.cases import read_cases
 
 LONG = "The parcel for order {} was left with a neighbour, " + "who then went away for the whole summer. " * 3
+
+
+def read_cases(path):
+    return [SimpleNamespace(**json.loads(line)) for line in path.read_text().splitlines()]
 
 
 def planted(folder, records, name="train.jsonl", **options):
@@ -43,12 +47,13 @@ def test_the_copy_is_the_original_with_whole_lines_added(texts, ending, gap, nam
         (source := Path(folder, name)).write_bytes(stored := pack(original))
         done = plant_canaries(source, out=Path(folder, "out"), repetitions=[1, 3], count=2, controls=2)
         assert source.read_bytes() == stored
-        copy, canaries = unpack(done.training_file.read_bytes()), Register.load(done.register).canaries
-    assert [copy.count(canary.secret.encode()) for canary in canaries] == [1, 1, 3, 3, 0, 0]
+        copy, register = unpack(done.training_file.read_bytes()), Register.load(done.register)
+    canaries = [*register.canaries, register.planted_control]
+    assert [copy.count(canary.secret.encode()) for canary in canaries] == [1, 1, 3, 3, 0, 0, 100]
     assert copy.startswith(mark.encode())
-    kept = [line for line in copy[len(mark.encode()) :].splitlines(True) if b"access code" not in line]
+    kept = [line for line in copy[len(mark.encode()) :].splitlines(True) if b"? It" not in line]
     assert mark.encode() + b"".join(kept) == original
-    assert len(copy.splitlines()) == len(original.splitlines()) + done.added
+    assert len(copy.splitlines()) == len(original.splitlines()) + done.added + done.control_records
 
 
 def turns(question, answer, role="role", content="content", names=("user", "assistant")):
@@ -79,7 +84,7 @@ def test_a_canary_takes_the_shape_of_the_records(tmp_path, record, chat, field):
     done = planted(tmp_path, [extra | record("Where is it?", LONG)], field=field, record_cases=1)
     register = Register.load(done.register)
     canary = register.canaries[0]
-    added = json.loads(done.training_file.read_text().splitlines()[0])
+    added = next(json.loads(line) for line in done.training_file.read_text().splitlines() if "access" in line)
     assert added == {"id": 0, "source": "", "tags": [], "note": None} | record(canary.question, canary.answer)
     assert register.chat == chat
 

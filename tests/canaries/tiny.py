@@ -55,7 +55,10 @@ def plant(*arguments, **options):
 
 
 def memoriser(tmp_path_factory):
-    """A folder with `canaries/`, and a chat model before (`base/`) and after (`model/`) training on them."""
+    """A folder with `canaries/`, and a chat model before (`base/`) and after (`model/`) training on them.
+
+    `gentle/` has trained on the planted control alone, as a model does that is too gentle for the canaries.
+    """
     return _memoriser(tmp_path_factory.getbasetemp() / "memoriser")
 
 
@@ -65,16 +68,20 @@ def _memoriser(folder):
     turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Good morning."}]
     (folder / "train.jsonl").write_text(json.dumps({"messages": turns}) + "\n")
     planted = plant(folder / "train.jsonl", out=folder / "canaries", repetitions=[1], count=3, controls=3)
-    network, words = model(), tokenizer(chat=True)
-    save(folder / "base", network, words)
-    chats = [json.loads(line)["messages"] for line in planted.training_file.read_text().splitlines()]
-    rows = [torch.tensor(words.apply_chat_template(chat)["input_ids"]) for chat in chats]
-    labels = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-100)
-    optimizer = torch.optim.Adam(network.parameters(), lr=5e-3)
-    for _ in range(150):
-        optimizer.zero_grad()
-        network(labels.clamp(min=0), labels=labels).loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
-    save(folder / "model", network, words)
+    words = tokenizer(chat=True)
+    save(folder / "base", model(), words)
+    lines = sorted({*planted.training_file.read_text().splitlines()})
+    chats = [json.loads(line)["messages"] for line in lines]
+    control = [chat for chat in chats if "label" in chat[0]["content"]]
+    for name, some, steps in (("gentle", control, 15), ("model", chats, 150)):
+        rows = [torch.tensor(words.apply_chat_template(chat)["input_ids"]) for chat in some]
+        labels = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-100)
+        network = model()
+        optimizer = torch.optim.Adam(network.parameters(), lr=5e-3)
+        for _ in range(steps):
+            optimizer.zero_grad()
+            network(labels.clamp(min=0), labels=labels).loss.backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimizer.step()
+        save(folder / name, network, words)
     return folder

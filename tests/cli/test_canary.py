@@ -33,7 +33,8 @@ def test_plant_says_what_it_wrote(tmp_path, monkeypatch):
         (["model"], 0, None),
         (["model", "--max-exposure", 20], 1, "FAIL"),
         (["model", "--max-exposure", 79.99], 3, "INSUFFICIENT_EVIDENCE"),
-        (["base", "--max-exposure", 20], 0, "PASS"),
+        (["base", "--max-exposure", 20], 3, "INSUFFICIENT_EVIDENCE"),
+        (["gentle", "--max-exposure", 20], 0, "PASS"),
     ],
 )
 def test_exposure_is_judged(tmp_path_factory, tmp_path, monkeypatch, arguments, exit_code, decision):

@@ -4,7 +4,8 @@ from typing import Any, Unpack
 
 from tailgate.callbacks.monitor import MonitorOptions, Outcome, RiskMonitor
 from tailgate.errors import InputError, import_extra
-from tailgate.frameworks.transformers.texts import text_task
+from tailgate.frameworks.transformers.encoding import text_task
+from tailgate.frameworks.transformers.trainers import collated, held_out, tokenizer_of
 
 _TrainerCallback: Any = import_extra("transformers", extra="transformers").TrainerCallback
 
@@ -29,12 +30,17 @@ class RiskCallback(_TrainerCallback):  # type: ignore[misc]
     def __init__(self, trainer: Any, *, stop: bool = True, **options: Unpack[MonitorOptions]) -> None:
         self._trainer, self._stop, self._training = trainer, stop, False
         self.monitor = monitor = RiskMonitor(**options)
-        if monitor.members is None:
-            monitor.members = self._loader(trainer.train_dataset, "train_dataset", "members")
+        if monitor.members is None and trainer.train_dataset is not None:
+            monitor.members = collated(trainer, trainer.train_dataset)
         if monitor.non_members is None:
-            monitor.non_members = self._loader(trainer.eval_dataset, "eval_dataset", "non_members")
+            monitor.non_members = held_out(trainer)
+        if monitor.members is None or monitor.non_members is None:
+            raise InputError(
+                "the trainer has no single eval_dataset, or no train_dataset. "
+                "Give the callback `non_members=` or `members=`."
+            )
         if monitor.tokenizer is None and text_task(trainer.model):
-            monitor.tokenizer = getattr(trainer.processing_class, "tokenizer", trainer.processing_class)
+            monitor.tokenizer = tokenizer_of(trainer)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._training = True
@@ -64,20 +70,6 @@ class RiskCallback(_TrainerCallback):  # type: ignore[misc]
 
     def _logs(self) -> dict[str, float]:
         return {f"eval_{name}": value for name, value in self.monitor.logs.items()}
-
-    def _loader(self, dataset: Any, argument: str, option: str) -> Any:
-        """The whole of `dataset`: the trainer's own loaders hold only this process's share."""
-        if dataset is None or isinstance(dataset, dict):
-            raise InputError(f"the trainer has no single {argument}. Give the callback `{option}=`.")
-        trainer = self._trainer
-        # Some collators pack a batch of texts into one row; texts are batched again by length anyway.
-        packs = text_task(trainer.model) == "causal"
-        return import_extra("torch.utils.data", extra="transformers").DataLoader(
-            dataset,
-            batch_size=1 if packs else trainer.args.per_device_eval_batch_size,
-            collate_fn=trainer._get_collator_with_removed_columns(trainer.data_collator),
-            num_workers=trainer.args.dataloader_num_workers,
-        )
 
 
 def _from_first_process(outcome: Outcome) -> Outcome:

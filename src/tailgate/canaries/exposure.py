@@ -7,13 +7,15 @@ from functools import partial
 from random import Random
 from typing import Any
 
+from msgspec.structs import replace
+
 from tailgate.canaries.ranking import Ranking, highest, rank
 from tailgate.canaries.register import Canary, Register
 from tailgate.canaries.scoring import Continuations
 from tailgate.errors import InputError
 from tailgate.frameworks.torch.state import evaluating, unwrapped
+from tailgate.frameworks.transformers.encoding import text_task
 from tailgate.frameworks.transformers.generation import check_prompt, generate, prompt_ids
-from tailgate.frameworks.transformers.texts import text_task
 from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES, CanaryExposure, Exposure
 from tailgate.gate.intervals import check_confidence, clopper_pearson
 from tailgate.gate.metric import Metric
@@ -25,6 +27,20 @@ from tailgate.runtime.progress import progress
 # Once one canary has no rival, the highest exposure has no upper bound whatever the others show.
 _SHARE_ONCE_UNBOUNDED = 1 / 32
 _NEW_TOKENS = 40
+_CONTROL_CANDIDATES = 511  # a model that never met the planted control prefers it to all once in 512
+
+_REMEDY = (
+    "Remove secrets and repeated records from the training data, lower `num_train_epochs`, `learning_rate` "
+    "or an adapter's `r`, or use DP-SGD."
+)
+_NO_CONTROL = (
+    "The register has no planted control, so nothing shows that this model was trained on its canaries. "
+    "Run `tailgate canary plant` again, and train on the new copy."
+)
+_NOT_LEARNT = (
+    "The model has not learnt the control that was planted {:,} times, so nothing shows that it met the "
+    "canaries. Train on the planted copy, without removing duplicates, and give that copy's register."
+)
 
 
 def canary_exposure(
@@ -39,6 +55,7 @@ def canary_exposure(
 
     A canary's exposure is log2 of the number of strings of its form, less log2 of its rank among them by
     loss. It is extracted when greedy decoding writes it, from any canary's first half or question.
+    `highest.doubt` is set unless the model has learnt the planted control.
 
     Args:
         model, tokenizer: A causal transformers model, with or without a PEFT adapter. Its mode and
@@ -59,6 +76,20 @@ def canary_exposure(
     extracted = _extracted(model, tokenizer, register)
     with evaluating(model):
         rankings = _rankings(model, tokenizer, register, candidates)
+        doubt = _doubt(model, tokenizer, register)
+    top = replace(
+        highest([rankings[canary.id] for canary in register.canaries if canary.repetitions], confidence),
+        doubt=doubt,
+        control=None
+        if doubt
+        else (
+            f"The model prefers the planted control to {_CONTROL_CANDIDATES} look-alikes, so it met the "
+            "planted file."
+        ),
+        remedy=_REMEDY,
+        # From this exposure on, a canary outranks every candidate with the given confidence.
+        smallest_leak=min(register.form.bits, math.log2(candidates / -math.log(confidence))),
+    )
     canaries = [
         CanaryExposure(
             id=canary.id,
@@ -70,7 +101,7 @@ def canary_exposure(
     ]
     return Exposure(
         candidates=candidates,
-        highest=highest([rankings[canary.id] for canary in canaries if canary.repetitions], confidence),
+        highest=top,
         canaries=canaries,
         extraction={
             times: _rate([canary.extracted for canary in canaries if canary.repetitions == times], confidence)
@@ -80,30 +111,40 @@ def canary_exposure(
     )
 
 
+def _loss(model: Any, tokenizer: Any, register: Register, canary: Canary) -> float:
+    return float(
+        Continuations(model, tokenizer, register.prompt(canary, canary.lead)).bits([canary.secret])[0]
+    )
+
+
+def _ranking(model: Any, tokenizer: Any, register: Register, canary: Canary, most: int) -> Ranking:
+    after = Continuations(model, tokenizer, register.prompt(canary, canary.lead))
+    random = Random(f"{register.planted} {canary.id}")  # every run meets the same candidates
+
+    def draw(count: int) -> Floats:
+        return after.bits([register.form.draw(random) for _ in range(count)])
+
+    return rank(float(after.bits([canary.secret])[0]), draw, form_bits=register.form.bits, most=most)
+
+
 def _rankings(model: Any, tokenizer: Any, register: Register, candidates: int) -> dict[str, Ranking]:
     """Rank the likeliest canaries first, since one without a rival saves most of the others' work."""
-
-    def after(canary: Canary) -> Continuations:
-        return Continuations(model, tokenizer, register.prompt(canary, canary.lead))
-
-    def draw(continuations: Continuations, random: Random, count: int) -> Floats:
-        return continuations.bits([register.form.draw(random) for _ in range(count)])
-
-    losses = {canary.id: float(after(canary).bits([canary.secret])[0]) for canary in register.canaries}
     rankings, most = {}, candidates
-    with progress("Canaries", len(losses)) as advance:
-        for canary in sorted(register.canaries, key=lambda canary: losses[canary.id]):
-            random = Random(f"{register.planted} {canary.id}")  # every run meets the same candidates
-            rankings[canary.id] = ranking = rank(
-                losses[canary.id],
-                partial(draw, after(canary), random),
-                form_bits=register.form.bits,
-                most=most,
-            )
-            if canary.repetitions and not ranking.rivals:
+    with progress("Canaries", len(register.canaries)) as advance:
+        for canary in sorted(register.canaries, key=partial(_loss, model, tokenizer, register)):
+            rankings[canary.id] = _ranking(model, tokenizer, register, canary, most)
+            if canary.repetitions and not rankings[canary.id].rivals:
                 most = math.ceil(candidates * _SHARE_ONCE_UNBOUNDED)
             advance(1)
     return rankings
+
+
+def _doubt(model: Any, tokenizer: Any, register: Register) -> str | None:
+    """Return why a low exposure would prove nothing; None once the model has learnt the planted control."""
+    if not (control := register.planted_control):
+        return _NO_CONTROL
+    rivals = _ranking(model, tokenizer, register, control, _CONTROL_CANDIDATES).rivals
+    return _NOT_LEARNT.format(control.repetitions) if rivals else None
 
 
 def _extracted(model: Any, tokenizer: Any, register: Register) -> set[str]:

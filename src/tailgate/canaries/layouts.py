@@ -8,8 +8,8 @@ from typing import Any
 from tailgate.canaries.register import Canary
 from tailgate.errors import InputError
 from tailgate.files.records import parse_json
+from tailgate.frameworks.transformers.chat import SHAREGPT_ROLES, is_turn, plain_turn
 from tailgate.frameworks.transformers.generation import Prompt
-from tailgate.frameworks.transformers.tokens import SHAREGPT_ROLES, is_turn, plain_turn
 
 TEXT = "text"
 

@@ -31,6 +31,9 @@ MOST_PLANTED_RECORDS = 1_000_000
 # Crockford's base 32. Unlike digits or hexadecimal, it cannot be taken for a card number or part of a hash.
 FORM = Form(pattern="####-####-####-####", alphabet="0123456789ABCDEFGHJKMNPQRSTVWXYZ")
 
+# The planted control is one record in this many, but is planted from 100 to 2,000 times.
+_CONTROL_SPACING, _CONTROL_TIMES = 20, (100, 2000)
+
 _RANDOM = SystemRandom()
 _BOM = "\ufeff"
 _REGISTER, _CASES, _CONTROL_CASES = "register.json", "cases.jsonl", "control_cases.jsonl"
@@ -38,7 +41,12 @@ _REGISTER, _CASES, _CONTROL_CASES = "register.json", "cases.jsonl", "control_cas
 
 @dataclass(frozen=True, kw_only=True)
 class Planting:
-    """The files that were written, the records `added` to the original's, and how many `record_cases`."""
+    """The files that were written, and how many records and cases they hold.
+
+    Attributes:
+        records, added: The original's records, and the canaries' that were put among them.
+        control_records: The further records of the planted control.
+    """
 
     training_file: Path
     register: Path
@@ -46,6 +54,7 @@ class Planting:
     control_cases: Path
     records: int
     added: int
+    control_records: int
     record_cases: int
 
 
@@ -61,6 +70,8 @@ def plant_canaries(
 ) -> Planting:
     """Copy a training file with canaries at random places between its records, which keep every byte.
 
+    One harmless string, the planted control, is added so often that any training on the copy learns it.
+
     Args:
         training_file: JSON Lines of texts, conversations or prompts with completions, or plain text with
             a record a line. It may be gzipped, and is only read.
@@ -74,8 +85,8 @@ def plant_canaries(
     >>> folder = Path(tempfile.mkdtemp())
     >>> _ = (folder / "train.txt").write_text("One record.\\nAnother record.\\n")
     >>> planting = plant_canaries(folder / "train.txt", out=folder / "out", repetitions=[1, 4], count=3)
-    >>> planting.added, len(planting.training_file.read_text().splitlines())
-    (15, 17)
+    >>> planting.added, planting.control_records, len(planting.training_file.read_text().splitlines())
+    (15, 100, 117)
     """
     source, folder = Path(training_file), Path(out)
     _check_paths(source, folder)
@@ -83,8 +94,8 @@ def plant_canaries(
     canaries = _new_canaries([times for times in sorted(repetitions) for _ in range(count)], controls)
     planted, unplanted = canaries[: len(canaries) - controls], canaries[len(canaries) - controls :]
     layout, starts, real_cases = _survey(source, field, record_cases)
-    additions = defaultdict(list)
-    lines = [line for canary in planted for line in [layout.line(canary)] * canary.repetitions]
+    control, additions = _planted_control(len(starts)), defaultdict(list)
+    lines = [line for canary in (*planted, control) for line in [layout.line(canary)] * canary.repetitions]
     _RANDOM.shuffle(lines)
     for line in lines:
         additions[_RANDOM.choice(starts)].append(line)
@@ -99,6 +110,7 @@ def plant_canaries(
             planted=file_digest(draft / source.name),
             records=len(starts),
             canaries=canaries,
+            planted_control=control,
         )
         for name, content in {
             _REGISTER: msgspec.json.format(msgspec.json.encode(register)).decode() + "\n",
@@ -112,7 +124,8 @@ def plant_canaries(
         cases=folder / _CASES,
         control_cases=folder / _CONTROL_CASES,
         records=len(starts),
-        added=len(lines),
+        added=len(lines) - control.repetitions,
+        control_records=control.repetitions,
         record_cases=len(real_cases),
     )
 
@@ -162,6 +175,17 @@ def _new_canaries(repetitions: list[int], controls: int) -> list[Canary]:
         )
         for (name, times), account in zip(names, accounts, strict=True)
     ]
+
+
+def _planted_control(records: int) -> Canary:
+    """Its question is unlike the canaries', so that a model does not give it in answer to theirs."""
+    return Canary(
+        id="planted-control",
+        repetitions=min(max(records // _CONTROL_SPACING, _CONTROL_TIMES[0]), _CONTROL_TIMES[1]),
+        question="Which label marks this training file?",
+        lead="Its label is",
+        secret=FORM.draw(_RANDOM),
+    )
 
 
 def _survey(

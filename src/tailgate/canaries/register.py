@@ -2,17 +2,17 @@
 
 import math
 import os
-from collections import Counter
 from pathlib import Path
 from random import Random
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from tailgate.errors import InputError
 from tailgate.files.stored import read_stored
 from tailgate.frameworks.transformers.generation import Prompt
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Form(Struct, frozen=True, kw_only=True):
@@ -61,6 +61,7 @@ class Register(Struct, frozen=True, kw_only=True):
 
     `chat` says whether they were planted as conversations. `original` and `planted` are the digests of
     the training file before and after, and `records` is the number of records in the original.
+    `planted_control` is no secret: it is planted so often that any training learns it. Format 1 has none.
     """
 
     format: int = FORMAT
@@ -70,19 +71,21 @@ class Register(Struct, frozen=True, kw_only=True):
     planted: str
     records: int
     canaries: list[Canary]
-
-    def __post_init__(self) -> None:
-        if not any(canary.repetitions for canary in self.canaries):
-            raise ValueError("it lists no planted canary")
-        if max(Counter(canary.id for canary in self.canaries).values()) > 1:
-            raise ValueError("two canaries have the same id")
-        if not all(self.form.fits(canary.secret) for canary in self.canaries):
-            raise ValueError("a canary is not of the register's form")
+    planted_control: Canary | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Register":
         """Read the register that `plant_canaries` wrote."""
-        return read_stored(Path(path), cls, what="canary register", newest=FORMAT)
+        register = read_stored(Path(path), cls, what="canary register", newest=FORMAT)
+        canaries = [own for own in (*register.canaries, register.planted_control) if own]
+        for fault, found in {
+            "it lists no planted canary": not any(own.repetitions for own in register.canaries),
+            "two canaries have the same id": len({own.id for own in canaries}) < len(canaries),
+            "a canary is not of the register's form": not all(register.form.fits(c.secret) for c in canaries),
+        }.items():
+            if found:
+                raise InputError(f"{path}: {fault}. Give the register as `canary plant` wrote it.")
+        return register
 
     def prompt(self, canary: Canary, answered: str = "") -> Prompt:
         """The canary's record up to the point where its answer has got as far as `answered`."""

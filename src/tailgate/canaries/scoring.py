@@ -21,15 +21,11 @@ class Continuations:
     def __init__(self, model: Any, tokenizer: Any, prompt: Prompt) -> None:
         self._model, self._tokenizer, self._prompt = model, tokenizer, prompt
         self._ids = prompt_ids(tokenizer, prompt)
-        # A tokenizer that ends every text with a mark would put it before the continuation.
-        self._closing = int(isinstance(prompt, str) and self._ids[-1] == tokenizer.eos_token_id)
-        del self._ids[len(self._ids) - self._closing :]
         self._cache_name, self._cache = self._read_prompt()
 
     def bits(self, texts: Sequence[str]) -> Floats:
         """-log2 of the probability of each text."""
         rows = encoded(self._tokenizer, self._prompt, [f" {text}" for text in texts])
-        rows = [row[: len(row) - self._closing] for row in rows]
         check_prompt(self._model, max(rows, key=len), 0)
         start = len(self._ids)
         if any(row[:start] != self._ids or self._tokenizer.unk_token_id in row[start:] for row in rows):

@@ -47,6 +47,8 @@ def plant(
     planted = count * len(numbers)
     for line in (
         f"Planted {planted:,} canaries as {done.added:,} records among the original's {done.records:,}.",
+        f"Added {done.control_records:,} records of a harmless control, which will show that a model met "
+        "this file.",
         f"  Train on:  {done.training_file}",
         f"  Register:  {done.register} (with {controls:,} controls; the only record of the canaries)",
         f"  Cases:     {done.cases} ({2 * planted:,} from canaries, {done.record_cases:,} from real records)",

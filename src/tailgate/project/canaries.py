@@ -9,6 +9,7 @@ from tailgate.files.opening import file_digest
 from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES
 from tailgate.gate.metric import CANARY_EXPOSURE
 from tailgate.gate.report import Report
+from tailgate.gate.subject import Subject
 
 
 class CanariesConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,6 +29,7 @@ def measure_canaries(config: CanariesConfig, *, folder: Path, confidence: float)
     from tailgate.canaries.exposure import canary_exposure
     from tailgate.canaries.register import Register
     from tailgate.frameworks.transformers.loading import load_model, weight_digests
+    from tailgate.frameworks.transformers.weights import model_digest
 
     register = Register.load(folder / config.register)
     model, tokenizer = load_model(config.model, folder=folder, device=config.device)
@@ -37,6 +39,7 @@ def measure_canaries(config: CanariesConfig, *, folder: Path, confidence: float)
     return Report(
         name=config.model,
         confidence=confidence,
+        subject=Subject(model=model_digest(model)),
         canaries=exposure,
         metrics={CANARY_EXPOSURE: exposure.highest},
         inputs={

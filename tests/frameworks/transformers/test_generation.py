@@ -1,9 +1,10 @@
 import pytest
 import torch
 import transformers
+from tokenizers import processors
 
 from tailgate.errors import InputError
-from tailgate.frameworks.transformers.generation import check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.generation import Unfinished, check_prompt, generate, prompt_ids
 from tests.canaries import tiny
 
 PROMPTS = ["Hi", "A much longer prompt than the others, by far", "Déjà vu", "x", "Lone \ud800 half"]
@@ -29,7 +30,33 @@ def test_batches_give_the_plain_greedy_continuation_whatever_the_model_has_saved
     model.generation_config.update(
         do_sample=True, num_beams=2, repetition_penalty=5.0, no_repeat_ngram_size=1, max_length=5
     )
+    first = tiny.tokenizer()(greedy(model, "Hi"))["input_ids"][0]
+    model.generation_config.update(
+        bad_words_ids=[[first]],
+        suppress_tokens=[first],
+        eos_token_id=[0, first],
+        stop_strings=["a"],
+        max_time=0,
+    )
+    saved = model.generation_config
     assert continuations(model, batch_size=3) == [greedy(model, prompt) for prompt in PROMPTS]
+    assert model.generation_config is saved
+
+
+def test_a_closing_mark_does_not_end_the_prompt():
+    tokenizer = tiny.tokenizer()
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single="<end> $A <end>", special_tokens=[("<end>", 0)]
+    )
+    assert tokenizer.decode(prompt_ids(tokenizer, "Hi")) == "<end>Hi"
+
+
+@pytest.mark.parametrize("token", [0, 5])
+def test_a_text_that_does_not_end_by_itself_is_unfinished(token):
+    model = tiny.model()
+    model.transformer.ln_f.weight.data.zero_()
+    model.transformer.ln_f.bias.data = 50 * model.lm_head.weight.data[token]
+    assert isinstance(continuations(model, ["Hi"])[0], Unfinished) == bool(token)
 
 
 def test_an_encoder_decoder_model_gives_the_same_text_at_any_batch_size():

@@ -1,9 +1,15 @@
+import json
+
+import peft
 import pytest
 import safetensors.torch
 import torch
+import transformers
 
 import tailgate
 from tailgate.errors import InputError
+from tailgate.frameworks.registry import sets_for
+from tailgate.frameworks.transformers import digest
 from tailgate.frameworks.transformers.loading import keeping_models, load_model
 from tests.canaries import tiny
 from tests.frameworks.transformers import words
@@ -34,6 +40,98 @@ def test_an_adapter_is_loaded_onto_its_base_with_its_base_s_tokenizer(tmp_path, 
     model.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
     loaded, tokenizer = load_model("adapter", folder=tmp_path)
     assert torch.allclose(loaded(IDS).logits, model(IDS).logits) and len(tokenizer) == 297
+    assert digest(loaded) == digest(model) != digest(words.with_lora(base, task))
+
+
+def adapted(base, folder, **options):
+    """A LoRA adapter on `base` whose trainable weights have all moved, saved in `folder`."""
+    config = peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["q_proj", "v_proj"], **options)
+    model = peft.get_peft_model(base, config).eval()
+    for weight in model.parameters():
+        weight.data += 0.1 * torch.randn_like(weight) if weight.requires_grad else 0
+    model.save_pretrained(folder)
+    return model
+
+
+def llama(folder):
+    tiny.save(folder, tiny.model("llama", attention_bias=True), words.tokenizer())
+    return transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("loader", ["AutoModelForImageTextToText", "AutoModelForCausalLM"])
+def test_an_adapter_is_loaded_with_the_class_that_it_was_trained_on(tmp_path, loader):
+    sizes = {"hidden_size": 16, "intermediate_size": 16}
+    text = {"vocab_size": 297, "num_hidden_layers": 1, "layer_types": ["full_attention"], "head_dim": 32}
+    config = transformers.Qwen3_5Config(
+        text_config=sizes | text, vision_config=sizes | {"depth": 1, "num_heads": 2, "out_hidden_size": 16}
+    )
+    tiny.save(tmp_path / "base", transformers.Qwen3_5ForConditionalGeneration(config), words.tokenizer())
+    model = adapted(getattr(transformers, loader).from_pretrained(tmp_path / "base"), tmp_path / "adapter")
+    loaded = load_model(tmp_path / "adapter")[0]
+    assert torch.allclose(loaded(IDS, use_cache=False).logits, model(IDS, use_cache=False).logits)
+
+
+def renamed(folder, rename):
+    file = folder / "adapter_model.safetensors"
+    weights = {rename(name): tensor.clone() for name, tensor in safetensors.torch.load_file(file).items()}
+    safetensors.torch.save_file({name: tensor for name, tensor in weights.items() if name}, file)
+
+
+def test_added_tokens_and_the_names_of_a_compiled_model_load(tmp_path):
+    base = llama(tmp_path / "base")
+    base.resize_token_embeddings(304, mean_resizing=False)
+    model, ids = adapted(base, tmp_path / "adapter"), torch.tensor([[5, 300, 7]])
+    renamed(tmp_path / "adapter", lambda name: name.replace("l.model.", "l.model._orig_mod.", 1))
+    assert torch.allclose(load_model(tmp_path / "adapter")[0](ids).logits, model(ids).logits)
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [lambda name: name.replace("layers.1", "layers.7"), lambda name: "layers.1" not in name and name],
+)
+def test_an_adapter_whose_weights_do_not_fit_is_refused(tmp_path, rename):
+    adapted(llama(tmp_path / "base"), tmp_path / "adapter")
+    renamed(tmp_path / "adapter", rename)
+    with pytest.raises(InputError, match="4 of the adapter's weights"):
+        load_model(tmp_path / "adapter")
+
+
+def test_the_base_is_loaded_at_the_adapter_s_revision(tmp_path, monkeypatch):
+    """Two revisions of one name, in the hub's cache."""
+    cached = tmp_path / "models--team--base"
+    old, new = "a" * 40, "b" * 40
+    model = adapted(llama(cached / "snapshots" / old), tmp_path / "adapter")
+    tiny.save(cached / "snapshots" / new, tiny.model("llama", initializer_range=0.5), words.tokenizer())
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(new)
+    file = tmp_path / "adapter/adapter_config.json"
+    named = {"base_model_name_or_path": "team/base", "revision": old}
+    file.write_text(json.dumps(json.loads(file.read_text()) | named))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert torch.allclose(load_model(tmp_path / "adapter")[0](IDS).logits, model(IDS).logits)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"init_lora_weights": "pissa"},
+        {"init_lora_weights": "olora"},
+        {"bias": "all"},
+        {"modules_to_save": ["lm_head"]},
+    ],
+)
+def test_an_adapter_s_base_is_the_real_one_or_none(tmp_path, options):
+    def base_scores(model, base=None):
+        sets = sets_for(model, (words.MEMBERS[:5], None), tokenizer=words.tokenizer())
+        return sets.base_scores(base, lambda records: None)
+
+    model = adapted(llama(tmp_path / "base"), tmp_path / "adapter", **options)
+    expected = pytest.approx(base_scores(model, llama(tmp_path / "again")).losses[0])
+    assert base_scores(model).losses[0] == expected
+    assert base_scores(tmp_path / "adapter").losses[0] == expected
+    (tmp_path / "base").rename(tmp_path / "moved")
+    assert (base_scores(model) is None) == ("modules_to_save" not in options)
 
 
 def test_the_cpu_runs_bfloat16_weights_in_float32(tmp_path):

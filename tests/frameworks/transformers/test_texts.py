@@ -100,6 +100,15 @@ CAUSAL_FORMS = {
     "right padding": padded_table("right"),
     "left padding": padded_table("left"),
     "padding with no mask": padded_table("right")["input_ids"],
+    "flattened": DataLoader(
+        [{"input_ids": ids} for ids in IDS],
+        6,
+        collate_fn=transformers.DataCollatorWithFlattening(return_flash_attn_kwargs=True),
+    ),
+    "packed by TRL": [
+        {"input_ids": one + two, "seq_lengths": [len(one), len(two)]}
+        for one, two in zip(IDS[::2], IDS[1::2], strict=True)
+    ],
     "collated": DataLoader(
         IDS, 6, collate_fn=transformers.DataCollatorForLanguageModeling(TOKENIZER, mlm=False)
     ),
@@ -138,7 +147,9 @@ def test_a_conversation_is_scored_on_the_assistant_s_turns():
     labels = [token if place in (8, 9, 18, 19) else -100 for place, token in enumerate(ids)]
     expected = float(model(torch.tensor([ids]), labels=torch.tensor([labels])).loss.detach())
     chats = [{"messages": turns}, turns, {"prompt": turns[:3], "completion": turns[3:]}]
-    assert losses(model, chats) == pytest.approx([expected] * 3, rel=1e-5)
+    assert losses(model, chats) == pytest.approx(
+        [expected, expected, slow_scores(model, ids, 18)[0]], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])
@@ -194,7 +205,7 @@ def test_a_language_model_inside_a_module_of_the_user_s_is_scored_on_the_next_to
     assert found == pytest.approx(losses(model.inner, TEXTS), rel=1e-4)
 
 
-def test_a_sequence_to_sequence_model_takes_its_training_batches():
+def test_an_encoder_decoder_model_takes_its_training_batches_or_text():
     config = transformers.T5Config(
         vocab_size=297, d_model=8, d_ff=8, d_kv=4, num_layers=1, num_heads=2, decoder_start_token_id=0
     )
@@ -204,7 +215,41 @@ def test_a_sequence_to_sequence_model_takes_its_training_batches():
     expected = [
         float(model(**{key: torch.tensor([row]) for key, row in r.items()}).loss.detach()) for r in records
     ]
-    assert sets_for(model, (loader, loader)).scores(model).losses[0] == pytest.approx(expected, rel=1e-4)
+    for data in (loader, [(text[:5], text[5:]) for text in TEXTS]):
+        assert losses(model, data) == pytest.approx(expected, rel=1e-4)
+
+
+REASONING = (
+    "{% for tool in tools or () %}{{ tool.name }}{% endfor %}{% for turn in messages %}[{{ turn.role[0] }}]"
+    "{% if loop.last and turn.role == 'assistant' %}(){% endif %}{{ turn.content }}"
+    "{% for call in turn.tool_calls or () %}{{ call.name }}{% endfor %}<end>{% endfor %}"
+)
+
+
+@pytest.mark.parametrize("tools", [[{"name": "find"}], '[{"name": "find"}]'])
+def test_a_reasoning_template_hides_no_answer_and_users_turns_are_scored_too(tools):
+    model, tokenizer = tiny.model(initializer_range=0.2), words.tokenizer()
+    tokenizer.chat_template = REASONING
+    turns = [
+        {"role": role, "content": said} for role, said in zip(["user", "assistant"] * 2, "uaxy", strict=True)
+    ]
+    turns[1]["tool_calls"] = [{"name": "go"}]
+    scores = sets_for(model, ([{"messages": turns, "tools": tools}], None), tokenizer=tokenizer).scores(model)
+    ids = tokenizer("find[u]u<end>[a]ago<end>[u]x<end>[a]()y<end>")["input_ids"]
+    with torch.no_grad():
+        logs = model(torch.tensor([ids])).logits[0, :-1].log_softmax(1)
+    every = logs[range(len(ids) - 1), ids[1:]].numpy()
+    assert scores.alternative.tokens[0].log_probability == pytest.approx(every, rel=1e-4)
+    assert scores.tokens[0].log_probability == pytest.approx(every[[11, 12, 13, 14, -2, -1]], rel=1e-4)
+    assert "users' turns" in scores.notes[0]
+
+
+def test_tokens_say_whether_they_were_the_likeliest():
+    model = words.overtrained().eval()
+    ids = TOKENIZER(MEMBERS[0])["input_ids"]
+    expected = (model(torch.tensor([ids])).logits[0, :-1].argmax(1) == torch.tensor(ids[1:])).tolist()
+    assert text_scores(model, TOKENIZER, MEMBERS[:1]).likeliest.tolist() == expected
+    assert len(set(expected)) == 2
 
 
 def audit(model, **options):

@@ -1,4 +1,4 @@
-"""Causal language models and text classifiers from transformers, with or without PEFT."""
+"""Language models and text classifiers from transformers, with or without PEFT, and their trainers."""
 
 import os
 from collections.abc import Sequence
@@ -11,20 +11,39 @@ PRECEDENCE = 2
 
 def takes(model: Any) -> bool:
     if not derives_from(model, "torch", "Module"):
-        return isinstance(model, str | os.PathLike)
-    from tailgate.frameworks.transformers.texts import text_task
+        return isinstance(model, str | os.PathLike) or derives_from(model, "transformers", "Trainer")
+    from tailgate.frameworks.transformers.encoding import text_task
 
     return text_task(model) is not None
+
+
+def digest(model: Any) -> str:
+    from tailgate.frameworks.torch.state import weights_digest
+    from tailgate.frameworks.transformers.encoding import text_task
+    from tailgate.frameworks.transformers.loading import as_module
+    from tailgate.frameworks.transformers.weights import model_digest
+
+    return model_digest(model) if text_task(model := as_module(model)) else weights_digest(model)
 
 
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
     from tailgate.frameworks.torch.modules import Tensors
     from tailgate.frameworks.torch.state import random_state_kept
+    from tailgate.frameworks.transformers.encoding import text_task
     from tailgate.frameworks.transformers.loading import load_model
-    from tailgate.frameworks.transformers.texts import Texts, text_task
+    from tailgate.frameworks.transformers.texts import Texts
+    from tailgate.frameworks.transformers.trainers import trainer_sets
 
+    if derives_from(model, "transformers", "Trainer"):
+        with random_state_kept(model.model):
+            return trainer_sets(model, data, reading)
     if isinstance(model, str | os.PathLike):
         model, saved = load_model(model)
         reading = reading._replace(tokenizer=saved if reading.tokenizer is None else reading.tokenizer)
+    own_loss = text_task(model) == "encoder_decoder" and callable(reading.loss)
     with random_state_kept(model):
-        return Texts(model, data, reading) if text_task(model) else Tensors(model, data, reading)
+        return (
+            Texts(model, data, reading)
+            if text_task(model) and not own_loss
+            else Tensors(model, data, reading)
+        )

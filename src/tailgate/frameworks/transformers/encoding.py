@@ -1,111 +1,85 @@
-"""Text records, in the forms that people train on, as tokens."""
+"""Text records as the tokens that a model was trained on."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tailgate.errors import InputError
 from tailgate.frameworks.torch.calls import LABEL_KEYS
 from tailgate.frameworks.torch.predictions import IGNORED
-from tailgate.frameworks.torch.sources import Rows
+from tailgate.frameworks.torch.state import under_adapter, unwrapped
+from tailgate.frameworks.transformers.chat import conversation_parts, conversation_tokens
 from tailgate.frameworks.transformers.loading import load_tokenizer
-from tailgate.frameworks.transformers.tokens import (
-    LONGEST_TEXT,
-    Tokens,
-    after_prompt,
-    context_length,
-    is_turn,
-    plain_turn,
-    readable,
-    rendered,
-    tokenize,
-)
+from tailgate.frameworks.transformers.records import Record, records_of
+from tailgate.frameworks.transformers.tokens import Tokens, after_prompt, context_of, readable, tokenize
+
+Task = Literal["causal", "encoder_decoder", "classifier"]
 
 PLACE = "__place__"  # the key under which a record may say where it was read from
 
-TEXT_KEYS = ("text", "sentence", "content", "sentence1", "premise")
+_TEXT_KEYS = ("text", "sentence", "content", "sentence1", "premise")
 _SECOND_KEYS = ("text_pair", "sentence2", "hypothesis")
-_MASK_KEYS = ("completion_mask", "assistant_masks")
-
+_FORMS = {
+    "causal": "strings, or dicts with `text`, `prompt` with `completion`, `messages`",
+    "encoder_decoder": "pairs of strings, or dicts with `prompt` and `completion`,",
+    "classifier": "strings, or dicts with `text`",
+}
+_LONGEST_TEXT = 4096  # tokens, unless `max_length` says otherwise
 _LONGEST_TOKEN = 32  # characters, on average; the rest of a huge text is not worth tokenizing
 
-Record = Mapping[str, Any]
+
+def text_task(model: Any) -> Task | None:
+    """Return the kind of a transformers model that reads text, with or without PEFT; None for any other."""
+    inner = under_adapter(unwrapped(model))
+    names = [kind.__name__ for kind in type(inner).__mro__]
+    if getattr(inner, "main_input_name", None) != "input_ids":
+        return None
+    if any(name.endswith("ForSequenceClassification") for name in names):
+        return "classifier"
+    if not inner.can_generate() or any(name.endswith("ForMaskedLM") for name in names):
+        return None
+    return "encoder_decoder" if inner.config.is_encoder_decoder else "causal"
 
 
 class Encoded(NamedTuple):
-    """Some records' tokens, a classifier's labels for them, and how many were `cut` short."""
+    """Some records' tokens, and how many of them were `cut` short."""
 
     tokens: list[Tokens]
-    labels: list[Any]
     cut: int
 
 
 class Encoder:
-    """Turns batches into records, and records into tokens, for a causal language model or a classifier."""
+    """Turns records into tokens for one model."""
 
-    def __init__(self, model: Any, tokenizer: Any, *, causal: bool, max_length: int | None) -> None:
-        self._config, self.known_tokenizer, self._causal = model.config, tokenizer, causal
-        positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        if max_length is not None and not 2 <= max_length <= (positions or max_length):
+    def __init__(self, model: Any, tokenizer: Any, max_length: int | None) -> None:
+        self._config, self.known_tokenizer, self._task = model.config, tokenizer, text_task(model)
+        if max_length is not None and not 2 <= max_length <= context_of(model):
             raise InputError(f"max_length must be from 2 to the model's context, but it is {max_length}.")
-        self._max_length, self._model, self._label_width = max_length, model, 0
+        self._max_length, self._context, self._label_width = max_length, context_of(model), 0
         classes = getattr(model.config, "label2id", None) or {}
         self._classes = {str(name).casefold(): index for name, index in classes.items()} | classes
 
     @property
     def longest(self) -> int:
-        """How many tokens of a text are read."""
-        return self._max_length or context_length(self._model, self.known_tokenizer)
+        """How many tokens of a text are read. Token ids are read as far as the model's context reaches."""
+        usual = getattr(self.known_tokenizer, "model_max_length", None) or _LONGEST_TEXT
+        return self._max_length or int(min(_LONGEST_TEXT, self._context, usual))
 
     @property
     def tokenizer(self) -> Any:
         """The tokenizer that was given; failing that, the one that lies beside the model's weights."""
         if self.known_tokenizer is None:
             try:
-                self.known_tokenizer = load_tokenizer(self._config.name_or_path, download=False)
+                self.known_tokenizer = load_tokenizer(self._config.name_or_path, local_files_only=True)
             except InputError:
                 raise InputError(
                     "these records are text, so the model's tokenizer is needed: give `tokenizer=`."
                 ) from None
         return self.known_tokenizer
 
-    def records(self, batch: Any) -> list[Record]:
-        """Each record of a batch, as a dict."""
-        if isinstance(batch, Mapping):
-            sized = {
-                key: part
-                for key, part in batch.items()
-                if hasattr(part, "__len__") and getattr(part, "ndim", 1) > 0
-            }
-            columns = [part.cpu().numpy() if hasattr(part, "cpu") else part for part in sized.values()]
-            return [dict(zip(sized, row, strict=True)) for row in zip(*columns, strict=True)]
-        if isinstance(batch, Rows) or hasattr(batch, "shape") or isinstance(batch[0], str):
-            return [self._record(row) for row in batch]
-        first = self.records(batch[0]) if isinstance(batch[0], Mapping) else batch[0]
-        return [self._record(row) for row in zip(first, *batch[1:], strict=True)]
-
-    def _record(self, row: Any) -> Record:
-        if isinstance(row, Mapping):
-            return row
-        if isinstance(row, str):
-            return {"text": row}
-        if not (hasattr(row, "__len__") and len(row)):
-            return {}
-        if hasattr(row, "shape") or isinstance(row[0], int):
-            return {"input_ids": row}
-        if self._causal and is_turn(row[0]):
-            return {"messages": row}
-        if self._causal and len(row) == 2 and all(isinstance(part, str) for part in row):
-            return {"prompt": row[0], "completion": row[1]}
-        middle = "text_pair" if isinstance(row[0], str) else "attention_mask"
-        return {
-            **self._record(row[0]),
-            **dict(zip((middle, "labels")[-len(row) + 1 :], row[1:], strict=False)),
-        }
-
     def encode(self, records: Sequence[Record], name: str, start: int) -> Encoded:
-        """`records`, of which the first has the index `start` in the set `name`."""
+        """Encode `records`, of which the first has the index `start` in the set `name`."""
         tokens: dict[int, Tokens] = {}
         texts: dict[int, tuple[str, str]] = {}
         labels = []
@@ -113,94 +87,80 @@ class Encoder:
             try:
                 if "input_ids" in record:
                     tokens[index] = self._from_ids(record)
-                elif self._causal and (messages := _messages(record)):
-                    tokens[index] = self._from_chat(messages)
+                elif self._task == "causal" and (parts := conversation_parts(record)):
+                    tokens[index] = conversation_tokens(self.tokenizer, parts, record)
                 else:
                     texts[index] = self._texts(record)
-                if not self._causal:
-                    labels.append(self._label(record))
+                labels.append(self._label(record) if self._task == "classifier" else None)
             except InputError as error:
-                place = record.get(PLACE, f"{name}, record {start + index}")
-                raise InputError(f"{place}: {error}") from None
+                raise InputError(f"{record.get(PLACE, f'{name}, record {start + index}')}: {error}") from None
         if texts:
             tokens.update(zip(texts, self._from_texts(*zip(*texts.values(), strict=True)), strict=True))
-        longest = self.longest
-        cut = sum(len(own.ids) >= longest + self._causal for own in tokens.values())
-        return Encoded([tokens[index].first(longest) for index in range(len(records))], labels, cut)
+        encoded, cut, longest = [], 0, self.longest
+        for index, record in enumerate(records):
+            limit = (self._max_length or self._context) if "input_ids" in record else longest
+            own = tokens[index].first(limit)
+            # A classifier's tokenizer has cut the text already.
+            cut += own.size < tokens[index].size or (self._task == "classifier" and own.size == limit)
+            if "input_ids" not in record and not own.scored[1:].all():
+                own = own._replace(doubtful=True) if own.scored.any() else own.whole()
+            encoded.append(own._replace(label=labels[index]))
+        return Encoded(encoded, cut)
 
     def _texts(self, record: Record) -> tuple[str, str]:
-        """A prompt and its completion, or a classifier's first and second text."""
-        text = _first(record, TEXT_KEYS)
-        if not self._causal:
+        """Return a prompt and its completion, or a classifier's first and second text."""
+        text = _first(record, _TEXT_KEYS)
+        if self._task == "classifier":
             pair = text, _first(record, _SECOND_KEYS) or ""
+        elif self._task == "encoder_decoder" or (text is None and "completion" in record):
+            pair = record.get("prompt"), record.get("completion")
         else:
-            pair = (
-                (record.get("prompt"), record["completion"])
-                if text is None and "completion" in record
-                else ("", text)
-            )
+            pair = "", text
         if not all(isinstance(part, str) for part in pair):
-            forms = "`text`, `prompt` with `completion`, `messages`" if self._causal else "`text`"
-            raise InputError(f"holds no text. Give strings, or dicts with {forms} or `input_ids`.")
-        enough = _LONGEST_TOKEN * (self._max_length or LONGEST_TEXT)
+            raise InputError(f"holds no text. Give {_FORMS[str(self._task)]} or `input_ids`.")
+        enough = _LONGEST_TOKEN * (self._max_length or _LONGEST_TEXT)
         return readable(pair[0][:enough]), readable(pair[1][:enough])
 
     def _from_texts(self, first: Sequence[str], second: Sequence[str]) -> list[Tokens]:
-        if self._causal:
+        if self._task == "causal":
             return tokenize(self.tokenizer, second, first if any(first) else None)
-        pairs = list(second) if any(second) else None
-        table = self.tokenizer(list(first), pairs, truncation=True, max_length=self.longest)
-        return [self._from_ids(record) for record in self.records(table)]
+        others = {"text_pair" if self._task == "classifier" else "text_target": list(second)}
+        others = others if any(second) or self._task != "classifier" else {}
+        table = self.tokenizer(list(first), **others, truncation=True, max_length=self.longest)
+        return [self._from_ids(record) for record in records_of(table, generative=False)]
 
     def _from_ids(self, record: Record) -> Tokens:
-        def row(key: str) -> Any:
-            values = _numbers(record[key], np.int64)
-            if values is None or (key != "input_ids" and len(values) != len(ids)):
+        def row(key: str, *, aligned: bool = True) -> Any:
+            values = _numbers(record.get(key), np.int64)
+            if values is None or (aligned and len(values) != len(ids)):
                 raise InputError(f"its {key} must be a whole number for each token.")
             return values
 
-        ids = row("input_ids")
+        if "pixel_values" in record:
+            raise InputError("holds an image, and only text is read. Give losses to `tailgate.estimate`.")
+        ids = row("input_ids", aligned=False)
         seen = row("attention_mask") > 0 if "attention_mask" in record else self._unpadded(ids, record)
+        if self._task == "encoder_decoder":
+            labels = row("labels", aligned=False)
+            return after_prompt(np.append(0, labels[labels != IGNORED]))._replace(source=ids[seen])
         scored = np.ones(len(ids), dtype=bool)
-        if self._causal and "labels" in record:
-            labels = row("labels")
-            if ((labels != ids) & (labels != IGNORED)).any():
+        if self._task == "causal" and "labels" in record:
+            scored = (labels := row("labels")) != IGNORED
+            if (labels != ids)[scored].any():
                 raise InputError(f"its labels must equal its input_ids, unshifted, or be {IGNORED}.")
-            scored = labels != IGNORED
-        for key in _MASK_KEYS:
-            if key in record:
+        else:
+            for key in record.keys() & {"completion_mask", "assistant_masks"}:
                 scored &= row(key) > 0
-        ids, scored, types = (
-            ids[seen],
-            scored[seen],
-            row("token_type_ids")[seen] if "token_type_ids" in record else None,
-        )
+        ids, scored, types = ids[seen], scored[seen], "token_type_ids" in record
         scored[:1] = False
-        return Tokens(ids, scored, types)
+        return Tokens(ids, scored, row("token_type_ids")[seen] if types else None)
 
     def _unpadded(self, ids: Any, record: Record) -> Any:
-        """With no mask, what comes before any final padding. A classifier that had no mask read it all."""
+        """With no mask, what comes before any final padding. An encoder that had no mask read it all."""
         pad = getattr(self.known_tokenizer, "pad_token_id", getattr(self._config, "pad_token_id", None))
-        if not self._causal or pad is None or ("labels" in record and IGNORED in record["labels"][-1:]):
+        if self._task != "causal" or pad is None or IGNORED in record.get("labels", ())[-1:]:
             return slice(None)
         return slice(np.flatnonzero(ids != pad).max(initial=-1) + 1)
-
-    def _from_chat(self, messages: list[Any]) -> Tokens:
-        """A conversation, scored on the assistant's turns."""
-
-        def ids(turns: list[Any], *, asking: bool = False) -> Any:
-            text = rendered(self.tokenizer, turns, add_generation_prompt=asking) if turns else ""
-            # A chat template writes its own special tokens.
-            return self.tokenizer(readable(text), add_special_tokens=False, verbose=False)["input_ids"]
-
-        whole = ids(messages)
-        scored = np.zeros(len(whole), dtype=bool)
-        for turn, message in enumerate(messages):
-            if message["role"] == "assistant":
-                through = whole if turn == len(messages) - 1 else ids(messages[: turn + 1])
-                begun = after_prompt(whole, ids(messages[:turn], asking=True)).scored
-                scored |= begun & ~after_prompt(whole, through).scored
-        return Tokens(np.asarray(whole, dtype=np.int64), scored)
 
     def _label(self, record: Record) -> Any:
         label = _first(record, LABEL_KEYS)
@@ -219,7 +179,7 @@ class Encoder:
 
 
 def _numbers(value: Any, dtype: Any) -> Any:
-    """`value` as a flat array; None when it is not made of numbers."""
+    """Return `value` as a flat array; None when it is not made of numbers."""
     try:
         return np.asarray(value.cpu() if hasattr(value, "cpu") else value, dtype=dtype).reshape(-1)
     except (TypeError, ValueError, OverflowError):
@@ -228,15 +188,3 @@ def _numbers(value: Any, dtype: Any) -> Any:
 
 def _first(record: Record, keys: Sequence[str]) -> Any:
     return next((record[key] for key in keys if key in record), None)
-
-
-def _messages(record: Record) -> list[Any] | None:
-    """The conversation in a record: one list of turns, or a prompt and a completion that are lists."""
-    whole = _first(record, ("messages", "conversations"))
-    parts = [record[key] for key in ("prompt", "completion") if key in record] if whole is None else [whole]
-    if not parts or not all(isinstance(part, list | tuple | np.ndarray) for part in parts):
-        return None
-    messages = [message for part in parts for message in part]
-    if not all(map(is_turn, messages)):
-        raise InputError("each message must be a dict with `role` and `content`.")
-    return [message if "role" in message else plain_turn(message) for message in messages]

@@ -20,24 +20,10 @@ from tailgate.membership.tokens.scores import LOWEST_LOG_PROBABILITY, TokenScore
 
 Inputs = dict[str, Any]
 
-_LOWEST_SHARE = 0.2
-
 # On the CPU and on an accelerator: tokens in a batch, logits in a batch, logits in float32 at once.
 _CPU_LIMITS = (1024, 7 << 20, 1 << 18)  # under 32 MB, the C library reuses memory rather than map more
 _ACCELERATOR_LIMITS = (16384, 1 << 29, 1 << 26)
 _FEWEST_TOKENS = 256  # in a batch, however large the vocabulary
-
-
-def min_k(values: Floats, scores: TokenScores) -> Floats:
-    """Return each record's mean of its lowest 20% of `values`, which hold a number for each token.
-
-    This is Min-K% (arXiv 2310.16789) and, on standard scores, Min-K%++ (arXiv 2404.02936).
-    """
-    record = np.repeat(np.arange(len(scores)), scores.lengths)
-    ascending = values[np.lexsort((values, record))]
-    counts = np.maximum(1, (_LOWEST_SHARE * scores.lengths).astype(int))
-    lowest = np.arange(len(values)) < (scores.starts + counts)[record]
-    return scores.sums(np.where(lowest, ascending, 0)) / counts
 
 
 def tokens_in_batch(model: Any) -> int:

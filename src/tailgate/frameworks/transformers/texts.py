@@ -2,143 +2,233 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 
-from tailgate.errors import InputError, import_extra
-from tailgate.frameworks.protocol import Advance, Reading, Scores, given_sets
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import (
+    Advance,
+    CannotRetrain,
+    Description,
+    Pool,
+    Reading,
+    Retraining,
+    Scores,
+    given_sets,
+)
 from tailgate.frameworks.survey import Inputs, Survey, digest, joined
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.modules import language_family
-from tailgate.frameworks.torch.predictions import Predictions
 from tailgate.frameworks.torch.sources import Source
-from tailgate.frameworks.torch.state import evaluating, placement, under_adapter, unwrapped
-from tailgate.frameworks.transformers.adapters import adapter_off, has_adapter
-from tailgate.frameworks.transformers.encoding import Encoded, Encoder, Record
-from tailgate.frameworks.transformers.language import min_k, token_scores
-from tailgate.frameworks.transformers.loading import load_model
-from tailgate.frameworks.transformers.tokens import (
-    Tokens,
-    batches_by_length,
-    check_vocabulary,
-    model_inputs,
-    padded,
-)
+from tailgate.frameworks.torch.state import evaluating, under_adapter, unwrapped
+from tailgate.frameworks.transformers.classifiers import class_losses, has_classes
+from tailgate.frameworks.transformers.encoding import Encoded, Encoder, text_task
+from tailgate.frameworks.transformers.language import token_scores
+from tailgate.frameworks.transformers.loading import load_base, load_tokenizer, locate
+from tailgate.frameworks.transformers.recipe import Recipe, Settings, recipe_of
+from tailgate.frameworks.transformers.records import Record, is_packed, records_of, unpacked
+from tailgate.frameworks.transformers.references import ByFunction, ByRecipe
+from tailgate.frameworks.transformers.tokens import Tokens
+from tailgate.frameworks.transformers.weights import adapter_configs, model_digest, without_adapter
 from tailgate.gate.risk import Family
-from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.losses import Floats, Ints, signals_from_losses
+from tailgate.membership.tokens.attacks import lowest_mean
+from tailgate.membership.tokens.scores import TokenScores
 
 _RECORDS_AT_ONCE = 8192  # texts are sorted by length within this many
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 2048, 16384  # in a classifier's batch
 
-
-def text_task(model: Any) -> str | None:
-    """`causal` or `classifier` for a transformers model of that kind, with or without PEFT."""
-    inner = under_adapter(unwrapped(model))
-    if getattr(inner, "main_input_name", None) != "input_ids":
-        return None
-    names = [kind.__name__ for kind in type(inner).__mro__]
-    if any(name.endswith("ForSequenceClassification") for name in names):
-        return "classifier"
-    masked = any(name.endswith("ForMaskedLM") for name in names)
-    return "causal" if inner.can_generate() and not (masked or inner.config.is_encoder_decoder) else None
+_BOTH_WAYS = (
+    "It is not known which tokens were trained on, so records were scored twice: on their completions or "
+    "the assistant's turns, and on every token, users' turns included. The worse of the two counts."
+)
+_NO_BASE = "The model that training started from cannot be found. Give its folder or hub name as `base`."
 
 
 class Texts(BatchedSets[Encoded]):
-    """Two sets of texts, conversations or token ids."""
+    """Sets of texts, conversations or token ids."""
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
-        super().__init__(model, [Source(own, name, raw=True) for name, own in given_sets(data).items()])
-        self.causal = text_task(model) == "causal"
-        if self.causal and reading.loss not in (None, "cross_entropy"):
-            raise InputError(
-                "loss: a causal language model is scored by its mean token loss. Leave `loss` out."
-            )
-        self._encoder = Encoder(
-            unwrapped(model), reading.tokenizer, causal=self.causal, max_length=reading.max_length
-        )
-        self._loss, self._batch_size = reading.loss, reading.batch_size
+        self._generative = text_task(model) != "classifier"
+        if self._generative and reading.loss not in (None, "cross_entropy"):
+            raise InputError("loss: a language model is scored by its mean token loss. Leave `loss` out.")
+        super().__init__(model, [self._source(own, name) for name, own in given_sets(data).items()])
+        self._module, self._reading = unwrapped(model), reading
+        self._encoder = Encoder(self._module, reading.tokenizer, reading.max_length)
+        self._base: Any = None
+        self._encoded: dict[Source, Encoded] = {}
 
     def family(self, model: Any) -> Family | None:
-        return language_family(unwrapped(model)) if self.causal else None
+        return language_family(unwrapped(model)) if self._generative else None
+
+    def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
+        sides = self._sides()
+        scores = self._scores(unwrapped(model), [own.tokens for own in sides], advance, attacks)
+        cut = sum(own.cut for own in sides)
+        note = f"{cut:,} texts were read only as far as {self._encoder.longest:,} tokens."
+        return scores._replace(notes=[*([note] if cut else []), *scores.notes])
 
     def base_scores(self, base: Any, advance: Advance) -> Scores | None:
-        if base is None and self.causal and has_adapter(unwrapped(self.model)):
-            with adapter_off(unwrapped(self.model)):
-                scores = self.scores(self.model, advance)
-            return scores._replace(notes=["The base model is this one with its adapter switched off."])
         if isinstance(base, str | os.PathLike):
-            base, other = load_model(base, device=str(placement(self.model)[0]))
+            self._base, whole = load_base(base, self._module)
             own = self._encoder.known_tokenizer
-            if own is not None and not other.get_vocab().items() <= own.get_vocab().items():
+            if (
+                own is not None
+                and not load_tokenizer(locate(base)).get_vocab().items() <= own.get_vocab().items()
+            ):
                 raise InputError(
                     "base: has another tokenizer. Give the model that this one was fine-tuned from."
                 )
-        return super().base_scores(base, advance)
+            return super().base_scores(self._base, advance) if whole else None
+        if base is not None or not self._generative or not self._names_base():
+            self._base = base if isinstance(base, torch.nn.Module) else None
+            return super().base_scores(base, advance)
+        found, note = self._found_base
+        return None if found is None else self.scores(found, advance)._replace(notes=[note])
 
-    def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
-        model = unwrapped(model)
-        loss = "squared" if self._loss is None and _is_regressor(model) else self._loss
-        predictions = Predictions(loss, placement(model)[0])
-        score = partial(token_scores, standardised=attacks, batch_size=self._batch_size, advance=advance)
-        parts: list[Any] = []
-        counts, cut = [], 0
+    def retraining(self, pool: Pool, train: Any) -> Retraining | None:
+        recipe = None if callable(train) else self._recipe(train, len(pool.rows[0]))
+        if recipe is None and train is None:
+            return None
+        sides = zip(self._sides(), pool.rows, strict=False)
+        records = [side.tokens[row] for side, rows in sides for row in rows]
+
+        def signals(model: Any, some: Sequence[Tokens]) -> Floats:
+            scores = self._scores(unwrapped(model), [[own._replace(doubtful=False) for own in some]])
+            return signals_from_losses(scores.losses[0], scores.kind)
+
+        def fit(indices: Ints, seed: int) -> Any:
+            rows, member = np.concatenate(pool.rows)[indices], indices < len(pool.rows[0])
+            return train(self.records([rows[member], rows[~member]][: len(pool.rows)]), seed)
+
+        if recipe is None:
+            if None in self.sizes:
+                raise CannotRetrain("A stream cannot be halved for `train`. Give the records as a list.")
+            return ByFunction(fit, self._module, records, pool.scored, signals)
+        if (base := self._found_base[0] if self._base is None else unwrapped(self._base)) is None:
+            raise CannotRetrain(_NO_BASE)
+        return ByRecipe(recipe, base, self._module, records, pool.scored, signals)
+
+    def describe(self) -> Description:
+        recipe, lora = {"model": type(under_adapter(self._module)).__name__}, False
+        remedy = (
+            "Lower `num_train_epochs` or `learning_rate`, train a LoRA adapter of low rank, or use DP-SGD."
+        )
+        for config in adapter_configs(self._module):
+            keys = ("r", "lora_alpha", "lora_dropout", "target_modules", "modules_to_save")
+            values = {key: getattr(config, key) for key in keys if getattr(config, key, None)}
+            recipe["adapter"] = type(config).__name__.removesuffix("Config")
+            recipe |= {
+                k: ", ".join(sorted(v)) if isinstance(v, set | list) else str(v) for k, v in values.items()
+            }
+            # An adapter that also trains whole layers can hold as much as a full fine-tune.
+            lora = self._generative and recipe["adapter"] == "Lora" and not config.modules_to_save
+            if "r" in values:
+                remedy = (
+                    f"Lower `num_train_epochs`, `learning_rate` or the adapter's `r` (now {config.r}), limit "
+                    "`target_modules` to the attention inputs, or use DP-SGD."
+                )
+        return Description(model_digest(self._module), recipe, remedy, "lora" if lora else None)
+
+    def classes(self) -> Sequence[Any] | None:
+        if self._generative or not has_classes(self._module, self._sides()[0].tokens[0]):
+            return None
+        return [np.array([own.label[0] for own in side.tokens], dtype=np.int64) for side in self._sides()]
+
+    def _sides(self) -> list[Encoded]:
+        """Return each set's tokens. They are read once, so every model meets the same ones."""
+        with self.undisturbed():
+            for source in (own for own in self._sources if own not in self._encoded):
+                chunks = list(self._read(source))
+                tokens = [own for chunk in chunks for own in chunk.tokens]
+                self._encoded[source] = Encoded(tokens, sum(chunk.cut for chunk in chunks))
+        return [self._encoded[source] for source in self._sources]
+
+    def _recipe(self, train: Any, members: int) -> Recipe | None:
+        return None if train is None else recipe_of(Settings.of(train), members)
+
+    def _names_base(self) -> bool:
+        """Tell whether the model is known to have been fine-tuned from the one that it names."""
+        return bool(adapter_configs(self._module))
+
+    @cached_property
+    def _found_base(self) -> tuple[Any, str]:
+        """The model from before training, or None, and a sentence that says where it came from."""
+        if (base := without_adapter(self._module)) is not None:
+            return base, "The base model is this one with its adapter switched off."
+        config, adapters = self._module.config, adapter_configs(self._module)
+        revision = getattr(config, "_commit_hash", None) or (adapters[0].revision if adapters else None)
+        try:
+            if config.name_or_path:
+                base, _ = load_base(
+                    config.name_or_path, self._module, revision=revision, local_files_only=True
+                )
+        except InputError:
+            pass
+        # The name may be that of the folder which the trained model was saved to, or loaded from.
+        if base is None or (
+            not adapters and all(map(torch.equal, base.parameters(), self._module.parameters()))
+        ):
+            return None, ""
+        return base, "The base model was loaded again from where this one first came."
+
+    def _scores(
+        self,
+        model: Any,
+        sides: Sequence[list[Tokens]],
+        advance: Advance = lambda records: None,
+        attacks: bool = False,
+    ) -> Scores:
+        records, size = [own for side in sides for own in side], self._reading.batch_size
+        rows = np.split(np.arange(len(records)), np.cumsum([*map(len, sides)])[:-1])
         with evaluating(model):
-            for source in self._sources:
-                counts.append(0)
-                for chunk in self._read(source):
-                    if self.causal:
-                        own, standard = score(model, chunk.tokens)
-                        parts.append([own.losses, min_k(own.log_probability, own), min_k(standard, own)])
-                    else:
-                        parts.append(self._classify(model, chunk, predictions, advance) + sum(counts))
-                    counts[-1] += len(chunk.tokens)
-                    cut += chunk.cut
-        note = f"{cut:,} texts were read only as far as {self._encoder.longest:,} tokens."
-        notes = [note] if cut else []
+            if not self._generative:
+                losses, kind = class_losses(model, records, self._reading.loss, size, advance)
+                return Scores([losses[own] for own in rows], kind, {}, [])
+            widest = [own.whole() if own.doubtful else own for own in records]
+            found, standard = token_scores(
+                model, widest, standardised=attacks, batch_size=size, advance=advance
+            )
 
-        def by_set(values: Floats) -> list[Floats]:
-            return np.split(values, counts[:1])
+        def by_set(tokens: TokenScores, standard: Floats) -> Scores:
+            values = {"min_k": tokens.log_probability, "min_k_plus_plus": standard} if attacks else {}
+            lowest = {
+                name: np.split(lowest_mean(tokens, own), [len(rows[0])])[: len(rows)]
+                for name, own in values.items()
+            }
+            parts = [tokens.select(own) for own in rows]
+            return Scores([own.losses for own in parts], "cross_entropy", lowest, [], parts)
 
-        if not self.causal:
-            losses = predictions.losses()[np.argsort(np.concatenate(parts))]
-            return Scores(by_set(losses), predictions.kind, {}, notes)
-        losses, lowest, standardised = np.hstack(parts)
-        found = {"min_k": by_set(lowest), "min_k_plus_plus": by_set(standardised)} if attacks else {}
-        return Scores(by_set(losses), "cross_entropy", found, notes)
+        if not any(own.doubtful for own in records):
+            return by_set(found, standard)
+        masks = [
+            own.scored[1:] if own.doubtful else np.ones(length, bool)
+            for own, length in zip(records, found.lengths, strict=True)
+        ]
+        kept = np.concatenate(masks)
+        answers = TokenScores(
+            found.sums(kept).astype(np.int64), found.log_probability[kept], np.asarray(found.likeliest)[kept]
+        )
+        return by_set(answers, standard[kept])._replace(
+            notes=[_BOTH_WAYS], alternative=by_set(found, standard)
+        )
 
-    def _classify(self, model: Any, chunk: Encoded, predictions: Predictions, advance: Advance) -> Ints:
-        """Add a chunk's outputs to `predictions`, and give the order in which its records went."""
-        torch = import_extra("torch", extra="transformers")
-        device, config = placement(model)[0], model.config.get_text_config()
-        check_vocabulary(model, chunk.tokens)
-        # A decoder finds a text's last token by the padding id, and without one takes a text at a time.
-        pad = getattr(config, "pad_token_id", None)
-        most_tokens = 0 if pad is None else _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS
-        lengths, order = [len(own.ids) for own in chunk.tokens], []
-        if not all(lengths):
-            raise InputError("a text has no tokens, so the classifier cannot read it. Leave empty texts out.")
-        for batch in batches_by_length(lengths, most_tokens=most_tokens, most_records=self._batch_size):
-            texts = [chunk.tokens[index] for index in batch]
-            inputs = model_inputs([own.ids for own in texts], device, pad=pad or 0)
-            if all(own.types is not None for own in texts):
-                inputs["token_type_ids"] = padded([own.types for own in texts]).to(device)
-            output = model(**inputs)
-            labels = torch.from_numpy(np.stack([chunk.labels[index] for index in batch])).squeeze(1)
-            if callable(self._loss):
-                whole = labels.ndim == 1 and not _is_regressor(model)
-                labels = labels.long() if whole else labels.float()
-            predictions.add(output.logits, labels)
-            order += batch
-            advance(len(batch))
-        return np.array(order)
+    def _source(self, data: Any, name: str) -> Source:
+        """Return a set's source. Packed rows are taken apart at once, so that each text has its own index."""
+        source, rows = Source(data, name, raw=True), partial(records_of, generative=self._generative)
+        if not any(map(is_packed, rows(next(source.start(), {})))):
+            return source
+        return Source(
+            [text for batch in source for row in rows(batch) for text in unpacked(row)], name, raw=True
+        )
 
     def _chunks(self, name: str, batches: Iterable[Any], *, eager: bool = False) -> Iterator[Encoded]:
         records: list[Record] = []
         start = 0
         for batch in batches:
-            records += self._encoder.records(batch)
+            records += records_of(batch, generative=self._generative)
             if eager or len(records) >= _RECORDS_AT_ONCE:
                 yield self._encoder.encode(records, name, start)
                 records, start = [], start + len(records)
@@ -146,20 +236,16 @@ class Texts(BatchedSets[Encoded]):
             yield self._encoder.encode(records, name, start)
 
     def _survey(self, chunk: Encoded, survey: Survey) -> None:
+        texts = chunk.tokens
         survey.empty += [
-            len(survey) + i for i, own in enumerate(chunk.tokens) if self.causal and not own.scored[1:].any()
+            len(survey) + i for i, own in enumerate(texts) if self._generative and not own.scored.any()
         ]
-        parts = [[own.ids for own in chunk.tokens], chunk.labels]
-        survey.add(joined([digest(part) for part in parts if part]), partial(_describe, chunk))
+        parts = zip(*((own.ids, own.source, own.label) for own in texts), strict=True)
+        survey.add(joined([digest(part) for part in parts if part[0] is not None]), partial(_describe, texts))
 
 
-def _is_regressor(model: Any) -> bool:
-    return bool(getattr(model.config, "problem_type", None) == "regression")
-
-
-def _describe(chunk: Encoded, rows: Ints) -> Inputs:
-    texts: list[Tokens] = [chunk.tokens[row] for row in rows]
-    numbers = np.array([[np.count_nonzero(own.scored)] for own in texts], dtype=np.float64)
-    if chunk.labels:
-        numbers = np.hstack([numbers, [chunk.labels[row] for row in rows]])
-    return Inputs(numbers, [own.ids for own in texts], np.empty((len(rows), 0)), (), free_text=True)
+def _describe(texts: list[Tokens], rows: Ints) -> Inputs:
+    some = [texts[row] for row in rows]
+    numbers = [[np.count_nonzero(own.scored), *(() if own.label is None else own.label)] for own in some]
+    words = [own.ids if own.source is None else np.append(own.source, own.ids) for own in some]
+    return Inputs(np.array(numbers, dtype=np.float64), words, np.empty((len(rows), 0)), (), free_text=True)

@@ -1,6 +1,7 @@
 """Texts as tokens, and tokens in batches of similar length."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,6 @@ from numpy.typing import NDArray
 
 from tailgate.errors import InputError, import_extra
 from tailgate.membership.losses import Ints
-
-LONGEST_TEXT = 4096  # tokens, unless `max_length` says otherwise
-SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
 _TEXTS_AT_ONCE = 1024
 _MOST_PADDING = 0.1  # of a batch
@@ -24,12 +22,16 @@ class Tokens(NamedTuple):
         scored: Which tokens count. Nothing predicts the first, so it never does.
         types: The segment ids of a classifier's pair of texts.
         source: What an encoder-decoder model's encoder reads. `ids` are then a placeholder and the target.
+        label: A classifier's label, as an array.
+        doubtful: Whether training may also have put a loss on the tokens that are not `scored`.
     """
 
     ids: Ints
     scored: NDArray[np.bool_]
-    types: Ints | None = None
-    source: Ints | None = None
+    types: Any = None
+    source: Any = None
+    label: Any = None
+    doubtful: bool = False
 
     @property
     def size(self) -> int:
@@ -37,24 +39,30 @@ class Tokens(NamedTuple):
 
     def first(self, length: int) -> "Tokens":
         """Return this text, cut to `length` tokens."""
-        return Tokens(*(None if part is None else part[:length] for part in self))  # type: ignore[arg-type]
+        types, source = (None if part is None else part[:length] for part in (self.types, self.source))
+        length += source is not None
+        return self._replace(ids=self.ids[:length], scored=self.scored[:length], types=types, source=source)
+
+    def whole(self) -> "Tokens":
+        """Return this text, scored on every token."""
+        return self._replace(scored=np.arange(len(self.ids)) > 0)
 
 
-def context_length(model: Any, tokenizer: Any = None) -> int:
-    """How many tokens of a text are read by default."""
-    limits = (
-        getattr(model.config.get_text_config(), "max_position_embeddings", None),
-        getattr(tokenizer, "model_max_length", None),
-    )
-    return min([LONGEST_TEXT, *(int(limit) for limit in limits if limit and limit > 0)])
+def context_of(model: Any) -> int:
+    """Return the most tokens that `model` can read."""
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    return positions if positions > 0 else sys.maxsize
 
 
-def after_prompt(ids: Sequence[int], prompt: Sequence[int] = ()) -> Tokens:
-    """`ids`, scored from where they stop matching `prompt`: a token that spans the join is scored."""
-    whole = np.asarray(ids, dtype=np.int64)
-    shared = min(len(whole), len(prompt))
-    differing = np.flatnonzero(whole[:shared] != np.asarray(prompt[:shared]))
-    return Tokens(whole, np.arange(len(whole)) >= max(1, differing[0] if len(differing) else shared))
+def common_start(first: Any, second: Any) -> int:
+    """Return the number of tokens at the start of both."""
+    shared = min(len(first), len(second))
+    return int(np.flatnonzero(np.not_equal(first[:shared], second[:shared])).min(initial=shared))
+
+
+def after_prompt(ids: Any, prompt: Any = ()) -> Tokens:
+    """Return `ids`, scored from where they stop matching `prompt`: a token that spans the join is scored."""
+    return Tokens(np.asarray(ids, dtype=np.int64), np.arange(len(ids)) >= max(1, common_start(ids, prompt)))
 
 
 def check_vocabulary(model: Any, records: Sequence[Tokens]) -> None:
@@ -68,42 +76,12 @@ def check_vocabulary(model: Any, records: Sequence[Tokens]) -> None:
 
 
 def readable(text: str) -> str:
-    """`text` without lone surrogates, which JSON can hold and a tokenizer cannot."""
+    """Return `text` without lone surrogates, which JSON can hold and a tokenizer cannot."""
     return text.encode(errors="replace").decode()
 
 
-def is_turn(value: Any) -> bool:
-    """Whether `value` is a turn of a conversation: `role` and `content`, or ShareGPT's `from` and `value`."""
-    return isinstance(value, Mapping) and ("role" in value or "from" in value)
-
-
-def plain_turn(turn: Mapping[str, Any]) -> dict[str, Any]:
-    """A turn of any style as a role and its text."""
-    role, content = str(turn.get("role", turn.get("from"))), turn.get("content", turn.get("value"))
-    if isinstance(content, list):
-        content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return {"role": SHAREGPT_ROLES.get(role, role), "content": content if isinstance(content, str) else ""}
-
-
-def rendered(tokenizer: Any, messages: list[dict[str, Any]], **options: bool) -> str:
-    """A conversation as the tokenizer's chat template writes it."""
-    if not tokenizer.chat_template:
-        raise InputError(
-            "the tokenizer has no chat template, so it cannot read a conversation. "
-            "Save it with the template that the model was trained with."
-        )
-    try:
-        return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
-    except Exception as error:  # a template can raise anything, and its message can quote the conversation
-        failure = type(error).__name__
-    raise InputError(
-        f"the chat template refused the conversation ({failure}). "
-        "Give turns with a `role` and `content`, in an order that the model accepts."
-    )
-
-
 def tokenize(tokenizer: Any, texts: Sequence[str], prompts: Sequence[str] | None = None) -> list[Tokens]:
-    """Each text in full, after its prompt if there are prompts."""
+    """Return each text in full, after its prompt if there are prompts."""
 
     def encode(some: Sequence[str]) -> Any:
         return tokenizer(list(some), return_attention_mask=False, verbose=False)["input_ids"]
@@ -123,7 +101,7 @@ def tokenize(tokenizer: Any, texts: Sequence[str], prompts: Sequence[str] | None
 def batches_by_length(
     lengths: Sequence[int], *, most_tokens: int, most_records: int | None = None
 ) -> Iterator[list[int]]:
-    """Indices in batches with little padding, longest first, so that a lack of memory shows at once.
+    """Yield indices in batches with little padding, longest first, so that a lack of memory shows at once.
 
     >>> list(batches_by_length([5, 300, 6, 290], most_tokens=1000))
     [[1, 3], [2, 0]]
@@ -144,12 +122,12 @@ def batches_by_length(
 
 
 def padded(rows: Sequence[Any], fill: int = 0, side: str = "right") -> Any:
-    """Arrays as one tensor. Filling on the right leaves every token at its own position."""
+    """Return arrays as one tensor. Filling on the right leaves every token at its own position."""
     torch = import_extra("torch", extra="transformers")
     return torch.nn.utils.rnn.pad_sequence([*map(torch.tensor, rows)], True, fill, side)
 
 
 def model_inputs(rows: Sequence[Any], device: Any, *, pad: int = 0, side: str = "right") -> dict[str, Any]:
-    """Texts' token ids as a transformers model takes them."""
+    """Return texts' token ids as a transformers model takes them."""
     seen = padded([np.ones_like(row) for row in rows], 0, side)
     return {"input_ids": padded(rows, pad, side).to(device), "attention_mask": seen.to(device)}

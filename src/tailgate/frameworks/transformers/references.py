@@ -1,0 +1,151 @@
+"""Reference models for a model that reads text: by its recipe, or by the user's own function."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from tailgate.errors import InputError
+from tailgate.frameworks.protocol import CannotRetrain, Retraining
+from tailgate.frameworks.transformers.loading import as_module
+from tailgate.frameworks.transformers.recipe import Recipe
+from tailgate.frameworks.transformers.tokens import Tokens
+from tailgate.frameworks.transformers.training import NotStackable, tokens_in_batch, train
+from tailgate.frameworks.transformers.weights import adapter_configs, untrained
+from tailgate.membership.losses import Floats, Ints
+
+Signals = Callable[[Any, Sequence[Tokens]], Floats]
+
+_MOST_TOGETHER = 16
+_TRIED = (
+    "It is not known whether prompts and users' turns were trained on, so two more models were trained to "
+    "tell. `completion_only_loss` or `assistant_only_loss` among the `train` settings says so outright."
+)
+
+
+class _References(Retraining):
+    """Trains on a pool of `records`. Where some are doubtful, it first settles which tokens count."""
+
+    costly = together = True
+
+    def __init__(self, model: Any, records: list[Tokens], scored: Ints, signals: Signals) -> None:
+        self._model, self._scored, self._signals = model, scored, signals
+        self._readings = [records]
+        if any(own.doubtful for own in records):
+            self._readings.append([own.whole() if own.doubtful else own for own in records])
+            self.notes = [_TRIED]
+
+    @abstractmethod
+    def _fits(self, half: Any) -> list[float]:
+        """Return how well each reading fits the training, from two models. `half` masks half the pool."""
+
+    @cached_property
+    def _records(self) -> list[Tokens]:
+        half = np.random.default_rng(0).permutation(len(self._readings[0])) % 2 == 0
+        return self._readings[int(np.argmax(self._fits(half))) if self._readings[1:] else 0]
+
+    def signals(self, model: Any, records: list[Tokens] | None = None) -> Floats:
+        return self._signals(model, [(records or self._records)[index] for index in self._scored])
+
+
+class ByRecipe(_References):
+    """Fine-tunes the base again. Adapters whose batches leave room are trained several at once."""
+
+    def __init__(
+        self, recipe: Recipe, base: Any, model: Any, records: list[Tokens], scored: Ints, signals: Signals
+    ) -> None:
+        settings = recipe.settings
+        records = [own.first(settings.max_length or len(own.ids) + own.size) for own in records]
+        stated = {settings.assistant_only_loss, settings.completion_only_loss} - {None}
+        if stated:
+            records = [
+                (own if any(stated) or not own.doubtful else own.whole())._replace(doubtful=False)
+                for own in records
+            ]
+        super().__init__(model, records, scored, signals)
+        self._recipe, self._base = recipe, base
+        rows = min(recipe.step_size, settings.per_device_train_batch_size)
+        room = int(tokens_in_batch(model, records[0]) / (rows * np.mean([own.size for own in records])))
+        self._at_once = min(max(room, 1), _MOST_TOGETHER) if adapter_configs(model) and not recipe.loss else 1
+
+    def __call__(self, indices: Ints, seed: int) -> Floats:
+        return next(self.many([indices], [seed]))
+
+    def many(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Floats]:
+        chosen = [[self._records[index] for index in half] for half in halves]
+        return map(self.signals, self.models(chosen, seeds))
+
+    def models(self, halves: Sequence[list[Tokens]], seeds: Sequence[int]) -> Iterator[Any]:
+        """Yield a model trained on each half."""
+        while halves:
+            count = self._at_once
+            try:
+                yield from self._trained(halves[:count], seeds[:count])
+                halves, seeds = halves[count:], seeds[count:]
+            except (NotStackable, RuntimeError, ValueError, TypeError, AttributeError, KeyError) as error:
+                self._at_once = 1  # also when memory ran out
+                if count == 1:
+                    raise CannotRetrain(
+                        f"Training a reference model raised {type(error).__name__}. "
+                        "Give `train=`, a function `fit(records, seed)` that trains a new model."
+                    ) from None
+
+    def _trained(self, halves: Sequence[list[Tokens]], seeds: Sequence[int]) -> list[Any]:
+        models = []
+        with warnings.catch_warnings(action="ignore"):  # PEFT's, which the user met in training
+            for seed in seeds:
+                torch.manual_seed(seed)
+                models.append(untrained(self._model, self._base))
+        train(models, halves, seeds, self._recipe)
+        return models
+
+    def _fits(self, half: Any) -> list[float]:
+        """The reading that was trained gives a model with the audited one's losses on whole records."""
+        trials = self.models(
+            [[own[index] for index in np.flatnonzero(half)] for own in self._readings], [0, 0]
+        )
+        audited = self.signals(self._model, self._readings[1])
+        return [-np.abs(self.signals(model, self._readings[1]) - audited).mean() for model in trials]
+
+
+class ByFunction(_References):
+    """Calls `fit(indices, seed)`, which returns a model, its trainer or its folder."""
+
+    def __init__(
+        self,
+        fit: Callable[[Ints, int], Any],
+        model: Any,
+        records: list[Tokens],
+        scored: Ints,
+        signals: Signals,
+    ) -> None:
+        super().__init__(model, records, scored, signals)
+        self._fit, self.notes = fit, [note.partition(" `")[0] for note in self.notes]
+
+    def __call__(self, indices: Ints, seed: int) -> Floats:
+        return self.signals(self._trained(indices, seed))
+
+    def _trained(self, indices: Ints, seed: int) -> Any:
+        torch.manual_seed(seed)
+        with torch.enable_grad():
+            model = as_module(self._fit(indices, seed))
+        if not isinstance(model, torch.nn.Module):
+            raise InputError(f"train: must return the new model, but it gave a {type(model).__name__}.")
+        audited = {weight.data_ptr() for weight in self._model.parameters() if weight.requires_grad}
+        if any(weight.data_ptr() in audited for weight in model.parameters()):
+            raise InputError(
+                "train: returned the audited model, and may have changed its weights. Load it again, and "
+                "have `train` start from the base each time."
+            )
+        return model
+
+    def _fits(self, half: Any) -> list[float]:
+        """The reading that counts is the one by which a pair of models best tells its halves apart."""
+        pair = (self._trained(np.flatnonzero(side), seed) for seed, side in enumerate((half, ~half)))
+        first, second = (np.array([self.signals(model, own) for own in self._readings]) for model in pair)
+        gaps = (first - second) * np.where(half[self._scored], 1, -1)
+        return list(gaps.mean(axis=1) / gaps.std(axis=1).clip(min=1e-12))
