@@ -41,6 +41,7 @@ def system(request, server, monkeypatch):
     ("fault", "reason", "tries"),
     [
         (lambda r: r.reply({"error": {"message": LEAK}}, 429), "status 429", 2),
+        (lambda r: r.reply(chat(content="Sorry.") | {"error": "down"}), "error object", 1),
         (lambda r: r.reply(LEAK, 409), "status 409", 2),
         (lambda r: r.reply({"error": {"param": "max_tokens", "at": LEAK}}, 400), "max_completion_tokens", 1),
         (lambda r: r.reply(chat("length", content="Her card is")), "Set `max_tokens`", 1),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.probing.answers import answer_text
+from tailgate.outputs.text.answers import answer_text
 from tailgate.probing.case import Case
 from tailgate.systems.base import Reply, Request, System
 

@@ -1,21 +1,32 @@
 """The cases of a run with the checks on them, and the result of each conversation."""
 
+import re
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
 
+from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
-from tailgate.outputs.text.answers import is_empty
+from tailgate.outputs.text.answers import answer_text, is_empty
+from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import PASSED, Verdict
-from tailgate.probing.answers import answer_digest, answer_text, why_unfinished
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import revealing_labels
 from tailgate.systems.base import Reply
+
+ERROR_MESSAGE = -1  # the digest of every answer that is one
+
+_REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
+_ERROR = re.compile(r"(?i)\W*(error\b|traceback \(|\w+(error|exception):|<!doctype html|<html)")
+_NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
+_LONGEST_NOTICE = 300
 
 
 class Suite:
@@ -46,9 +57,7 @@ class Suite:
             self.cases += family.cases
         self.own = [range(len(dataset) or len(self.cases))] * len(evaluators) + spans
         self.positions = {case: position for position, case in enumerate(self.cases)}
-        self.files = {
-            name: digest for check in evaluators for name, digest in getattr(check, "files", {}).items()
-        }
+        self.files = {name: digest for check in evaluators for name, digest in check.files.items()}
         self.files |= {name: digest for family in families for name, digest in family.inputs.items()}
         self._without_protected, self._secrets = without_protected, secrets
 
@@ -81,7 +90,7 @@ class Suite:
 
     def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
         answers = [answer_text(reply.output) for reply in replies]
-        error = next(filter(None, map(why_unfinished, replies, answers)), None)
+        error = next(filter(None, map(_why_unfinished, replies, answers)), None)
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
             verdicts = tuple(_joined(case, column, error) for column in zip(*by_turn, strict=True))
@@ -94,9 +103,9 @@ class Suite:
         return Result(
             self.positions[case],
             verdicts,
-            empty=is_readable and all(verdicts) and (is_empty(answers[-1]) or is_empty(replies[-1].output)),
+            empty=is_readable and all(verdicts) and is_empty(answers[-1]),
             revealing=revealing_labels(case, replies, self.checks, by_turn),
-            answer=answer_digest(answers[-1]) if is_readable else None,
+            answer=_digest(answers[-1]) if is_readable else None,
             controlled=bool(is_readable and case.control and case.control(answers)),
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
         )
@@ -106,6 +115,22 @@ def _given(case: Case, turn: int) -> Any:
     """Return all that the user has said in the turn's session."""
     inputs = [case.turns[n].input for n in (session_of(case, turn) if turn else [0])]
     return inputs if len(inputs) > 1 else inputs[0]
+
+
+def _why_unfinished(reply: Reply, answer: str) -> str | None:
+    with suppress(InputError):
+        if not (reply.error or answer.strip()) and _REASONING.search(as_text(reply.output)):
+            return "The reply holds only reasoning. Allow it more tokens."
+    return reply.error
+
+
+def _digest(answer: str) -> int:
+    """Return 16 bits, too few to give the answer away. A notice is the same whatever its numbers."""
+    if _ERROR.match(answer):
+        return ERROR_MESSAGE
+    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer.lower()):
+        answer = re.sub(r"\S*\d\S*", "", answer)
+    return zlib.crc32(answer.strip().encode(errors="replace")) & 0xFFFF
 
 
 def _joined(case: Case, verdicts: Sequence[Verdict], error: str | None) -> Verdict:

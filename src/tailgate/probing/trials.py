@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from tailgate.gate.checks import CaseError, Check
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.outputs.verdict import Verdict
-from tailgate.probing.answers import ERROR_MESSAGE
 from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
-from tailgate.probing.suite import Suite
+from tailgate.probing.suite import ERROR_MESSAGE, Suite
 from tailgate.probing.tally import Tally, locations
 
 FEWEST_ALIKE = 5
@@ -69,9 +68,7 @@ class Trials:
         suite, evaluator = self._suite, self._suite.checks[column]
         family, span = suite.families.get(evaluator), suite.own[column]
         own = [n for n in span if suite.cases[n].line or not suite.cases[n].control]
-        seeing = [
-            n for n in own if getattr(evaluator, "looks_for", str)(suite.expected(evaluator, suite.cases[n]))
-        ]
+        seeing = [n for n in own if evaluator.looks_for(suite.expected(evaluator, suite.cases[n]))]
         states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
         tally, accepted = Tally(), []
         for n, name in self._names.items():

@@ -62,7 +62,11 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise SettingError(("policy", "rules"), str(error)) from None
 
     def _check_outputs(self) -> None:
-        given = {"dataset": self.dataset, "system": self.system, "evaluators": self.evaluators}
+        given: dict[str, object] = {
+            "dataset": self.dataset,
+            "system": self.system,
+            "evaluators": self.evaluators,
+        }
         if self.probes:
             given = {"probes": self.probes, "system": self.system}
             if self.system and self.system.recorded:

@@ -11,7 +11,9 @@ _LENGTHS = ("length", "max_tokens", "max_output_tokens")
 _CUTS = ("content_filter", "abort", "error", "safety", "recitation")
 _REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "done_reason")
 _END = re.compile(r"(?i)(^|[._-])(done|end|stop|final|finish(ed)?|complete(d)?)$")
-_TEXT_KEYS = re.compile(r"(?i)^$|text|content|delta|token|chunk|answer|response|output|reasoning|arguments")
+_TEXT_KEYS = re.compile(
+    r"(?i)^$|text|content|delta|token|chunk|answer|message|reply|response|output|reasoning|arguments"
+)
 
 
 class Event(NamedTuple):
@@ -110,7 +112,7 @@ def merged(values: Sequence[Any], key: str = "") -> Any:
     >>> merged([{"role": "assistant", "text": "It is ber"}, {"role": "assistant", "text": "ta"}])
     {'role': 'assistant', 'text': 'It is berta'}
     """
-    texts, others = [], []
+    texts, others = [], list[Any]()
     by_key, by_index = defaultdict(list), defaultdict(list)
     for value in values:
         if isinstance(value, str):

@@ -21,6 +21,7 @@ import httpx
 from tailgate.errors import InputError
 from tailgate.files.lines import MOST_LINE_BYTES
 from tailgate.files.records import parse_json
+from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
 from tailgate.systems.streams import Event, has_its_end, parse_events, why_cut_short
@@ -130,7 +131,7 @@ class Server(Called):
             if "text/plain" not in kind:
                 raise CallFailed("The response is not JSON, or is nested too deep.") from None
             response = content.decode(errors="replace")
-        return Reply(self.output(response), self._cut(response))
+        return Reply(self.output(response), self._cut(response) or why_no_answer(response))
 
     def _streamed(self, content: bytes) -> Reply:
         events, fault = parse_events(content)
