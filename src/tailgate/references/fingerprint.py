@@ -21,6 +21,16 @@ _LIBRARIES = (
     *site.getsitepackages(),
     str(Path(__file__).parents[1]),
 )
+# Tailgate's own part of a digest is fixed by the store's format, so that saved models outlast an upgrade.
+_RECIPES = (
+    "tailgate.references.recipes 0.1.0 "
+    "sha256:6cd894d4e5c8a6f7be010e803891384274d249b38cc49e549cdb93f1bdfa4c77"
+)
+_FORMAT_1 = {
+    "tailgate": "tailgate 0.1.0 sha256:4ab5bd15fc78dafad17731e7eafd702466df9c5f8cb5fad9128a6a63c3cac5b6",
+    "tailgate.references.recipes": _RECIPES,
+    "tailgate.frameworks.sklearn.retraining": _RECIPES,
+}
 # What the interpreter adds to a class, and what depends on the place of its source.
 _CLASS_PLUMBING = ("__dict__", "__weakref__", "_abc_impl", "__firstlineno__", "__slotnames__")
 
@@ -137,6 +147,8 @@ def _library_name(value: Any) -> str | None:
 @cache
 def _version(module: str) -> str:
     """With the digest of its file, since the user's own package may be reinstalled under one version."""
+    if module in _FORMAT_1:
+        return _FORMAT_1[module]
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")
     return f"{module} {version} {file_digest(file) if file.is_file() else ''}"
