@@ -1,8 +1,11 @@
 """The privacy gate that an ML team runs before each release."""
 
+import os
+from typing import Any
+
 import lazy_loader
 
-from tailgate.gate.notebook import Displayable
+from tailgate.gate.notebook import Displayable, Savable
 from tailgate.version import VERSION
 
 __version__ = VERSION
@@ -17,4 +20,12 @@ def _notebook_html(result: Displayable) -> str:
     return notebook_html(result)
 
 
+def _save(risk: Any, path: str | os.PathLike[str]) -> None:
+    """Write a whole report on this risk, which `tailgate report`, `compare` and `verify` read."""
+    from tailgate.gate.report import Report
+
+    Report.of(risk).save(path)
+
+
 Displayable._repr_html_ = _notebook_html
+Savable.save = _save

@@ -182,3 +182,11 @@ def test_the_subject_is_the_same_for_the_same_contents():
     assert first.model != other.model
     assert first.members != other.members
     assert first.recipe == {"model": "RandomForestClassifier", "n_estimators": "10", "random_state": "0"}
+
+
+def test_a_saved_risk_is_a_whole_report(tmp_path):
+    risk = audit(RISKY, max_tpr=0.01)
+    risk.save(tmp_path / "report.json")
+    report = tailgate.Report.load(tmp_path / "report.json")
+    assert (report.exit_code, report.membership, report.subject) == (1, risk, risk.subject)
+    assert report.subject.policy != audit(RISKY, max_tpr=0.011).subject.policy

@@ -61,6 +61,7 @@ class Evidence:
     """What is known of one model. Each sequence has an entry for the members, then one for any non-members.
 
     Attributes:
+        family_is_certain: Whether the family was read from the model, and not named by the user.
         classes, slices, people: Each record's true class, named slice and person.
         base, base_tokens: The scores of the model from before it met the members.
         tokens: A language model's score for each token; `lengths` alone if only their number is known.
@@ -75,6 +76,7 @@ class Evidence:
     losses: Sequence[Floats]
     loss: LossKind = "cross_entropy"
     family: Family | None = None
+    family_is_certain: bool = False
     classes: Labels = None
     slices: Labels = None
     people: Labels = None

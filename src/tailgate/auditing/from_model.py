@@ -81,6 +81,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
     evidence = replace(
         scored(scores, base, found),
         family=given.family or own,
+        family_is_certain=given.family in (None, own),
         classes=classes and select(classes, found.rows),
         slices=slices and select(slices, found.rows),
         people=people and select(people, found.rows),
@@ -99,7 +100,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
         other = scored(scores.alternative, base and base.alternative, found)
         alternatives.append(replace(other, family=evidence.family, tuning=description.tuning))
     if own and evidence.family != own:
-        alternatives.append(replace(evidence, family=own))
+        alternatives.append(replace(evidence, family=own, family_is_certain=True))
         note = (
             f"The model's own family is {own}, not {evidence.family}. The worse of the two predictions "
             "counts."

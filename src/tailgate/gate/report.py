@@ -1,7 +1,6 @@
 """The report: metrics and decisions as one versioned record."""
 
 import datetime
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -68,8 +67,7 @@ class Report(Struct, Displayable, frozen=True, kw_only=True):
         """This report with the decisions that `policy` draws from its metrics."""
         policy.check_metrics(self.metrics)
         rules = [judge(r, self.metrics[r.metric], confidence=policy.confidence) for r in policy.rules]
-        digest = hashlib.sha256(msgspec.json.encode(policy)).hexdigest()
-        subject = replace(self.subject or Subject(), policy=digest if rules else None)
+        subject = (self.subject or Subject()).under(policy)
         return replace(
             self, rules=rules, decision=overall(rules), confidence=policy.confidence, subject=subject
         )

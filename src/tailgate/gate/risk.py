@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tailgate.gate.decisions import Decision, RuleResult
 from tailgate.gate.measurement import Curve, Measurement
 from tailgate.gate.metric import EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR, Metric
-from tailgate.gate.notebook import Displayable
+from tailgate.gate.notebook import Savable
 from tailgate.gate.subject import Subject
 
 Family = Literal["vision", "dense", "boosting", "forest", "discrete", "language", "finetuned_language"]
@@ -36,7 +36,7 @@ class Histogram(Struct, frozen=True, kw_only=True):
     tail: float
 
 
-class Risk(Struct, Displayable, frozen=True, kw_only=True):
+class Risk(Struct, Savable, frozen=True, kw_only=True):
     """How exposed a model is to membership inference.
 
     Attributes:

@@ -1,8 +1,13 @@
 """Which model a report is about."""
 
+import hashlib
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
+
+from tailgate.gate.policy import Policy
 
 Release = Literal["weights", "queries"]
 
@@ -24,3 +29,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     revision: str | None = None
     policy: str | None = None
     release: Release = "weights"
+
+    def under(self, policy: Policy) -> "Subject":
+        """Return this subject with the digest of `policy`."""
+        digest = hashlib.sha256(msgspec.json.encode(policy)).hexdigest()
+        return replace(self, policy=digest if policy.rules else None)

@@ -13,7 +13,7 @@ from tailgate.gate.metric import EXTRACTION, MEASURED_TPR, MEMBERSHIP_TPR, Metri
 from tailgate.gate.policy import Policy
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Family, LossKind, Method, Risk
-from tailgate.gate.subject import Release, Subject
+from tailgate.gate.subject import Release
 from tailgate.project.model_losses import ModelConfig
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ def measure_membership(config: MembershipConfig, *, folder: Path, policy: Policy
         inputs[config.calibration] = file_digest(folder / config.calibration)
     unmeasured = Metric(estimate=None, lower=None, upper=None, next_step=_NOT_MEASURED)
     return Report(
-        subject=risk.subject or Subject(release=config.release),
+        subject=risk.subject,
         membership=replace(risk, rule=None),
         metrics=dict.fromkeys((rule.metric for rule in rules), unmeasured) | risk.metrics(),
         inputs=inputs,

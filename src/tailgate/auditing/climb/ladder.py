@@ -14,7 +14,9 @@ from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.gate.decisions import judge
 from tailgate.gate.measurement import Rung
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
+from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
+from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, count_at_rate, resolvable_fpr
 from tailgate.membership.tokens.extraction import extraction
@@ -84,6 +86,7 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
         f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
         "prediction was fitted on."
     )
+    subject = replace(evidence.subject or Subject(), release=question.release)
     extracted = [
         extraction(*own.tokens, tries=question.tries, confidence=question.confidence)
         for own in (evidence, *evidence.alternatives)
@@ -100,7 +103,7 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
         violation=_HOLDS_RECORDS if description.holds_records and question.release == "weights" else None,
         remedy=description.remedy
         or "Train for fewer steps, regularise more, or train with differential privacy.",
-        subject=evidence.subject and replace(evidence.subject, release=question.release),
+        subject=subject.under(Policy(rules=list(question.rules), confidence=question.confidence)),
     )
 
 

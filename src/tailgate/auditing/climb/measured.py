@@ -155,7 +155,9 @@ class Measurer:
                 "lower": metric.lower or 0.0,
                 "upper": metric.upper or 1.0,
             }
-            return replace(own, **bounds, basis="measured", familiar=True, next_step=metric.next_step)
+            return replace(
+                own, **bounds, basis="measured", familiar=True, doubt=None, next_step=metric.next_step
+            )
 
         slices, people = {}, None
         for name, metric in metrics.items():

@@ -34,9 +34,6 @@ _WEAK = (
     "The attacks that were run use no reference models. Those that do can identify a hundred times as many "
     "records, so these can fail a rule and never pass one."
 )
-_UNFAMILIAR = (
-    f"These losses are unlike those that the prediction was fitted on, so it cannot pass. {_MEASURE}"
-)
 
 
 def blank_risk(evidence: Evidence, question: Question, fpr: float, sizes: tuple[int, int]) -> Risk:
@@ -88,7 +85,9 @@ class Predictor:
         measurement = self._attacks()
         risk, proved = self._assess(losses, self._tokens, measurement, records_each(people))
         notes = [_WEAK] if measurement and not measurement.references else []
-        risk = replace(risk, notes=notes, doubt=None if risk.familiar else _UNFAMILIAR)
+        if risk.family != self._family:
+            notes.append(f"The losses contradict the family {self._family}, so it was not used.")
+        risk = replace(risk, notes=notes)
         return self._with_parts(risk, parts, people) if parts or people is not None else risk, proved
 
     def _statistics(self, members: Floats, non_members: Floats) -> LossStatistics:
@@ -131,10 +130,10 @@ class Predictor:
         attacked = measurement.strongest(fpr) if measurement else None
         proved = max(proof(on_losses.tpr, on_losses.lower, records_each), proof_of(attacked, records_each))
         found = self._predict(losses, tokens, measurement, proved)
-        tpr, lower, upper, familiar = found.tpr, found.lower, found.upper, found.familiar
+        tpr, lower, upper, doubt = found.tpr, found.lower, found.upper, found.doubt
         conclusive = bool(measurement and measurement.conclusive)
         if attacked and conclusive:
-            tpr, lower, upper, familiar = attacked.estimate or 0, proved, attacked.upper or 1, True
+            tpr, lower, upper, doubt = attacked.estimate or 0, proved, attacked.upper or 1, None
         elif attacked and question.method != "paper":
             tpr = max(tpr, attacked.estimate or 0)
         tpr = max(tpr, lower)
@@ -144,8 +143,9 @@ class Predictor:
             lower=lower,
             upper=max(upper, tpr, on_losses.upper),
             basis="measured" if conclusive else "predicted",
-            family=self._family if tokens else getattr(found, "family", self._family),
-            familiar=familiar,
+            family=found.family,
+            familiar=doubt is None,
+            doubt=doubt,
             loss_tnr=losses.roc.tnr(fpr),
             loss_auc=losses.roc.auc,
             ks=losses.ks,
@@ -184,6 +184,7 @@ class Predictor:
             question.calibration,
             fpr=fpr,
             family=self._family,
+            family_is_certain=self._evidence.family_is_certain,
             method=question.method,
             rmia=rmia,
             base_auc=aucs.get("base"),
