@@ -8,6 +8,7 @@ import numpy as np
 
 from tailgate.membership.estimator.prediction import Prediction
 from tailgate.membership.losses import Floats
+from tailgate.membership.roc import Roc
 from tailgate.membership.tokens.laws import Laws, interval, nearest_law, normal_errors, shipped
 from tailgate.membership.tokens.scores import TokenScores
 
@@ -19,7 +20,7 @@ class Gains(NamedTuple):
 
     gap: float
     error: float
-    familiar: bool
+    doubt: str | None
 
     @classmethod
     def of(cls, tokens: Sequence[TokenScores], base_tokens: Sequence[TokenScores]) -> "Gains":
@@ -30,7 +31,7 @@ class Gains(NamedTuple):
         )
         gap = (members.mean() - non_members.mean()) / max(non_members.std(), 1e-3)
         error = math.sqrt(1 / len(members) + 1 / len(non_members))
-        return cls(float(gap), error, bool(gains[1].mean() > 0 and gap > -3 * error))
+        return cls(float(gap), error, _doubt(gains[1].mean(), gap / error, base_tokens))
 
     def rows(self, errors: float) -> Floats:
         """Return a law's columns at `errors` standard errors lower, as observed, and as many higher."""
@@ -51,4 +52,21 @@ def predict_from_tokens(
     gains = Gains.of(tokens, base_tokens)
     law = nearest_law((laws or shipped())[f"tokens/{tuning or 'any'}"], fpr)
     tpr, lower, upper = interval(gains.rows(normal_errors(confidence)) @ law.weights, law, fpr, confidence)
-    return Prediction(tpr, lower, upper, gains.familiar)
+    return Prediction(tpr, lower, upper, "finetuned_language", gains.doubt)
+
+
+def _doubt(non_members_gain: float, gap_in_errors: float, base_tokens: Sequence[TokenScores]) -> str | None:
+    base = Roc.of(members=-base_tokens[0].losses, non_members=-base_tokens[1].losses)
+    if base.auc > 0.5 + max(0.02, 4 * base.auc_error):
+        return (
+            "The base already tells members from non-members. Give the base from before it met the members."
+        )
+    if gap_in_errors < -3:
+        return "Non-members gained more than members. Check that the two sets are not swapped."
+    if non_members_gain <= 0:
+        return (
+            "The model is no better than its base on non-members, unlike the fine-tunes that the "
+            "prediction was "
+            "fitted on. Check that it is the fine-tuned model, or measure with reference models."
+        )
+    return None
