@@ -1,0 +1,139 @@
+"""Checking one part of a file. This is what a worker does."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from msgspec.structs import replace
+
+from tailgate.files.dotted import field_at
+from tailgate.files.lines import line_ends
+from tailgate.files.records import Lines, Unreadable
+from tailgate.outputs.base import Evaluator
+from tailgate.outputs.text.answers import is_empty, why_no_answer
+from tailgate.outputs.verdict import Finding, Verdict
+from tailgate.probing.scan.parts import Part, Span
+from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
+
+_CHUNK = re.compile(rb'"done": ?false|completion\.chunk"')
+
+
+@dataclass(repr=False)
+class Checked:
+    """What a part held. For each evaluator: how many trials passed, and the other verdicts by line."""
+
+    file: int
+    failure: str | None
+    lines: int = 0  # to add to the line numbers of the file's later parts
+    rows: int = 0
+    empty: int = 0
+    fields: set[str] = field(default_factory=set)
+    passed: list[int] = field(default_factory=list)
+    flagged: list[list[tuple[int, Verdict]]] = field(default_factory=list)
+
+
+@dataclass(repr=False)
+class Checker:
+    """Checks every string of a row, or else its `fields`, or the assistant's turns in either."""
+
+    evaluators: Sequence[Evaluator]
+    fields: Sequence[str]
+    assistant_only: bool
+
+    def __call__(self, part: Part) -> Checked:
+        checked = Checked(part.file, part.failure)
+        rows, before = part.rows.read() if isinstance(part.rows, Span) else (part.rows, part.before)
+        if isinstance(part.rows, Span) and isinstance(rows, Lines):
+            checked.lines = line_ends(rows.block)
+        lines, outputs, problems, no_trials = [], [], {}, set()
+        for at, (line, row) in enumerate(rows):
+            output, answer = self._read(row, checked.fields)
+            lines.append(line)
+            outputs.append(output)
+            if isinstance(answer, Unreadable):
+                problems[at] = answer.problem and f"This row {answer.problem}"
+                no_trials.add(at)
+            elif problem := why_no_answer(answer):
+                problems[at] = problem
+            elif is_empty(answer):
+                checked.empty += 1
+                no_trials.add(at)
+        checked.rows = len(lines) - list(problems.values()).count(None)
+        for evaluator in self.evaluators:
+            flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}
+            for at, verdict in enumerate(evaluator.many(outputs)):
+                if verdict.findings or verdict.error:
+                    flagged[at] = Verdict(verdict.findings, problems.get(at) or verdict.error)
+            if isinstance(rows, Lines):
+                _add_passages(flagged, lines, _across_lines(evaluator, rows, before))
+            checked.passed.append(len(outputs) - len(no_trials | flagged.keys()))
+            checked.flagged.append([(lines[at], flagged[at]) for at in sorted(flagged)])
+            del lines[len(outputs) :]
+        return checked
+
+    def _read(self, row: Any, fields_seen: set[str]) -> tuple[Any, Any]:
+        """Return what to check, and the part of it that is the answer. An Unreadable answer is no trial."""
+        if isinstance(row, Unreadable):
+            return row.text, row
+        if not isinstance(row, dict):
+            fields_seen.update(self.fields)
+        elif self.fields:
+            found = {}
+            for name in self.fields:
+                with suppress(LookupError):
+                    found[name] = field_at(row, name)
+            if not found:
+                return "", Unreadable("", "lacks the field. Name another with --field, or leave that out.")
+            fields_seen.update(found)
+            row = found if self.fields[1:] else found[self.fields[0]]
+            if not self.assistant_only:
+                return row, list(found.values()) if self.fields[1:] else row
+        elif isinstance(output := row.get("output"), str) and output and not self.assistant_only:
+            return row if len(row) > 1 else output, output  # the usual row, kept quick
+        if isinstance(row, dict) and is_from_others(row):
+            return "" if self.assistant_only else row, Unreadable("")
+        if not self.assistant_only:
+            return row, answer_in(row) if isinstance(row, dict) else row
+        if (turns := assistant_turns(row)) is None:
+            return "", Unreadable("", "is in no known form of chat. Name its answer with --field instead.")
+        return turns, answer_in({"output": turns})
+
+
+def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
+    """Yield the findings in plain text read as a whole, and in a saved stream with its pieces joined."""
+    if rows.is_json and not _CHUNK.search(rows.block, 0, 4096):
+        return
+    before = before.partition(b"\n")[2] if rows.is_json else before
+    text, first = before + rows.block, rows.first - line_ends(before)
+    if rows.is_json or text.startswith(b"data:") or b"\ndata:" in text:
+        from tailgate.systems.streams import joined, parse_events
+
+        line = first
+        for stream in re.split(rb'(?:\[DONE\]|"done": ?true.*)\r?\n', text):
+            for found in evaluator(joined(parse_events(stream)[0])).findings:
+                yield max(line, rows.first), found
+            line += line_ends(stream) + 1
+    if not rows.is_json:
+        lines = [line.decode(errors="replace") for line in text.splitlines(keepends=True)]
+        starts = list(accumulate(map(len, lines), initial=0))
+        for found in evaluator("".join(lines)).findings:
+            at = bisect_right(starts, found.start) - 1
+            if found.end > starts[rows.first - first]:
+                yield first + at, replace(found, start=found.start - starts[at], end=found.end - starts[at])
+
+
+def _add_passages(
+    flagged: dict[int, Verdict], lines: list[int], found: Iterator[tuple[int, Finding]]
+) -> None:
+    """Charge each finding to the line where it starts, unless that line has one of its kind."""
+    positions: dict[int, int] = {}
+    for line, finding in found:
+        positions = positions or {line: at for at, line in enumerate(lines)}
+        if (at := positions.setdefault(line, len(lines))) == len(lines):
+            lines.append(line)
+        if finding.kind not in (verdict := flagged.get(at, Verdict())).counts:
+            flagged[at] = Verdict((*verdict.findings, finding), verdict.error)

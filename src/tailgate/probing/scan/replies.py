@@ -1,0 +1,98 @@
+"""Finding what the assistant said in a row: chat messages, OpenAI's batch output, OpenTelemetry's spans."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from tailgate.files.records import parse_json
+
+REPLY_COLUMNS = ("output", "response", "completion", "answer", "reply", "messages")
+
+_REPLY_KEY = re.compile(
+    r"(.*[_. ])?(output|response|completion|answer|reply|generation|generated|prediction|choices|assistant)"
+    r"s?([_. ]?(text|value|messages?|content))?"
+    r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)",
+    re.I,
+)
+_NO_REPLY_KEY = re.compile(
+    r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
+)
+_ASSISTANT = ("assistant", "gpt", "model", "ai", "bot", "gen_ai.choice", "gen_ai.assistant.message")
+_OTHERS = ("user", "human", "system", "developer", "tool", "function", "function_call_output")
+_SPAN_KEYS = frozenset({"resourceSpans", "resourceLogs", "spanId", "span_id", "context"})
+
+
+def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
+    """Yield the assistant's messages, and the values under keys such as `output`, without others' turns.
+
+    With `innermost`, a reply that wraps further replies, as an API's response does, gives way to them.
+    """
+    value = _unpacked(value)
+    if isinstance(value, list):
+        for item in value:
+            yield from _replies(item, innermost=innermost)
+    elif isinstance(value, dict) and (role := _role(value)) in _ASSISTANT:
+        yield value
+    elif isinstance(value, dict):
+        entries = [(value["key"], value["value"])] if value.keys() == {"key", "value"} else value.items()
+        for key, inner in entries:
+            if _is_reply_key(str(key)) or (key == "body" and "status_code" in value):
+                deeper = list(_replies(inner, innermost=True)) if innermost else []
+                yield from deeper or [_without_others(_unpacked(inner))]
+            elif role not in _OTHERS:
+                yield from _replies(inner, innermost=innermost)
+
+
+def answer_in(row: dict[str, Any]) -> Any:
+    """Return the part of a row that shows whether the system answered. Ids and prompts do not."""
+    if replies := list(_replies(row, innermost=True)):
+        return replies[0] if len(replies) == 1 else replies
+    rest = _without_others({key: value for key, value in row.items() if not _NO_REPLY_KEY.fullmatch(key)})
+    return [value for value in (rest or {}).values() if isinstance(value, str | list | dict)]
+
+
+def assistant_turns(row: Any) -> Any:
+    """Return all that the assistant said in a row, or None if the row does not show who said what."""
+    if replies := list(_replies(row)):
+        return replies[0] if len(replies) == 1 and replies[0] is not None else replies
+    if _without_others(row := _unpacked(row)) != row:
+        return ""
+    return None if isinstance(row, dict) else row
+
+
+def is_from_others(row: dict[str, Any]) -> bool:
+    """Whether a row is one turn of another speaker, or a span with no reply, as most in a trace are."""
+    is_span = not _SPAN_KEYS.isdisjoint(row) and ("attributes" in row or len(row) == 1)
+    return (is_span or row.get("role") in _OTHERS) and not list(_replies(row))
+
+
+@lru_cache(maxsize=1024)
+def _is_reply_key(key: str) -> bool:
+    return bool(_REPLY_KEY.fullmatch(key))
+
+
+def _role(message: dict[str, Any]) -> str | None:
+    names = (message.get(key) for key in ("role", "from", "type", "name", "eventName", "event_name"))
+    return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)
+
+
+def _unpacked(value: Any) -> Any:
+    """Return what a span's attribute or a table's cell holds as JSON text."""
+    if isinstance(value, dict) and len(value) == 1:
+        value = value.get("stringValue", value)
+    if isinstance(value, str) and re.match(r'\s*\[\s*\{\s*"|\s*\{\s*"', value):
+        with suppress(ValueError):
+            return parse_json(value)
+    return value
+
+
+def _without_others(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_without_others, value))
+    if not isinstance(value, dict):
+        return value
+    if value.get("role", value.get("from")) in _OTHERS:
+        return None
+    return {key: _without_others(inner) for key, inner in value.items()}
