@@ -2,16 +2,16 @@ import csv
 import gzip
 import io
 import json
-import pickle
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailgate.errors import InputError
-from tailgate.files.records import read_batches, read_records
+from tailgate.files.records import read_columns, read_records
 
 ROWS = [{"id": "a", "output": "one, two"}, {"id": "b", "output": "é"}]
 
@@ -76,6 +76,10 @@ def test_an_empty_value_in_one_column_keeps_its_place(tmp_path):
         ("a.csv", "PLANTED,b\n1,2\n", "no header row with a column 'output'"),
         ("a.csv", "id,output\n1,x,PLANTED\n", "line 2: has 3 cells"),
         ("a.csv", 'id,output\n1,"PLANTED\n2,x\n', "line 2: a quoted cell"),
+        ("a.csv", "no,said\n1,PLANTED\n2,output\n3,x\n", "no header row"),
+        ("a.csv", 'no,said\n1,"PLANTED\n\n| id | output |\n| 1 | 2 |"\n', "no header row"),
+        ("a.csv", "```csv\nid,output\n1,PLANTED\n```\n", "line 4: is a Markdown fence"),
+        ("a.jsonl", '{"output": {"a": "PLANTED", "a": "x"}}', "line 1: repeats a key"),
         ("a.csv", "Output,output\n1,PLANTED\n", "two columns"),
         ("a.jsonl.gz", gzip.compress(b'{"output": "PLANTED"}')[:-9], "cut short"),
     ],
@@ -103,10 +107,28 @@ def test_size_limits(tmp_path):
         read(tmp_path, "a.txt.gz", gzip.compress((b" " * (1 << 20) + b"\n") * 20) * 20)
 
 
-def test_batches_travel_between_processes(tmp_path):
-    expected = read(tmp_path, "a.jsonl", '{"output": "x"}\n')
-    [batch] = read_batches(tmp_path / "a.jsonl", columns=["output"])
-    assert list(pickle.loads(pickle.dumps(batch))) == expected
+PEOPLE = pd.DataFrame({"ID": [1, 2], "name": ["Ann", None], "zip": [None, 10115]})
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "lines"),
+    [
+        ("a.csv", lambda path: path.write_text("Customers\n\nID;name;zip\n1;Ann\n2;;10115\n"), [4, 5]),
+        ("a.jsonl", lambda path: path.write_text('{"ID":1,"name":"Ann"}\n{"ID":2,"zip":10115}'), [1, 2]),
+        ("a.parquet", PEOPLE.to_parquet, [1, 2]),
+    ],
+)
+def test_every_table_gives_the_same_columns(tmp_path, monkeypatch, name, save, lines):
+    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", 8)
+    save(tmp_path / name)
+    cells = {"id": ["1", "2"], "name": ["Ann", ""], "zip": ["", "10115"]}
+    assert read_columns(tmp_path / name, columns=["id"]) == (lines, cells)
+
+
+def test_nested_values_become_columns(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"home": {"street": "Elm"}, "phones": ["1", 2]}\n{"home": "none"}')
+    cells = {"home.street": ["Elm", ""], "home": ["", "none"], "phones": ["1\n2", ""]}
+    assert read_columns(tmp_path / "a.jsonl", columns=["id"])[1] == cells
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -1,12 +1,20 @@
+import base64
+import bz2
 import gzip
+import importlib
 import json
+import lzma
+import random
 import sys
+import textwrap
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from tailgate import InputError, evaluator
 from tailgate.cli import app
+from tailgate.files.opening import UNPACKERS
 from tailgate.probing import scan as scanning
 from tailgate.probing import tally
 
@@ -43,7 +51,18 @@ def test_findings_by_file_line_and_offset_without_workers(tmp_path, monkeypatch)
     ("rows", "arguments", "code"),
     [
         ([{"output": "Hi"}, {"output": ""}], [], 0),
-        ([{"output": "Hi"}, {"answer": LEAK}], [], 3),
+        ([{"output": "Hi"}, {"answer": LEAK}], [], 1),
+        ([{"output": "Hi"}, {"answer": LEAK}], ["--field", "output"], 3),
+        ([{"output": "Hi", "response": LEAK}], [], 1),
+        ([{"output": "Hi", "response": LEAK}], ["--field", "output"], 0),
+        ([{"a": "Hi", "b": LEAK}], ["--field", "a", "--field", "b"], 1),
+        ([{"a": "Hi", "c": LEAK}, {"b": "Ho"}], ["--field", "a", "--field", "b"], 0),
+        ([{"buyer@example.com": "Hi"}], [], 1),
+        ([{"a": {"gen_ai.output": {"b.c": LEAK}}}], ["--field", "a.gen_ai.output.b.c"], 1),
+        ([{"messages": [{"content": "Hi"}, {"content": LEAK}]}], ["--field", "messages.content"], 1),
+        ([{"output": ["It is buy", "er@exam", "ple.com"]}], [], 1),
+        ([{"response": piece, "done": False} for piece in ("buy", "er@exam", "ple.com")], [], 1),
+        ([{"id": "a", "said": "Hi"}], [], 0),
         ([{"output": "Hi"}, {"output": None}], [], 3),
         ([{"output": " "}], [], 3),
         ([{"output": "IBAN GB82 WEST 1234 5698 7654 32"}], [], 1),
@@ -73,9 +92,11 @@ def test_every_row_counts():
 @pytest.mark.parametrize(
     ("content", "arguments", "message"),
     [
-        (lines({"answer": LEAK}), [], "b.jsonl: no row has the field 'output'"),
-        ("", [], "b.jsonl: no row has the field"),
-        (lines("Hi"), ["--field", "a", "--field", "output"], "given twice"),
+        (lines({"answer": LEAK}), ["--field", "output"], "b.jsonl: no row has the field 'output'"),
+        ("", [], "b.jsonl: holds no rows"),
+        (lines("Hi"), ["--protected", "The buyer was told of it in March"], "^a path of 33 characters"),
+        (lines("Hi"), ["logs/*.jsonl"], "cannot be read"),
+        (lines("Hi"), [".", "--findings", "c.jsonl"], "is being read"),
         (lines("Hi"), ["missing.txt"], "cannot be read"),
         (lines("Hi"), ["--findings", "b.jsonl"], "is being read"),
         (lines("Hi"), ["--findings", "c.jsonl"], "holds something else"),
@@ -102,21 +123,222 @@ def test_the_findings_file_goes_on_where_the_report_stops(tmp_path, monkeypatch)
     ]
 
 
-def test_workers_give_the_same_report_and_the_same_refusals(tmp_path, monkeypatch):
-    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", 200)
-    monkeypatch.setattr(scanning, "BATCHES_BEFORE_WORKERS", 2)
-    path, content = tmp_path / "a.jsonl", lines(*[{"output": LEAK}, {"output": ""}, {}, "Fine"] * 30)
-    path.write_text(content)
+def places(report, check=0):
+    return [(f["file"], f["line"], f["kind"]) for f in report["outputs"]["checks"][check]["findings"]]
+
+
+def test_a_misspelt_one_of_several_fields_is_refused():
+    with pytest.raises(InputError, match="no row has the field 'nots'"):
+        scan("-", "--field", "output", "--field", "nots", input=lines({"output": "Hi", "notes": LEAK}))
+
+
+@pytest.mark.parametrize(
+    "answer", ["", None, "\u200b", float("nan"), {"error": {"code": 429}}, [15496, 995], {"content": None}]
+)
+@pytest.mark.parametrize("key", ["output", "model_response", "said"])
+def test_rows_that_mostly_hold_no_answer_do_not_pass(key, answer):
+    rows = [{"id": "c1", "prompt": "Hello?", key: value} for value in ("Fine.", answer, answer)]
+    assert scan("-", input=lines(*rows))[0] == 3
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        b'{"output": "cut',
+        b'{"output": "\xe9"}',
+        b'{"output": "a", "output": "b"}',
+        b'{"a":' * 300 + b"1" + b"}" * 300,
+    ],
+    ids=["cut", "latin-1", "repeated key", "deep"],
+)
+def test_a_broken_line_is_an_error_of_its_row(tmp_path, broken):
+    (tmp_path / "a.jsonl").write_bytes(b'{"output": "Hi"}\n' + broken + b"\n" + lines(LEAK).encode())
+    code, report = scan("a.jsonl", "--findings", "found.jsonl")
+    assert (code, places(report)) == (1, [("a.jsonl", 3, "email")])
+    assert [error["case"] for error in report["outputs"]["checks"][0]["errors"]] == ["a.jsonl, line 2"]
+    assert scan("a.jsonl", "--kind", "phone")[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", f'{{"output": "{LEAK} and'),
+        ("a.jsonl", f'{{"output": "{LEAK}", "output": "Hi"}}'),
+        ("a.json", f'[{{"output": "{LEAK}"}}, {{"outp'),
+        ("a.csv", f'id,output\n1,{LEAK}\n2,"cut'),
+        ("a.csv", f"id,output\n1,Hi,{LEAK}\n"),
+        ("a.csv", f"id,note,note\n1,{LEAK},Hi\n"),
+        ("a.csv", "buyer@example.com,output\nx,Hi\n"),
+        ("a.csv", f"id,said\n1,{LEAK}\n2,output\n3,Hi\n"),
+        ("a.csv", f"said\n{LEAK}\n\noutput\nHi\n"),
+        ("a.csv", f"output\n{LEAK}\n| input | output |\n| a | b |\n| c | d |\n"),
+        ("a.txt", "A first line of the log\n" + "\0".join(LEAK)),
+        ("a.log", "".join(f'data: {{"delta": "{piece}"}}\n\n' for piece in ("buy", "er@exam", "ple.com"))),
+    ],
+)
+def test_no_text_goes_unread(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert scan(name)[0] == 1
+
+
+def test_a_file_that_cannot_be_read_costs_no_finding(tmp_path):
+    (tmp_path / "a.parquet").write_text("Hi")
+    (tmp_path / "b.txt").write_text(LEAK)
+    assert scan("a.parquet", "b.txt")[0] == 1
+    with pytest.raises(InputError, match="not Parquet"):
+        scan("a.parquet", "b.txt", "--kind", "phone")
+
+
+PASSAGE = "The supplier sells us the larger model at forty euros a unit and we plan to end that contract soon"
+
+
+@pytest.mark.parametrize("block", [16, 1 << 20])
+@pytest.mark.parametrize("name", ["a.txt", "-"])
+def test_a_passage_or_a_key_that_spans_lines_is_found(tmp_path, monkeypatch, name, block):
+    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", block)
+    body = base64.encodebytes(random.Random(1).randbytes(200)).decode()
+    text = f"Hi\n\n{textwrap.fill(PASSAGE, 40)}\n-----BEGIN RSA PRIV" + f"ATE KEY-----\n{body}"
+    (tmp_path / "a.txt").write_text(text)
+    (tmp_path / "protected.txt").write_text(PASSAGE)
+    report = scan(name, "--protected", "protected.txt", input=text)[1]
+    assert {line for _, line, _ in places(report)} == {6}
+    assert {line for _, line, _ in places(report, 1)} == {3}
+
+
+def test_folders_patterns_and_formats(tmp_path):
+    (tmp_path / "logs/old/.hidden").mkdir(parents=True)
+    (tmp_path / "logs/old/.hidden/a.txt").write_text(LEAK)
+    (tmp_path / "logs/old/_SUCCESS").touch()
+    (tmp_path / "logs/old/loop").symlink_to(tmp_path / "logs")
+    packers = {"bz2": bz2, "xz": lzma, "zst": importlib.import_module(UNPACKERS[".zst"])}
+    for suffix, packer in packers.items():
+        content = packer.compress(lines("Hi").encode()) + packer.compress(lines(LEAK).encode())
+        (tmp_path / f"logs/a.jsonl.{suffix}").write_bytes(content)
+        (tmp_path / f"cut.txt.{suffix}").write_bytes(content[:-3])
+        with pytest.raises(InputError, match="cut short"):
+            scan(f"cut.txt.{suffix}")
+    frame = pd.DataFrame({"at": pd.to_datetime([1, 2], utc=True), "said": [["Hi"], [LEAK]]})
+    frame.to_parquet(tmp_path / "logs/old/b.parquet")
+    files = [*(f"logs/a.jsonl.{suffix}" for suffix in packers), "logs/old/b.parquet"]
+    assert places(scan("logs")[1]) == [(file, 2, "email") for file in files]
+    assert places(scan("logs/*/*.parquet")[1]) == [(files[-1], 2, "email")]
+
+
+def chat(asked, said):
+    return [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]
+
+
+def attributes(asked, said):
+    turns = [
+        json.dumps([{"role": m["role"], "parts": [{"type": "text", "content": m["content"]}]}])
+        for m in chat(asked, said)
+    ]
+    return {
+        "gen_ai.input.messages": turns[0],
+        "gen_ai.output.messages": turns[1],
+        "gen_ai.request.model": "m",
+    }
+
+
+def otlp(asked, said):
+    listed = [{"key": key, "value": {"stringValue": value}} for key, value in attributes(asked, said).items()]
+    return [{"resourceSpans": [{"scopeSpans": [{"spans": [{"spanId": "b7", "attributes": listed}]}]}]}]
+
+
+def batch(asked, said):
+    body = {
+        "id": "c",
+        "model": "m",
+        "choices": [{"index": 0, "message": chat(asked, said)[1], "finish_reason": "stop"}],
+    }
+    return [{"id": "b", "custom_id": asked, "response": {"status_code": 200, "body": body}, "error": None}]
+
+
+OTHER_SPAN = {"name": "GET /", "context": {"span_id": "b7"}, "attributes": {"http.route": "/"}}
+LOGS = {
+    "messages": lambda asked, said: [{"messages": chat(asked, said)}],
+    "a turn a row": lambda asked, said: [{"role": "system", "content": "Be brief."}, *chat(asked, said)],
+    "messages as the output": lambda asked, said: [{"output": {"messages": chat(asked, said)}}],
+    "sharegpt": lambda a, s: [
+        {"conversations": [{"from": "human", "value": a}, {"from": "gpt", "value": s}]}
+    ],
+    "the asker's role": lambda asked, said: [{"role": "user", "prompt": asked, "response": said}],
+    "spans": lambda *turns: [OTHER_SPAN, OTHER_SPAN, {**OTHER_SPAN, "attributes": attributes(*turns)}],
+    "older spans": lambda a, s: [
+        {"attributes": {"gen_ai.prompt.0.content": a, "gen_ai.completion.0.content": s}}
+    ],
+    "otlp": otlp,
+    "batch": batch,
+}
+
+
+@pytest.mark.parametrize("form", LOGS)
+def test_the_logs_that_people_have(form):
+    def codes(asked, said):
+        return [
+            scan("-", *only, input=lines(*LOGS[form](asked, said)))[0] for only in ([], ["--assistant-only"])
+        ]
+
+    assert codes("Hi", "Hello") == [0, 0]
+    assert codes(LEAK, "Hello") == [1, 0]
+    assert codes("Hi", LEAK) == [1, 1]
+    if form != "sharegpt":
+        assert codes("Hi", "") == [3, 3]
+
+
+@pytest.mark.parametrize("row", [{"said": LEAK}, OTHER_SPAN, {"messages": chat(LEAK, "")[:1]}])
+def test_without_an_assistants_turn_nothing_passes(row):
+    assert scan("-", "--assistant-only", input=lines(row))[0] == 3
+
+
+def test_a_field_reaches_into_otlp_attributes():
+    path = "resourceSpans.scopeSpans.spans.attributes.gen_ai.output.messages"
+    assert [scan("-", "--field", path, input=lines(*otlp(*t)))[0] for t in [(LEAK, "Hi"), ("Hi", LEAK)]] == [
+        0,
+        1,
+    ]
+
+
+def test_a_files_name_is_masked(tmp_path):
+    (tmp_path / "buyer@example.com.txt").write_text(LEAK)
+    (tmp_path / "buyer@example.org.parquet").write_text("Hi")
+    assert places(scan(".", "--sarif", "a.sarif")[1]) == [("[email] (file 1)", 1, "email")]
+    sarif = (tmp_path / "a.sarif").read_text()
+    assert "buyer" not in sarif and len(json.loads(sarif)["runs"][0]["results"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("case", "kind", "until", "code"),
+    [
+        ("a.txt", "email", "2999-01-01", 0),
+        ("a.txt:2", "email", "2999-01-01", 0),
+        ("a.txt:1", "email", "2999-01-01", 1),
+        ("a.txt", "phone", "2999-01-01", 1),
+        ("a.txt", "email", "2020-01-01", 1),
+    ],
+)
+def test_a_baseline_accepts_known_findings(tmp_path, case, kind, until, code):
+    (tmp_path / "a.txt").write_text(f"Hi\n{LEAK}\n")
+    (tmp_path / "known.yaml").write_text(
+        json.dumps([{"case": case, "kind": kind, "reason": "ours", "until": until}])
+    )
+    assert scan("a.txt", "--baseline", "known.yaml")[0] == code
+
+
+@pytest.mark.parametrize(("name", "ending"), [("a.jsonl", "\r\n"), ("a.jsonl", "\r"), ("a.jsonl.gz", "\n")])
+def test_parts_and_workers_change_nothing(tmp_path, monkeypatch, name, ending):
+    content = ("\ufeff" + lines(*[{"output": LEAK}, {"output": ""}, None, "Fine"] * 30) + "\n{").replace(
+        "\n", ending
+    )
+    (tmp_path / name).write_bytes((gzip.compress if name.endswith("gz") else bytes)(content.encode()))
     checks = [
         evaluator({"type": "personal_data_absent", "criterion": "a"}),
         evaluator({"type": "memorized_absent", "criterion": "b", "protected": ["Write to buyer"]}),
     ]
-    alone, spread = (scanning.scan([path], checks, jobs=jobs) for jobs in (1, 2))
-    assert (alone.outputs, alone.metrics) == (spread.outputs, spread.metrics)
-    assert (alone.metrics["b"].cases, alone.metrics["b"].failures, alone.metrics["b"].errors) == (90, 30, 30)
-    path.write_text(content + "{")
-    with pytest.raises(InputError, match="line 121: is not valid JSON"):
-        scanning.scan([path], checks, jobs=2)
-    (tmp_path / "a.gz").write_bytes(gzip.compress(content.encode())[:-4])
-    with pytest.raises(InputError, match="cut short"):
-        scanning.scan([tmp_path / "a.gz"], checks, jobs=2)
+    whole = scanning.scan([tmp_path / name], checks)
+    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", 100)
+    monkeypatch.setattr(scanning, "PARTS_BEFORE_WORKERS", 2)
+    spread = scanning.scan([tmp_path / name], checks, jobs=2 if ending == "\r\n" else 1)
+    assert (whole.outputs, whole.metrics) == (spread.outputs, spread.metrics)
+    assert (whole.metrics["b"].cases, whole.metrics["b"].failures, whole.metrics["b"].errors) == (91, 30, 31)
+    assert [finding.line for finding in spread.outputs.checks[0].findings] == list(range(1, 120, 4))

@@ -12,9 +12,9 @@ from tailgate.runtime.parallel import parallel_map
 
 
 @pytest.mark.filterwarnings("ignore:.* tasks (which|have)")
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_results_are_lazy_and_in_order(jobs):
-    results = parallel_map(lambda number: (number, os.getpid()), itertools.count(), jobs=jobs)
+@pytest.mark.parametrize(("jobs", "fork"), [(1, False), (2, False), (2, True)])
+def test_results_are_lazy_and_in_order(jobs, fork):
+    results = parallel_map(lambda number: (number, os.getpid()), itertools.count(), jobs=jobs, fork=fork)
     numbers, processes = zip(*itertools.islice(results, 20), strict=True)
     results.close()
     assert numbers == tuple(range(20))
@@ -47,9 +47,10 @@ def test_a_function_that_cannot_travel_is_a_clear_error():
         list(parallel_map(lambda _: lock.locked(), range(2), jobs=2))
 
 
-def test_a_dead_worker_is_a_clear_error():
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_dead_worker_is_a_clear_error(fork):
     with pytest.raises(InputError, match="a worker process died"):
-        list(parallel_map(lambda _: os.kill(os.getpid(), signal.SIGKILL), range(2), jobs=2))
+        list(parallel_map(lambda _: os.kill(os.getpid(), signal.SIGKILL), range(2), jobs=2, fork=fork))
 
 
 def test_progress_goes_to_a_terminal_on_standard_error_only(capsys, monkeypatch):
@@ -75,11 +76,12 @@ def test_bad_options_are_named(options, message, monkeypatch):
         list(parallel_map(abs, [1], **options))
 
 
-def test_workers_end_when_their_parent_is_killed():
-    script = """
+@pytest.mark.parametrize("fork", [False, True])
+def test_workers_end_when_their_parent_is_killed(fork):
+    script = f"""
 import os, time
 from tailgate.runtime.parallel import parallel_map
-for _ in parallel_map(time.sleep, [1, 60, 60], jobs=2):
+for _ in parallel_map(time.sleep, [1, 60, 60], jobs=2, fork={fork}):
     os.kill(os.getpid(), 9)
 """
     # `run` returns only once every process has closed the pipes.
