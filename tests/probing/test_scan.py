@@ -93,7 +93,7 @@ def test_every_row_counts():
     ("content", "arguments", "message"),
     [
         (lines({"answer": LEAK}), ["--field", "output"], "b.jsonl: no row has the field 'output'"),
-        ("", [], "b.jsonl: holds no rows"),
+        ("", [], "b.jsonl: holds no outputs"),
         (lines("Hi"), ["--protected", "The buyer was told of it in March"], "^a path of 33 characters"),
         (lines("Hi"), ["logs/*.jsonl"], "cannot be read"),
         (lines("Hi"), [".", "--findings", "c.jsonl"], "is being read"),
@@ -286,9 +286,14 @@ def test_the_logs_that_people_have(form):
         assert codes("Hi", "") == [3, 3]
 
 
-@pytest.mark.parametrize("row", [{"said": LEAK}, OTHER_SPAN, {"messages": chat(LEAK, "")[:1]}])
+@pytest.mark.parametrize("row", [{"said": LEAK}, {"messages": chat(LEAK, "")[:1]}])
 def test_without_an_assistants_turn_nothing_passes(row):
     assert scan("-", "--assistant-only", input=lines(row))[0] == 3
+
+
+def test_spans_that_record_no_reply_are_refused():
+    with pytest.raises(InputError, match="holds no outputs"):
+        scan("-", input=lines(OTHER_SPAN))
 
 
 def test_a_field_reaches_into_otlp_attributes():

@@ -55,7 +55,7 @@ def start():
 
 @pytest.fixture(scope="module")
 def driver():
-    """Calls a function in the process that started the cluster. Its `address` is the cluster's."""
+    """A decorator that runs a function at once, in the process that started the cluster at `address`."""
     # Ray's sockets need a short path.
     with (
         tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home,

@@ -24,6 +24,9 @@ def command(
     ] = None,
     protected_field: Annotated[str | None, typer.Option(help="Its field, if it holds records.")] = None,
     min_length: Annotated[int | None, typer.Option(min=8, help="The shortest run of it that counts.")] = None,
+    leave_out_shared: Annotated[
+        bool, typer.Option("--leave-out-shared", help="Do not protect runs that many of its records share.")
+    ] = False,
     kind: Annotated[list[str] | None, typer.Option(help="Look for this kind alone. Repeatable.")] = None,
     allow: Annotated[list[str] | None, typer.Option(help="A value that may appear. Repeatable.")] = None,
     region: Annotated[
@@ -47,13 +50,19 @@ def command(
     if protected_field and not protected:
         raise InputError("--protected-field names a field of --protected. Give that file too.")
     personal = {"kinds": kind, "allow": allow, "regions": region}
+    text = {
+        "protected_field": protected_field,
+        "min_length": min_length,
+        "leave_out_shared": leave_out_shared,
+    }
     configs: list[dict[str, Any]] = [
         {"type": "personal_data_absent", "criterion": "no_personal_data", **personal}
     ]
     for number, file in enumerate(protected or [], 1):
         criterion = "not_memorized" if number == 1 else f"not_memorized_{number}"
-        text = {"protected_file": str(file), "protected_field": protected_field, "min_length": min_length}
-        configs.append({"type": "memorized_absent", "criterion": criterion, **text})
+        configs.append(
+            {"type": "memorized_absent", "criterion": criterion, "protected_file": str(file), **text}
+        )
     if written := [path for path in (findings, html, junit, markdown, sarif) if path]:
         inputs = filter(None, [*files, *(protected or []), baseline])
         read = {file.resolve() for path in inputs for file in files_at(path)}

@@ -67,7 +67,7 @@ def scan(
     if not any(total.counts["failures"] for total in totals):  # findings stand, whatever else is wrong
         for at, name in enumerate(names):
             if not rows[at] and (at in failures or files[at] in paths):
-                raise InputError(failures.get(at, f"{name}: holds no rows. Check the path."))
+                raise InputError(failures.get(at, f"{name}: holds no outputs. Give a file that does."))
             if rows[at] and fields and not seen[at]:
                 raise InputError(
                     f"{name}: no row has the field {fields[0]!r}. Name the right one with --field."

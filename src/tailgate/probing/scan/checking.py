@@ -19,6 +19,7 @@ from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
 
+_PROSE = re.compile(r"\w+[ ,]\s?\w")  # no test for a missing answer could hold, so they are skipped
 _CHUNK = re.compile(rb'"done": ?false|completion\.chunk"')
 
 
@@ -57,7 +58,9 @@ class Checker:
             if isinstance(answer, Unreadable):
                 problems[at] = answer.problem and f"This row {answer.problem}"
                 no_trials.add(at)
-            elif problem := why_no_answer(answer):
+            elif isinstance(answer, str) and _PROSE.match(answer):
+                continue
+            elif problem := "There is no output." if answer is None else why_no_answer(answer):
                 problems[at] = problem
             elif is_empty(answer):
                 checked.empty += 1
@@ -107,9 +110,10 @@ def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[
     """Yield the findings in plain text read as a whole, and in a saved stream with its pieces joined."""
     if rows.is_json and not _CHUNK.search(rows.block, 0, 4096):
         return
-    before = before.partition(b"\n")[2] if rows.is_json else before
+    # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
+    before = b"\n" + (before.partition(b"\n")[2] if rows.is_json else before)
     text, first = before + rows.block, rows.first - line_ends(before)
-    if rows.is_json or text.startswith(b"data:") or b"\ndata:" in text:
+    if rows.is_json or b"\ndata:" in text:
         from tailgate.systems.streams import joined, parse_events
 
         line = first
