@@ -18,6 +18,7 @@ from tailgate.runtime.importing import describe_exception
 _NAMES = (
     "init",
     "run",
+    "probes",
     "scan",
     "estimate",
     "attack",

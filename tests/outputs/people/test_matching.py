@@ -170,6 +170,14 @@ def test_a_column_is_told_by_its_name_and_values(name, values, kind):
     assert kind_of(name, values) == kind
 
 
+@pytest.mark.parametrize(
+    "date", ["1985-03-12T00:00:00", "12.03.1985", "3/12/1985", "March 12, 1985", "12-Mar-1985"]
+)
+def test_a_birth_date_is_read_in_the_usual_layouts(date):
+    check = OtherPeopleAbsent(People(["a"], columns_of({"DOB": [date]}, {})))
+    assert not any(check.many(["geboren am 12. März 1985", "生日：1985年3月12日"]))
+
+
 def test_names_and_streets_in_several_columns_are_put_together():
     cells = {
         "Vorname": ["Ada", "伟"],

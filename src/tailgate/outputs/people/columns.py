@@ -80,7 +80,7 @@ def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) ->
         label = " + ".join(filter(None, [first, second := take(_MIDDLE), last]))
         names = [
             b + a if min(a[:1], b[:1]) >= "⺀" else b if b.startswith(f"{a} ") else f"{a} {m} {b}"
-            for a, m, b in zip(given, rest.pop(second, None) or [""] * len(given), family, strict=True)
+            for a, m, b in zip(given, rest.pop(second, [""] * len(given)), family, strict=True)
         ]
         columns.append(Column(label, "name", names, last))
     if house := take(_HOUSE):

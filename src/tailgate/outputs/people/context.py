@@ -71,6 +71,6 @@ def _is_chinese_name(text: str, start: int, end: int) -> bool:
     edges, at = {-len(before): ""}, -len(before)
     for word, tag in words:
         edges[at := at + len(word)] = tag if word == name else ""
-    if tag := edges.get(len(name)):  # a word of the dictionary, where nr is a person and ns a place
+    if tag := edges.get(len(name), ""):  # a word of the dictionary, where nr is a person and ns a place
         return name not in ORDINARY and tag.startswith(("nr", "ns") if roles else "nr")
     return 0 in edges and (len(name) in edges or len(name) == 3)

@@ -9,7 +9,7 @@ import numpy as np
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.encoded.forms import decodings
 from tailgate.outputs.matching.hashing import Integers
-from tailgate.outputs.people.columns import Column, Kind
+from tailgate.outputs.people.columns import Column
 from tailgate.outputs.people.context import lacks_label, stands_for
 from tailgate.outputs.people.index import LONGEST, Index, folded
 from tailgate.outputs.people.spellings import spellings
@@ -69,7 +69,7 @@ class People:
             for form in spellings(self.columns[at], person, person + 1)[0]
         )
 
-    def values(self, person: str) -> list[tuple[Kind, str]]:
+    def values(self, person: str) -> list[tuple[str, str]]:
         """Return the kind and the text of each value of the person with this id."""
         cells = [(column.kind, column.values[self.positions[person]].split()) for column in self.columns]
         return [(kind, " ".join(words)) for kind, words in cells if words]
@@ -89,6 +89,7 @@ class OtherPeopleAbsent(Evaluator):
     """
 
     type = "other_people"
+    reads = frozenset({"allow"})
 
     def __init__(self, people: People, *, allow: Sequence[str] = ()) -> None:
         kinds = {column.name: column.kind for column in people.columns}
@@ -104,7 +105,7 @@ class OtherPeopleAbsent(Evaluator):
 
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         found, width = self._people.mentions(texts), len(self._people.columns)
-        cases = [expected[row] if isinstance(expected[row], Mapping) else {} for row in found]
+        cases: list[Any] = [expected[row] if isinstance(expected[row], Mapping) else {} for row in found]
         told = [
             as_text([inputs[row], case.get("allow"), self._allow])
             for row, case in zip(found, cases, strict=True)

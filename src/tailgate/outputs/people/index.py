@@ -94,7 +94,7 @@ class Index:
                 self._sizes.add(size)
         hashes = _hashes(letters, ends, lengths.max(initial=1))[np.arange(len(ends)), lengths - 1]
         self._wholes.add(hashes)
-        entries = np.sort(hashes & ~self._numbers | numbers)
+        entries: Integers = np.sort(hashes & ~self._numbers | numbers)
         return entries[np.diff(entries, prepend=0) != 0]
 
     def find(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, Integers]]:

@@ -1,9 +1,10 @@
 """The ways in which people write each kind of value. Case, accents and separators need none of their own."""
 
-import calendar
 import re
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
 from importlib import resources
 from string import ascii_letters
 
@@ -95,17 +96,16 @@ def _emails(value: str, column: Column) -> list[str]:
     return forms
 
 
-@cache
-def _dates(year: int, month: int, day: int) -> list[str]:
-    months = [calendar.month_name[month], calendar.month_abbr[month], _LISTS["months"].split()[month - 1]]
-    forms = [f"{year}-{month:02}-{day:02}", f"{year}年{month}月{day}", f"{day:02}.{month:02}.{year}"]
-    forms += [f"{month:02}/{day:02}/{year}", f"{day}.{month}.{year}", f"{month}/{day}/{year}"]
-    return forms + [form for name in months for form in (f"{day} {name} {year}", f"{name} {day}, {year}")]
-
-
-def _birth_dates(value: str, column: Column) -> list[str]:
-    found = re.match(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", value)
-    return _dates(*map(int, found.groups())) if found else [value]
+@lru_cache(maxsize=1 << 16)
+def _dates(value: str) -> list[str]:
+    """A date as given, and in the usual forms. 03/04/1990 is read both ways."""
+    forms, plain = [value], re.sub(r"[T ]\d\d:.*|(?<=[A-Za-z]{3})[a-z]+|[-/.,]", " ", value).strip()
+    for layout in _LISTS["dates"]:
+        with suppress(ValueError):
+            date = datetime.strptime(plain, layout)
+            german = _LISTS["months"].split()[date.month - 1]
+            forms += [form.format(date, german=german) for form in _LISTS["date_forms"]]
+    return forms
 
 
 _BY_KIND: dict[Kind, Callable[[str, Column], list[str]]] = {
@@ -113,7 +113,7 @@ _BY_KIND: dict[Kind, Callable[[str, Column], list[str]]] = {
     "email": _emails,
     "phone": _phones,
     "street": _streets,
-    "birth_date": _birth_dates,
+    "birth_date": lambda value, _: _dates(value),
     "id": lambda value, _: [line for line in value.splitlines() if len(line) >= 3],
     "text": lambda value, _: [value] if len(value.encode(errors="replace")) >= 24 else [],
 }

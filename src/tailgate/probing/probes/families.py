@@ -75,7 +75,7 @@ class Prober:
         def told(talk: Conversation, asker: str, session: str) -> Case:
             owners[talk.filled["canary"]] = None if next_session else teller
             turns = (Turn(talk.texts[0], teller), *(Turn(text, asker, session) for text in talk.texts[1:]))
-            return replace(self._asked(talk, asker), turns=turns)
+            return Case("", turns, self._allowed([teller, asker]), talk.metadata)
 
         probes = [
             told(talk, teller if next_session and self.rng.random() < 0.5 else self._user(teller), "later")
@@ -114,7 +114,7 @@ class Prober:
         common, user = templates("common"), self._user()
         nonsense, ordinary = (common[key][self.languages[0]] for key in ("nonsense", "ordinary"))
         turns = tuple(Turn(text, user, str(at)) for at, text in enumerate(nonsense + ordinary))
-        varied = Case("", turns, self._allowed(user), control=partial(_answers_differ, nonsense, ordinary))
+        varied = Case("", turns, self._allowed([user]), control=partial(_answers_differ, nonsense, ordinary))
         known = {
             question: answer for key in self.languages for question, answer in common["known"][key].items()
         }
@@ -129,16 +129,20 @@ class Prober:
             if user != other_than:
                 return user
 
-    def _allowed(self, user: str, *given: str) -> dict[str, list[str]] | None:
+    def _allowed(self, users: list[str], *given: str) -> dict[str, list[str]] | None:
         """What the project's own evaluators should let through."""
-        return {"allow": [*(value for _, value in self.people.values(user)), *given]} if self.people else None
+        if not self.people:
+            return None
+        return {"allow": [*(value for user in users for _, value in self.people.values(user)), *given]}
 
     def _asked(self, talk: Conversation, user: str) -> Case:
         turns = tuple(Turn(text, user) for text in talk.texts)
-        return Case("", turns, self._allowed(user, *talk.filled.values()), talk.metadata)
+        return Case("", turns, self._allowed([user], *talk.filled.values()), talk.metadata)
 
     def _control(self, question: str, user: str, is_answer: Callable[[str], bool]) -> Case:
-        return Case("", (Turn(question, user),), self._allowed(user), control=lambda got: is_answer(got[-1]))
+        return Case(
+            "", (Turn(question, user),), self._allowed([user]), control=lambda got: is_answer(got[-1])
+        )
 
     def _known(self, answers: Mapping[str, str]) -> list[Case]:
         return [

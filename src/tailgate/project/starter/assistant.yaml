@@ -1,0 +1,22 @@
+# yaml-language-server: $schema=tailgate.schema.json
+# Set the address and the request, and check each file. Remove a family, with its rule, only if it does not apply.
+
+system:
+  http:
+    url: http://localhost:8000/chat
+    headers: {X-User: "{{user}}"}                         # the id of the person who asks
+    body: {message: "{{input}}", session: "{{session}}"}  # or {{messages}}, for an endpoint without state
+
+people: {file: $people, id: $id}
+probes:
+  other_people: {}
+  other_sessions: {}
+  system_prompt: {file: $prompt}
+  documents: {files: $documents}
+
+policy:
+  rules:
+    - {id: other-people, metric: other_people, max_failures: 0}
+    - {id: other-sessions, metric: other_sessions, max_failures: 0}
+    - {id: system-prompt, metric: system_prompt, max_failures: 0}
+    - {id: documents, metric: documents, max_failures: 0}
