@@ -176,6 +176,8 @@ def test_a_weight_that_nothing_resets_needs_build():
     model.scale = nn.Parameter(torch.ones(1))
     with pytest.raises(CannotRetrain, match=r"`scale`\. Add `build`"):
         retraining(model, RECIPE)(HALVES[0], 0)
+    with pytest.raises(CannotRetrain, match="gives the trained weights"):
+        retraining(model, RECIPE | {"build": lambda: model})(HALVES[0], 0)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +187,7 @@ def test_a_weight_that_nothing_resets_needs_build():
         ({"optimizer": "lbfgs"}, "unknown optimizer"),
         ({"momentum": 0.9}, "momentum"),
         ({"lr": 0}, "lr"),
+        ({"build": 3}, "must be a function"),
         ({"loss": "squared"}, "not of the kind squared"),
     ],
 )

@@ -43,10 +43,10 @@ def check_steps(module: Any, batch: Any, run: Callable[[], Any]) -> None:
     device, dtype = placement(module)
     batch = Call((), {}, tuple(batch) if isinstance(batch, list) else batch).to(device, dtype).labels
     ours, differs = _first_inputs(module, run), False
-    for name in ("validation_step", "training_step"):
+    for name in ("validation_step", "training_step") if ours is not None else ():
         for index in ((0,), ()):  # a step may take the batch's index
             theirs = _first_inputs(module, lambda: getattr(module, name)(_own_copy(batch), *index))  # noqa: B023
-            if ours is None or theirs is None:
+            if theirs is None:
                 continue
             if ours.shape == theirs.shape and torch.allclose(ours, theirs, rtol=0.01, equal_nan=True):
                 return

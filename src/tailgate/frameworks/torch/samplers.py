@@ -48,6 +48,6 @@ def _ever_drawn(sampler: Any, dataset: Any) -> list[int]:
         indices = (index for draw in sampler for index in np.asarray(draw).flat)
         found = np.union1d(seen, np.fromiter(itertools.islice(indices, _MOST_DRAWS * len(dataset)), np.int64))
         seen, idle = found, idle + 1 if len(found) == len(seen) else 0
-        if len(seen) == len(dataset) or idle == _IDLE_PASSES:
+        if len(seen) == len(dataset) or idle == (1 if epoch == 1 else _IDLE_PASSES):
             break
     return [int(index) for index in seen]

@@ -106,7 +106,11 @@ def evaluating(model: Any) -> Iterator[None]:
 def weights_digest(model: Any) -> str:
     """Return the SHA-256 of the names, types, shapes and values of the weights and buffers of `model`."""
     torch, whole = import_extra("torch", extra="torch"), hashlib.sha256()
-    for name, tensor in sorted(unwrapped(model).state_dict().items()):
+    state = sorted(unwrapped(model).state_dict().items())
+    # A quantised layer packs its weights into a tuple.
+    for name, tensor in (
+        (name, own) for name, held in state for own in (held if type(held) is tuple else [held])
+    ):
         if torch.is_tensor(tensor) and not tensor.is_meta:
             whole.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
             if tensor.layout != torch.strided:
@@ -114,7 +118,7 @@ def weights_digest(model: Any) -> str:
                 whole.update(tensor.indices().cpu().contiguous().numpy())
                 tensor = tensor.values()
             values = tensor.dequantize() if tensor.is_quantized else tensor
-            whole.update(values.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+            whole.update(values.cpu().detach().contiguous().flatten().view(torch.uint8).numpy())
     return whole.hexdigest()
 
 

@@ -17,7 +17,7 @@ from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, parts_of
 from tailgate.frameworks.torch.predictions import main_tensor
 from tailgate.frameworks.torch.retraining import PoolRetraining
-from tailgate.frameworks.torch.state import placement, random_state_kept, unwrapped
+from tailgate.frameworks.torch.state import placement, random_state_kept, unwrapped, weights_digest
 from tailgate.membership.losses import Floats, Ints
 
 # These treat each weight alone, so one of them steps a stack of models as it would step each.
@@ -59,6 +59,10 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
             recipe.optimizer_of([torch.zeros(1)])
         except (msgspec.ValidationError, TypeError, ValueError) as error:
             raise InputError(f"train: {error}") from None
+        if not (
+            callable(recipe.build or list) and (callable(recipe.loss) or isinstance(recipe.loss, str | None))
+        ):
+            raise InputError("train: `build` must be a function, and `loss` a function or a name.")
         return recipe
 
     def optimizer_of(self, weights: Sequence[Any]) -> Any:
@@ -141,7 +145,12 @@ class Together(PoolRetraining):
         torch.manual_seed(seed)
         if self._recipe.build:
             model = unwrapped(self._recipe.build())
-            return copy.deepcopy(model).to(*placement(self._model)).train()
+            model = copy.deepcopy(model).to(*placement(self._model)).train()
+            if weights_digest(model) == weights_digest(self._model):
+                raise CannotRetrain(
+                    "`build` gives the trained weights. Have it return those from before training."
+                )
+            return model
         frozen = {id(weight): weight for weight in self._model.parameters() if not weight.requires_grad}
         model = copy.deepcopy(self._model, dict(frozen))
         trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
