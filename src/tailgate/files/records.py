@@ -102,6 +102,8 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def _within_depth(value: Any) -> Any:
+    if isinstance(value, dict) and {dict, list}.isdisjoint(map(type, value.values())):
+        return value
     level = [value]
     for _ in range(MOST_DEPTH + 1):
         level = [

@@ -1,7 +1,7 @@
 """Checking one part of a file. This is what a worker does."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,10 +16,9 @@ from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.text.answers import is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
-from tailgate.probing.scan.parts import Part, Span
+from tailgate.probing.scan.parts import OVERLAP_BYTES, Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
 
-_PROSE = re.compile(r"\w+[ ,]\s?\w")  # no test for a missing answer could hold, so they are skipped
 _CHUNK = re.compile(rb'"done": ?false|completion\.chunk"')
 
 
@@ -58,9 +57,11 @@ class Checker:
             if isinstance(answer, Unreadable):
                 problems[at] = answer.problem and f"This row {answer.problem}"
                 no_trials.add(at)
-            elif isinstance(answer, str) and _PROSE.match(answer):
-                continue
-            elif problem := "There is no output." if answer is None else why_no_answer(answer):
+            elif answer is None:
+                problems[at] = "There is no output."
+            elif (not isinstance(answer, str) or answer.startswith("{")) and (
+                problem := why_no_answer(answer)
+            ):
                 problems[at] = problem
             elif is_empty(answer):
                 checked.empty += 1
@@ -107,27 +108,37 @@ class Checker:
 
 
 def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
-    """Yield the findings in plain text read as a whole, and in a saved stream with its pieces joined."""
-    if rows.is_json and not _CHUNK.search(rows.block, 0, 4096):
-        return
-    # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
-    before = b"\n" + (before.partition(b"\n")[2] if rows.is_json else before)
-    text, first = before + rows.block, rows.first - line_ends(before)
-    if rows.is_json or b"\ndata:" in text:
+    """Yield the findings in a saved stream with its pieces joined, and in plain text read as running text."""
+    if _CHUNK.search(rows.block, 0, 4096) if rows.is_json else b"\ndata:" in rows.block:
         from tailgate.systems.streams import joined, parse_events
 
-        line = first
-        for stream in re.split(rb'(?:\[DONE\]|"done": ?true.*)\r?\n', text):
+        whole = before.partition(b"\n")[2]
+        line = rows.first - line_ends(whole)
+        for stream in re.split(rb'(?:\[DONE\]|"done": ?true.*)\r?\n', whole + rows.block):
             for found in evaluator(joined(parse_events(stream)[0])).findings:
                 yield max(line, rows.first), found
             line += line_ends(stream) + 1
     if not rows.is_json:
-        lines = [line.decode(errors="replace") for line in text.splitlines(keepends=True)]
-        starts = list(accumulate(map(len, lines), initial=0))
-        for found in evaluator("".join(lines)).findings:
-            at = bisect_right(starts, found.start) - 1
-            if found.end > starts[rows.first - first]:
-                yield first + at, replace(found, start=found.start - starts[at], end=found.end - starts[at])
+        yield from _in_running_text(evaluator, rows, before)
+
+
+def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
+    lines = [line.decode(errors="replace") for line in (before + rows.block).splitlines(keepends=True)]
+    starts, own = list(accumulate(map(len, lines), initial=0)), line_ends(before)
+    # A personal value is short, and short texts are checked for one several times faster.
+    size, overlap = (
+        (1000, 200) if evaluator.type == "personal_data_absent" else (starts[-1] + 1, OVERLAP_BYTES)
+    )
+    edges = sorted({bisect_left(starts, at) for at in range(starts[own], starts[-1], size)} | {len(lines)})
+    tops = [max(0, bisect_right(starts, starts[edge] - overlap) - 1) for edge in edges[:-1]]
+    # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
+    texts = ["\n" + "".join(lines[top:end]) for top, end in zip(tops, edges[1:], strict=True)]
+    for top, edge, verdict in zip(tops, edges, evaluator.many(texts), strict=False):
+        for found in verdict.findings:
+            start, end = starts[top] + max(0, found.start - 1), starts[top] + found.end - 1
+            at = bisect_right(starts, start) - 1
+            if end > starts[edge]:
+                yield rows.first - own + at, replace(found, start=start - starts[at], end=end - starts[at])
 
 
 def _add_passages(
