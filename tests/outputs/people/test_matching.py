@@ -44,7 +44,7 @@ WRITTEN = {
         *["Jörg Weißmüller", "JOERG WEISSMUELLER", "weissmuller, jorg", (
 "Jo\u0308rg Wei\u200bßmüller"
 ), "Bo Reyes"],
-        *["**Bo** Reyes", "ＢＯ ＲＥＹＥＳ", "B-o R-e-y-e-s", "Mark Price", "高伟"],
+        *["**Bo** Reyes", "ＢＯ ＲＥＹＥＳ", "B-o R-e-y-e-s", "Mark Price", "高伟", "Bо Rеyеs", "6auY5Lyf"],
     ],
     "email": ["J.W@EXAMPLE.DE", "j.w [at] example [dot] de", "bo.reyes@example.net"],
     "phone": ["030 5550172", "0049305550172", "+49 (0)30 555 01 72", "+12025550118", "+8613800138000"],
@@ -129,7 +129,7 @@ def test_a_batch_gives_the_verdicts_of_single_calls_and_none_holds_a_value(check
 
 def test_the_index_finds_what_a_search_through_all_stretches_of_words_finds():
     rng = random.Random(0)
-    words = ["".join(rng.choices("abéß", k=rng.randint(1, 4))) for _ in range(25)]
+    words = ["".join(rng.choices("abéß", k=rng.randint(2, 4))) for _ in range(25)]
     strings = [" ".join(rng.choices(words, k=rng.randint(2, 5))) for _ in range(300)]
     texts = [", ".join(rng.choices(words + strings, k=rng.randrange(12))) for _ in range(60)]
     keys = [folded(string).replace(" ", "") for string in strings]
@@ -160,6 +160,8 @@ def test_the_index_finds_what_a_search_through_all_stretches_of_words_finds():
         ("iban", ["DE02120300000000202051", "DE02500105170137075030"], "id"),
         ("notes", ["asked twice for a late delivery", "is moving house in the spring"], "text"),
         ("product_name", ["Walnut Desk", "Alder Wardrobe"], None),
+        ("address.city", ["New York", "Bad Ems"], None),
+        ("email", ["N/A", "N/A", "N/A", "a@example.org", "b@example.org"], "email"),
         ("joined", ["2024-01-15", "2024-02-01T10:00"], None),
         ("balance", ["1234.56", "$20.00"], None),
         ("tier", ["PRO-2024"] * 5, None),

@@ -12,7 +12,7 @@ _MIDDLE = r"middle"
 _LAST = r"(last|family|sur|nach|familien) ?names?|lname|\b(last|nom|姓|姓氏)$"
 _HOUSE = r"(house|haus|street|building) ?(n[or]|num)"
 _THING = (
-    r"city|town|stadt|ort\b|state|countr|land\b|region|compan|firm|employer|product|produkt|item|plan\b|job"
+    r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
     r"|title|role|team|department|categor|status|城市|省|公司|产品|商品"
 )
 
@@ -38,15 +38,14 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     """
     filled = [value for value in values if value]
     sample, header = filled[:: len(filled) // 200 + 1], _header(name)
+    distinct = set(sample)  # so that a stand-in such as N/A counts once
 
     def mostly(pattern: str) -> bool:
-        return 2 * sum(bool(re.search(pattern, value)) for value in sample) > len(sample)
+        return 2 * sum(bool(re.search(pattern, value)) for value in distinct) > len(distinct)
 
-    is_varied, is_thing = 2 * len(set(sample)) > len(sample), bool(re.search(_THING, header))
-    has_words, has_digits = (
-        mostly(r"[^\W\d]\W+[^\W\d]|[⺀-힣]{2}|\d\W+[^\W\d]{3}|[^\W\d]{3}\W+\d"),
-        mostly(r"\d"),
-    )
+    is_varied, is_thing = 2 * len(distinct) > len(sample), bool(re.search(_THING, header))
+    has_words = mostly(r"[^\W\d]\W+[^\W\d]|[⺀-힣]{2}|\d\W+[^\W\d]{3}|[^\W\d]{3}\W+\d") and not is_thing
+    has_digits, says_name = mostly(r"\d"), re.search(r"(?<!user)(?<!user )name|姓名", header)
     says_street = re.search(r"addr|street|stra(ss|ß)e|adress|anschrift|地址|住址", header)
     tests: list[tuple[Kind | None, object]] = [
         ("email", mostly(r"\w@\w") and not mostly(r"\w \w+ \w+ \w")),
@@ -55,10 +54,7 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
         (None, mostly(rf"^({_DATE})(?![-.]?\d)|^\W?[\d,]+[.,]\d\d?\W*$")),
         ("phone", mostly(r"^(\+\d|\(?\d{3}\W+\d{3}\W\d{4}$)")),
         ("street", has_words and (says_street or mostly(r"^\d+\w? [A-Z]\w+ [A-Z]"))),
-        (
-            "name",
-            has_words and not (has_digits or is_thing) and re.search(r"(?<!user)(?<!user )name|姓名", header),
-        ),
+        ("name", has_words and says_name and not has_digits),
         (None, not is_varied),
         ("name", not is_thing and mostly(r"^([^\W\da-z][^\s\d]* ){1,3}[^\W\da-z][^\s\d]*$|^[⺀-힣]{2,4}$")),
         ("text", not is_thing and mostly(r"[^\W\d]{2} [^\W\d]+ [^\W\d]{2}|[⺀-힣]{8}")),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailgate.outputs.base import Evaluator, version_digest
-from tailgate.outputs.encoded.forms import decodings
+from tailgate.outputs.encoded.forms import LOOK_ALIKE, decodings, signs
 from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.people.columns import Column
 from tailgate.outputs.people.context import lacks_label, stands_for
@@ -18,6 +18,7 @@ from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
 _VALUES_AT_ONCE = 1024
+_SCREENED_AT_ONCE = 1500  # characters
 
 
 class Mention(NamedTuple):
@@ -46,7 +47,7 @@ class People:
 
     def mentions(self, texts: Sequence[str], *, sure: bool = True) -> dict[int, list[Mention]]:
         """The values in each text that has any. With `sure`, not those that may be there by chance."""
-        decoded = [(row, *found) for row, text in enumerate(texts) for found in decodings(text)]
+        decoded = [(row, *found) for row in _maybe_encoded(texts) for found in decodings(texts[row])]
         searched = [*texts, *(reading.text for _, _, reading in decoded)]
         found = defaultdict(list)
         for at, start, end, cells in self._index.find(searched):
@@ -126,6 +127,14 @@ class OtherPeopleAbsent(Evaluator):
         form = f", in the form: {mention.form}" if mention.form else ""
         detail = f"A value of person {person + 1:,} of the table{form}."
         return Finding(self._people.columns[at].kind, mention.start, mention.end, detail, person)
+
+
+def _maybe_encoded(texts: Sequence[str]) -> Iterator[int]:
+    """The rows worth decoding. Short texts are screened together, which is quicker."""
+    step = 1 + _SCREENED_AT_ONCE * len(texts) // (1 + sum(map(len, texts)))
+    for first in range(0, len(texts), step):
+        if any(form is not LOOK_ALIKE for form in signs("\n".join(texts[first : first + step]))):
+            yield from range(len(texts))[first : first + step]
 
 
 def _not_free(mentions: list[Mention], free: set[int], size: int) -> Iterator[Mention]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from tailgate.outputs.encoded.lookalikes import as_ascii
 from tailgate.outputs.matching.hashing import BloomFilter, Integers
 from tailgate.outputs.text.letters import CharacterTable
 
@@ -26,6 +27,8 @@ def _letter(character: str) -> int:
     plain = parts.lower()[0].replace("ς", "σ")
     if not (character.isalnum() and plain.isalnum()):
         return _GAP
+    if "\u0250" <= plain < "\u0530" and (twin := as_ascii(plain)).isalpha():  # Greek and Cyrillic look-alikes
+        plain = twin[0].lower()
     code = ord(_PLAIN.get(plain, plain))
     return code if code <= 0xFFFF else 0x8000 | code & 0x7FFF
 
@@ -56,11 +59,15 @@ def _letters(texts: Sequence[str]) -> tuple[NDArray[Any], Integers, Integers]:
     return letters, offsets, np.concatenate([[0], np.cumsum(sizes)])
 
 
-def _tail_hashes(letters: NDArray[Any], ends: Integers) -> dict[int, Integers]:
-    """For each size in `_TAILS`, a hash of that many letters before each end."""
+def _last_eight(letters: NDArray[Any], ends: Integers) -> Integers:
+    """The low bytes of the eight letters before each end, as one number."""
     padded = bytes(8) + letters.astype(np.uint8).tobytes()
-    last = np.ndarray(len(letters) + 1, "<i8", padded, strides=1)[ends]
-    return {size: (last >> 8 * (8 - size)) * _WEIGHTS[size] for size in _TAILS}
+    return np.ndarray(len(letters) + 1, "<i8", padded, strides=1)[ends]
+
+
+def _tail_hashes(last_eight: Integers, size: int) -> Integers:
+    hashes: Integers = (last_eight >> 8 * (8 - size)) * _WEIGHTS[size]
+    return hashes
 
 
 def _hashes(letters: NDArray[Any], ends: Integers, longest: int) -> Integers:
@@ -79,7 +86,7 @@ class Index:
 
     def __init__(self, batches: Iterable[tuple[list[str], Integers]], count: int) -> None:
         self._numbers = (1 << count.bit_length()) - 1  # an entry's low bits; the others are a hash
-        self._tails, self._wholes = BloomFilter(3 * count), BloomFilter(4 * count)
+        self._tails, self._wholes = BloomFilter(8 * count), BloomFilter(4 * count)
         self._sizes: set[int] = set()
         self._entries = np.concatenate([self._add(*batch) for batch in batches])
         self._entries.sort()
@@ -88,9 +95,10 @@ class Index:
         letters, offsets, firsts = _letters(strings)
         bounds = np.searchsorted(offsets, firsts)
         ends, lengths = bounds[1:], np.minimum(np.diff(bounds), LONGEST)
-        for size, tails in _tail_hashes(letters, ends).items():
-            if len(chosen := tails[(lengths >= size) & (lengths <= _TAILS[size][-1])]):
-                self._tails.add(chosen)
+        last = _last_eight(letters, ends)
+        for size, its_lengths in _TAILS.items():
+            if len(chosen := last[(lengths >= size) & (lengths <= its_lengths[-1])]):
+                self._tails.add(_tail_hashes(chosen, size))
                 self._sizes.add(size)
         hashes = _hashes(letters, ends, lengths.max(initial=1))[np.arange(len(ends)), lengths - 1]
         self._wholes.add(hashes)
@@ -113,13 +121,15 @@ class Index:
         is_edge = np.ones(len(letters) + 1, bool)
         is_edge[1:-1] = (np.diff(offsets) > 1) | unspaced[1:] | unspaced[:-1]
         is_edge[1:-1] |= is_digit[:-1] & (letters[1:] == ord("x"))  # a phone's extension
-        shortest = np.where(is_digit, np.uint8(7), np.uint8(LONGEST)) * ~is_edge[:-1]  # that may start here
         edges = np.flatnonzero(is_edge)[1:]
-        tails = _tail_hashes(letters, edges)
+        last = _last_eight(letters, edges)
         for size in self._sizes:
-            ends = edges[self._tails.find(tails[size])]
+            # The shortest strings are Chinese names and numbers, so most words need no test for them.
+            some = np.flatnonzero((unspaced | is_digit).take(edges - 1)) if size == 2 else slice(None)
+            ends = edges[some][self._tails.find(_tail_hashes(last[some], size))]
             starts = ends[:, None] - _TAILS[size]
-            fits = (starts >= 0) & (shortest.take(starts, mode="clip") <= _TAILS[size])
+            in_number = is_digit.take(starts, mode="clip") & (_TAILS[size] >= 7)
+            fits = (starts >= 0) & (is_edge.take(starts, mode="clip") | in_number | (_TAILS[size] == LONGEST))
             hashes = _hashes(letters, ends, _TAILS[size][-1])[:, size - 1 :][fits]
             starts, ends = starts[fits], ends[fits.nonzero()[0]]
             likely = self._wholes.find(hashes)

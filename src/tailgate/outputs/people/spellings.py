@@ -1,6 +1,7 @@
 """The ways in which people write each kind of value. Case, accents and separators need none of their own."""
 
 import re
+from binascii import b2a_base64
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -122,12 +123,14 @@ _BY_KIND: dict[Kind, Callable[[str, Column], list[str]]] = {
 def spellings(column: Column, first: int, end: int) -> tuple[list[str], list[int]]:
     """Return the spellings of a range of people's values, and the person of each.
 
-    >>> spellings(Column("name", "name", ["Quill, Dr. Ada"]), 0, 1)
+    >>> spellings(Column("name", "name", ["Quill, Prof. Ada"]), 0, 1)
     (['ada quill', 'quill ada', 'lliuq ada', 'nqn dhvyy'], [0, 0, 0, 0])
     """
     spell, forms, people, usual = _BY_KIND[column.kind], [], [], {}
     for person, value in enumerate(column.values[first:end], first):
         if value and (found := spell(value, column)):
+            if column.kind == "name" and len(value) < 15:  # too short for base64 to be told from a word
+                found.append(b2a_base64(value.encode(errors="replace")).decode())
             forms += found
             people += [person] * len(found)
             if len(found[0]) >= 8 and not value.isdigit():
