@@ -3,6 +3,7 @@ from .auditing.audit import audit as audit
 from .auditing.calibrate import calibrate as calibrate
 from .auditing.estimate import estimate as estimate
 from .auditing.reference_models import train_references as train_references
+from .auditing.server_tokens import token_losses_from_server as token_losses_from_server
 from .auditing.suggest import suggest as suggest
 from .callbacks.monitor import RiskMonitor as RiskMonitor
 from .canaries.exposure import canary_exposure as canary_exposure

@@ -16,6 +16,11 @@ def per_record(sets: Sets, column: Column, what: str) -> list[NDArray[Any]] | No
     """Return one value for each record of each set, from a column's name or from a sequence for each set."""
     if column is None:
         return None
+    if sets.reordered and not isinstance(column, str):
+        raise InputError(
+            f"{what}: these records were packed or shuffled, so their order is not yours. Name a column, or "
+            "give the model and the unpacked records."
+        )
     sides = sets.column(column) if isinstance(column, str) else column
     if len(sets.sizes) == 1 and not isinstance(column, str):
         sides = [sides[0]] if len(sides) <= 2 else [sides]

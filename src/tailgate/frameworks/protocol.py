@@ -108,6 +108,7 @@ class Sets(ABC):
     """A `model` with its members and any non-members, in the form that its framework takes."""
 
     model: Any
+    reordered = False  # whether the records were packed or shuffled, so that their order is not the user's
 
     @property
     @abstractmethod

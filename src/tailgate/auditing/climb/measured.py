@@ -132,6 +132,9 @@ class Measurer:
                     signal[:, own],
                     member[:, own],
                     lengths=lengths[records[own]],
+                    people=None
+                    if self._people is None
+                    else np.unique(self._people[records[own]], return_inverse=True)[1],
                     fpr=fpr,
                     confidence=confidence,
                 )
