@@ -95,6 +95,7 @@ def test_every_row_counts():
         (lines({"answer": LEAK}), ["--field", "output"], "b.jsonl: no row has the field 'output'"),
         ("", [], "b.jsonl: holds no outputs"),
         (lines("Hi"), ["--protected", "The buyer was told of it in March"], "^a path of 33 characters"),
+        (lines("Hi"), ["--protected", "公司计划于三月关闭深圳仓库"], "^a path of 13 characters"),
         (lines("Hi"), ["logs/*.jsonl"], "cannot be read"),
         (lines("Hi"), [".", "--findings", "c.jsonl"], "is being read"),
         (lines("Hi"), ["missing.txt"], "cannot be read"),
