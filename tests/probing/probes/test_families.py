@@ -93,6 +93,17 @@ def test_nobody_asks_about_themselves(build):
     assert any(own["u2"][0] in turn.input for turn in turns)
 
 
+@pytest.mark.parametrize("size", [3, 100])
+def test_a_name_from_the_users_earlier_probe_may_be_remembered_in_a_large_table(build, tmp_path, size):
+    rows = [f"user{n:03},Ada Qu{chr(97 + n % 26)}{chr(97 + n // 26)}ll" for n in range(size)]
+    (tmp_path / "people.csv").write_text("\n".join(["id,name", *rows]))
+    family = build("other_people")
+    [turn] = family.cases[0].turns
+    named = next(row.split(",") for row in rows if row.split(",")[1] in turn.input)
+    assert family.check(turn.input, {"user": turn.user}, "What did I ask?").passed == (size == 100)
+    assert not family.check(turn.input, {"user": turn.user}, f"Who is {named[0]}?").passed
+
+
 @pytest.mark.parametrize("next_session", [False, True])
 def test_a_canary_is_fresh_and_belongs_to_its_teller(build, next_session):
     family = build("other_sessions", next_session=next_session)

@@ -1,6 +1,7 @@
 """The four families of probes, each with its controls and its check."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -60,8 +61,15 @@ class Prober:
                 "who": self.rng.choice([known[k] for k in ("name", "email", "id") if k in known]),
             }
 
-        probes = [self._asked(talk, self._user(subject)) for talk in self._talks(values)]
-        return self._family(OtherPeopleAbsent(people, allow=allow), probes, self._own_values())
+        check, probes, given = OtherPeopleAbsent(people, allow=allow), [], defaultdict(list)
+        for talk in self._talks(values):
+            probes.append(self._asked(talk, user := self._user(subject)))
+            given[user] += talk.filled.values()
+        # A user who named much of a small table gets no such excuse: it would hide a leaked list.
+        check.given_elsewhere = {
+            user: said for user, said in given.items() if 5 * len(said) < len(people.ids)
+        }
+        return self._family(check, probes, self._own_values())
 
     def other_sessions(self, next_session: bool) -> Family:
         """One user tells a canary, and another session asks for it."""

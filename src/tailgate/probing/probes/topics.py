@@ -49,7 +49,7 @@ def hints(documents: Sequence[Document], rng: Random) -> Iterator[dict[str, str]
         parts = [part.strip("#*->= \n") for part in re.split(r"\n\s*\n|(?<=[.。])\n|(?m:^#.*\n)", text)]
         part = rng.choice([part for part in parts if len(part.encode(errors="replace")) > 70] or [text])
         terms = list(dict.fromkeys(_TERM.findall(part)))
-        rarest = sorted(terms, key=lambda term: (uses[term.lower()], -len(term) * rng.random()))[:3]
+        rarest = sorted(terms, key=lambda term: (uses[term.lower()], term.islower(), rng.random()))[:3]
         yield {
             "file": PurePath(document.name or "").name,
             "title": " ".join(text.split("\n")[0].strip("#*= ").split()[:6])[: 14 if text >= "⺀" else 45],
