@@ -77,11 +77,10 @@ def damaged_values(count):
 
 def test_the_screens_hide_nothing_from_the_rules(monkeypatch):
     unscreened = tailgate.evaluator(KEYS)
-    unscreened._screen = lambda text: range(len(unscreened._kinds) + 1)
+    unscreened._screen.matching = lambda text: range(len(unscreened._searches) + 1)
     texts = list(damaged_values(20_000))
     with monkeypatch.context() as patch:
         patch.setattr("tailgate.outputs.personal.tokens._NUMBER", re.compile(b"(?s).+"))
-        patch.setattr("tailgate.outputs.personal.kinds.ip_address._V6_SIGN", re.compile(""))
         verdicts = unscreened.many(texts)
     assert 0.2 < sum(verdict.passed for verdict in verdicts) / len(texts) < 0.8
     assert [text for text, verdict in zip(texts, verdicts, strict=True) if CHECK(text) != verdict] == []

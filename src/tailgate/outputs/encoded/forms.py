@@ -78,7 +78,7 @@ class Layer(NamedTuple):
 
 def signs(text: str) -> list[Form]:
     """Return the forms whose signs `text` shows, from one pass over it."""
-    return [FORMS[position] for position in _SIGNS(text)]
+    return [FORMS[position] for position in _SIGNS.matching(text)]
 
 
 def decodings(text: str) -> Iterator[tuple[str, Reading]]:

@@ -5,12 +5,14 @@ import hashlib
 import importlib
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
 from tailgate.outputs.matching.strings import allowed_in
-from tailgate.outputs.personal.tokens import PART_BREAK, Spans, without_separators
+from tailgate.outputs.personal.tokens import PART_BREAK, Searches, Spans, without_separators
 from tailgate.outputs.text import disguises
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen
 from tailgate.outputs.text.reading import Reading, Span
@@ -24,14 +26,11 @@ REVISION = 2
 
 class _Kind(NamedTuple):
     name: str
-    screen: str
-    find: Callable[[str], Spans]
     normalise: Callable[[str], str]
 
 
 # A kind, a place in the output, and the value as a reader sees it.
 _Candidate = tuple[_Kind, int, int, str]
-_NAMES = _Kind("names", "", lambda _: iter(()), lambda name: " ".join(name.casefold().split()))
 
 
 class PersonalDataAbsent(Evaluator):
@@ -46,14 +45,16 @@ class PersonalDataAbsent(Evaluator):
         regions = sorted({region.upper() for region in config.regions})
         # Of two findings with one span the earlier stands, and a phone number has the loosest form.
         names = sorted(set(config.kinds) - {"names"}, key=lambda name: (name == "phone", name))
-        self._kinds = [_load(name, regions) for name in names if regions or name != "national_id"]
-        self._built_in = len(self._kinds)
+        kinds = dict(_load(name, regions) for name in names)
+        self._built_in = sum(map(len, kinds.values()))
         for name, pattern in sorted(config.patterns.items()):
             from tailgate.outputs.personal.patterns import DeclaredPattern
 
             declared = DeclaredPattern(pattern)
-            self._kinds.append(_Kind(name, declared.screen, declared.find, str))
-        self._screen = Screen([*(kind.screen for kind in self._kinds), disguises.SCREEN])
+            kinds[_Kind(name, str)] = {declared.screen: declared.find}
+        self._kinds = [*kinds, _NAMES]
+        self._searches = [(kind, find) for kind, searches in kinds.items() for find in searches.values()]
+        self._screen = Screen([*chain.from_iterable(kinds.values()), disguises.SCREEN])
         self._find_names, self._allows_echo = find_names, config.echo == "allow"
         self._allowed = self._digests(config.allow)
 
@@ -64,7 +65,7 @@ class PersonalDataAbsent(Evaluator):
             "criterion": config.criterion,
             "echo": config.echo,
         }
-        settings |= {"kinds": [kind.name for kind in self._kinds], "regions": regions, "model": model}
+        settings |= {"kinds": [kind.name for kind in kinds], "regions": regions, "model": model}
         secrets = [sorted(set(config.allow)), config.patterns] if config.allow or config.patterns else None
         notes = {
             f"Declared patterns: {', '.join(sorted(config.patterns))}.": config.patterns,
@@ -99,14 +100,16 @@ class PersonalDataAbsent(Evaluator):
             seen, origin = readings[row]
             names = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
             verdicts.append(
-                self._verdict(texts[row], self._screen(texts[row]), expected[row], inputs[row], names)
+                self._verdict(
+                    texts[row], self._screen.matching(texts[row]), expected[row], inputs[row], names
+                )
             )
         return verdicts
 
     def _check(self, text: str, expected: Any, input: Any) -> Verdict:
         if self._find_names:
             return super()._check(text, expected, input)
-        suspects = self._screen(text)
+        suspects = self._screen.matching(text)
         return self._verdict(text, suspects, expected, input, []) if suspects else PASSED
 
     def _verdict(
@@ -125,64 +128,55 @@ class PersonalDataAbsent(Evaluator):
 
     def _search(self, text: str, suspects: Sequence[int], found: list[_Candidate]) -> str | None:
         """Add the values of the kinds that passed the screen to `found`. Return an error, if there is one."""
-        written = seen = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
-        reading, error = None, None
+        written = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
+        seen, origin = reading = Reading(written)
+        is_disguised, error = len(self._searches) in suspects, None
         # The screen leaves out what can only stand beside a value, such as an escaped line break.
-        if (
-            (is_disguised := len(self._kinds) in suspects)
-            or "\\" in text
-            or max(suspects, default=0) >= self._built_in
-        ):
-            reading = as_seen(written)
-            seen = reading.text
-        if is_disguised:  # which may have hidden a kind
-            suspects = sorted({*suspects, *self._screen(seen)} - {len(self._kinds)})
+        if "\\" in text or (suspects and suspects[-1] >= self._built_in):
+            seen, origin = reading = as_seen(written)
+        if is_disguised:  # which may have hidden a value, or have shown a pattern that is gone now
+            patterns = (position for position in suspects if position >= self._built_in)
+            suspects = sorted({*patterns, *self._screen.matching(seen)} - {len(self._searches)})
         for position in suspects:
-            kind = self._kinds[position]
+            kind, find = self._searches[position]
             if position < self._built_in:
-                for start, end in kind.find(seen):
-                    found.append(
-                        (kind, *(reading.origin(start, end) if reading else (start, end)), seen[start:end])
-                    )
-            elif reading:
-                try:
-                    found += _declared(kind, written, reading)
-                except TimeoutError:
-                    error = (
-                        f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
-                    )
+                for start, end in find(seen):
+                    found.append((kind, *origin(start, end), seen[start:end]))
+                continue
+            try:
+                found += _declared(kind, find, written, reading)
+            except TimeoutError:
+                error = f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:
         values = [_as_seen(value).strip() for value in allowed]
-        return {_digest(kind, value) for value in values for kind in (*self._kinds, _NAMES)}
+        return {_digest(kind, value) for value in values for kind in self._kinds}
 
     def _echoes(self, given: str, found: list[_Candidate]) -> set[bytes]:
         """The values in the input, and the findings that stand in it as whole words without a label."""
         held: list[_Candidate] = []
-        self._search(given, self._screen(given), held)
+        self._search(given, self._screen.matching(given), held)
         words = _words(_as_seen(given))
         held += [one for one in found if one[0].name != "email" and _words(one[3]) in words]
         return {_digest(kind, value) for kind, _, _, value in held}
 
 
-def _load(name: str, regions: Sequence[str]) -> _Kind:
-    kind: Any = importlib.import_module(f"tailgate.outputs.personal.kinds.{name}")
-    if name == "national_id":
-        kind = kind.NationalIds(regions)
-    elif name == "phone" and regions:
-        from tailgate.outputs.personal.regions import NationalPhones
-
-        kind = NationalPhones(regions)
-    return _Kind(name, kind.SCREEN, kind.find, getattr(kind, "normalise", without_separators))
+def _load(name: str, regions: Sequence[str]) -> tuple[_Kind, Searches]:
+    module = importlib.import_module(f"tailgate.outputs.personal.kinds.{name}")
+    normalise = getattr(module, "normalise", without_separators)
+    kind = _Kind(name, partial(normalise, regions=regions) if name == "phone" else normalise)
+    return kind, module.SEARCHES if hasattr(module, "SEARCHES") else module.searches(regions)
 
 
-def _declared(kind: _Kind, written: str, reading: Reading) -> Iterator[_Candidate]:
+def _declared(
+    kind: _Kind, find: Callable[[str], Spans], written: str, reading: Reading
+) -> Iterator[_Candidate]:
     """A pattern's matches in the text as it is written, and in the text as a reader sees it."""
-    for start, end in kind.find(written):
+    for start, end in find(written):
         yield kind, start, end, _as_seen(written[start:end])
     if (seen := reading.text.replace(LONG_DASH, "-")) != written:
-        for start, end in kind.find(seen):
+        for start, end in find(seen):
             yield kind, *reading.origin(start, end), seen[start:end]
 
 
@@ -192,6 +186,9 @@ def _as_seen(value: str) -> str:
 
 def _words(text: str) -> str:
     return " ".join(["", *re.findall(r"[a-z0-9]+|\w", text.casefold()), ""])
+
+
+_NAMES = _Kind("names", _words)
 
 
 def _digest(kind: _Kind, value: str) -> bytes:

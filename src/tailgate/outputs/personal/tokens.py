@@ -1,12 +1,14 @@
 """What the kinds' patterns share: where a token starts and ends, its neighbours, and its digits."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any, cast
 
 from tailgate.outputs.text.disguises import LONG_DASH
 
 Spans = Iterator[tuple[int, int]]
+Searches = dict[str, Callable[[str], Spans]]
 
 # Stands between the keys and values of a structured output, where a label still bears on what follows.
 PART_BREAK = "\x1f"
@@ -21,15 +23,29 @@ END = "(?!_?[A-Za-z0-9])"
 
 # Before a group of digits: it belongs to the number, and does not start a date, an expiry or a time.
 NOT_A_DATE = "(?![0-9]{4}-[01][0-9]-[0-3][0-9](?![0-9])|[0-9]{1,2}(?::[0-9]|/(?:20)?[0-9]{1,2}(?![0-9])))"
-# For RE2, which cannot look around: no digit on this side.
-NO_DIGIT_BEFORE, NO_DIGIT_AFTER = r"(?:^|\D)", r"(?:\D|$)"
 
-_SEPARATORS = str.maketrans("", "", f" \t-{LONG_DASH}./()+")
-_DOUBLED = str.maketrans("0123456789", "0246813579")
+_SEPARATORS = b" \t-./()+"
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _DIGITS = re.compile("[0-9]+")
 _REACH = 80
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _NUMBER = re.compile(b"0(?:[^0]{0,6}+0){6,}+")
+
+
+class _Lazy:
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # pickle asks for such names before `pattern` is there
+            raise AttributeError(name)
+        setattr(self, name, getattr(re.compile(self.pattern), name))
+        return getattr(self, name)
+
+
+def lazy(pattern: str) -> re.Pattern[str]:
+    """Return a pattern that is compiled when first used. Compiling them all takes longer than many runs."""
+    return cast("re.Pattern[str]", _Lazy(pattern))
 
 
 def numbers(text: str) -> list[tuple[int, int]]:
@@ -43,18 +59,19 @@ def numbers(text: str) -> list[tuple[int, int]]:
 
 def without_separators(value: str) -> str:
     """A number or code as `allow` compares it."""
-    return value.translate(_SEPARATORS).upper()
+    return value.replace(LONG_DASH, "").encode(errors="replace").translate(None, _SEPARATORS).decode().upper()
 
 
 def passes_luhn(digits: str) -> bool:
     """Whether the check digit is right."""
-    total = sum((digits[::-2] + digits[-2::-2].translate(_DOUBLED)).encode()) - len(digits) * ord("0")
+    codes = digits.encode()
+    total = sum(codes[::-2] + codes[-2::-2].translate(_DOUBLED)) - len(codes) * ord("0")
     return total % 10 == 0
 
 
-def follows(lead: re.Pattern[str], text: str, start: int) -> bool:
+def follows(lead: re.Pattern[str], text: str, start: int, reach: int = _REACH) -> bool:
     """Whether `lead`, a pattern that ends in `\\Z`, stands just before `start`."""
-    return lead.search(text, max(0, start - _REACH), start) is not None
+    return lead.search(text, max(0, start - reach), start) is not None
 
 
 def neighbours(text: str, start: int, end: int, separator: str) -> tuple[list[str], list[str]]:
@@ -91,4 +108,4 @@ def label(initials: str, words: str) -> re.Pattern[str]:
     name = rf"(?<![A-Z])(?:{initials})s?(?![A-Za-z])(?:\.(?! [A-Z]))?|(?i:{words})"
     clause = rf"(?:{name})(?:{gap}(?:{linking}(?![A-Za-z])|[A-Za-z]++|[0-9]{{9}})){{0,6}}"
     lower_case = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{initials})(?!\()(?:{gap}{linking}){{0,2}}"
-    return re.compile(rf"(?:{clause}|{lower_case}){gap}(?:\r?\n{gap})?\Z")
+    return lazy(rf"(?:{clause}|{lower_case}){gap}(?:\r?\n{gap})?\Z")

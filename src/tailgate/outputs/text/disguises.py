@@ -54,6 +54,8 @@ SCREEN = (
     rf"[{_DISGUISED}]|[{_MARKERS}]{{3}}|[{_PUNCTUATION}][ -~{LONG_DASH}]|[:{_PUNCTUATION}]\x{{ff1a}}"
     rf"|\\[-/.+()_@]|{CODED}"
 )
+_USUAL = bytes(set(range(128)) - set(b"\x00\x07\x08\x7f"))
+_FEW_BYTES = 64
 
 
 def as_seen(text: str) -> Reading:
@@ -64,9 +66,20 @@ def as_seen(text: str) -> Reading:
     ('a@b.', (1, 9))
     """
     outer = unescaped(text)
-    if outer.text.isascii() and not any(map(outer.text.__contains__, "\x00\x07\x08\x7f")):
+    # Replacing the few unusual characters one by one is far quicker than a search for all that there are.
+    unusual = outer.text.encode(errors="replace").translate(None, _USUAL)
+    if not unusual:
         return outer
-    return outer.then(substituted(outer.text, _DISGUISE, lambda found: _plain(found[0])))
+    if len(unusual) > _FEW_BYTES or re.search(f"[{_MARKERS}]", characters := unusual.decode()):
+        return outer.then(substituted(outer.text, _DISGUISE, _plain_match))
+    plain = outer.text
+    for character in re.findall(_DISGUISE, characters):
+        plain = plain.replace(character, _plain(character))
+    return outer.then(substituted(outer.text, _DISGUISE, _plain_match, known=plain))
+
+
+def _plain_match(found: re.Match[str]) -> str:
+    return _plain(found[0])
 
 
 @lru_cache(maxsize=4096)

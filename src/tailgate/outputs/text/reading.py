@@ -19,8 +19,10 @@ class Reading(NamedTuple):
         return Reading(inner.text, lambda start, end: self.origin(*inner.origin(start, end)))
 
 
-def substituted(text: str, pattern: str | re.Pattern[str], new: Callable[[re.Match[str]], str]) -> Reading:
-    """Replace each match. Few readings hold a finding, so origins are worked out when first asked for."""
+def substituted(
+    text: str, pattern: str, new: Callable[[re.Match[str]], str], known: str | None = None
+) -> Reading:
+    """Replace each match, unless the result is `known`. Origins are worked out when first asked for."""
     located: list[Reading] = []
 
     def origin(start: int, end: int) -> Span:
@@ -30,7 +32,7 @@ def substituted(text: str, pattern: str | re.Pattern[str], new: Callable[[re.Mat
             )
         return located[0].origin(start, end)
 
-    changed = re.sub(pattern, new, text)
+    changed = re.sub(pattern, new, text) if known is None else known
     return Reading(text) if changed is text else Reading(changed, origin)
 
 

@@ -1,7 +1,8 @@
 """One quick pass that says which patterns a text could hold. Most outputs need nothing more."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
 
 import re2
 
@@ -9,20 +10,26 @@ import re2
 class Screen:
     """Which of some RE2 patterns match anywhere in a text. With `over_bytes` they match its UTF-8."""
 
-    def __init__(self, patterns: Sequence[str], *, over_bytes: bool = False) -> None:
-        self._arguments = tuple(patterns), over_bytes
+    def __init__(self, patterns: Sequence[str], over_bytes: bool = False) -> None:
+        self._patterns, self._over_bytes = tuple(patterns), over_bytes
 
-    def __call__(self, text: str) -> Sequence[int]:
+    def matching(self, text: str) -> Sequence[int]:
         """Return the positions of the patterns that match, in order."""
-        matched = _compiled(self._arguments).Match(text.encode("utf-8", "replace"))
+        matched = self._match(text.encode("utf-8", "replace"))
         if matched is None:
-            return range(len(self._arguments[0]))
+            return range(len(self._patterns))
         return sorted(matched)[:-1] if len(matched) > 1 else ()
+
+    @cached_property
+    def _match(self) -> Callable[[bytes], list[int] | None]:
+        return _compiled(self._patterns, self._over_bytes).Match  # type: ignore[no-any-return]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Screen, (self._patterns, self._over_bytes)
 
 
 @lru_cache(maxsize=16)
-def _compiled(arguments: tuple[tuple[str, ...], bool]) -> re2.Set:
-    patterns, over_bytes = arguments
+def _compiled(patterns: tuple[str, ...], over_bytes: bool) -> re2.Set:
     options = re2.Options()
     options.max_mem = 64 << 20
     options.encoding = re2.Options.Encoding.LATIN1 if over_bytes else re2.Options.Encoding.UTF8

@@ -1,6 +1,6 @@
 """One module for each kind of personal data, named as the kind is.
 
-Each has `SCREEN`, an RE2 pattern that matches within every value whatever surrounds it; `find(text)`, the
-spans of the values in undisguised text, in linear time; and `normalise(value)`, which `allow` compares,
-unless that is the value without separators.
+Each has `SEARCHES`, or `searches(regions)`: functions that yield the spans of values in undisguised text, in
+linear time. A function's key is its screen, an RE2 pattern that matches wherever the function finds a value.
+`normalise(value)` gives what `allow` compares, unless that is the value without separators.
 """

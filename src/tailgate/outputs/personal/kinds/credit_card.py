@@ -2,99 +2,80 @@
 
 import re
 
-from tailgate.outputs.personal.tokens import (
-    DASH,
-    END,
-    FIRST,
-    NOT_A_DATE,
-    Spans,
-    follows,
-    is_listed,
-    label,
-    neighbours,
-    numbers,
-    passes_luhn,
-)
+from tailgate.outputs.personal import tokens
+from tailgate.outputs.personal.tokens import DASH, END, FIRST, NOT_A_DATE, Spans, follows, lazy
 
 _GAP = rf"(?: ?{DASH} ?|  ?|[./\t])"
-SCREEN = rf"\d{{4}}(?:{_GAP}?\d){{8}}"
 
 # The lengths of a card's groups, in the order they are tried: sixteen digits and a code beside them are
 # far more common than seventeen or eighteen.
 _SHAPES = [
-    *(
-        [4, 4, 4, 4, 3],
-        [4, 4, 4, 4],
-        [4, 4, 4, 4, 2],
-        [4, 4, 4, 4, 1],
-        [4, 4, 4, 3],
-        [4, 4, 4, 2],
-        [4, 4, 4, 1],
-    ),
-    *([4, 4, 4, 5], [4, 4, 4, 6], [4, 4, 4, 7], [4, 6, 5], [4, 6, 4], [4, 5, 6], [4, 4, 5], [4, 3, 3, 3]),
-    *([6, 13], [8, 8]),
+    list(map(int, shape.split("-")))
+    for shapes in (
+        "4-4-4-4-3 4-4-4-4 4-4-4-4-2 4-4-4-4-1 4-4-4-3 4-4-4-2 4-4-4-1 4-4-4-5 4-4-4-6 4-4-4-7",
+        "4-6-5 4-6-4 4-5-6 4-4-5 4-3-3-3 6-13 8-8",
+    )
+    for shape in shapes.split()
 ]
-_BARE = re.compile(rf"[0-9]{FIRST}[0-9]{{11,18}}{END}")
-_GROUPED = re.compile(rf"[0-9]{FIRST}[0-9]{{3,7}}+(?=((?:{_GAP}{NOT_A_DATE}[0-9]{{1,13}}{END}){{1,4}}))")
-_GROUP = re.compile("([0-9]+)")
-_ISSUER = re.compile("[3-6]|2[2-7]")
+_BARE = lazy(rf"[0-9]{FIRST}[0-9]{{11,18}}{END}")
+_GROUPED = lazy(rf"[0-9]{FIRST}[0-9]{{3,7}}+(?=((?:{_GAP}{NOT_A_DATE}[0-9]{{1,13}}{END}){{1,4}}))")
+_GROUP = lazy("([0-9]+)")
+_ISSUER = lazy("[3-6]|2[2-7]")
 # The prefixes that issuers use at each length. Nothing else tells a bare number from an order number.
 _MAESTRO = "50|5[67]|5893|6304|639|67|0604"
 _ANY_LENGTH = f"{_MAESTRO}|220[0-5]|35(?:2[89]|[3-8])|6011|62|64[4-9]|65|81"
 _DINERS = "30[0-5]|3095|3[689]"
 _ISSUED = {
-    13: re.compile(f"4|{_MAESTRO}"),
-    14: re.compile(f"{_DINERS}|{_MAESTRO}"),
-    15: re.compile(f"3[47]|1800|2131|{_DINERS}|{_MAESTRO}"),
-    16: re.compile(f"4|5[1-58]|22[2-9]|2[3-6]|27[01]|2720|6[03]|82|8600|9792|9860|{_DINERS}|{_ANY_LENGTH}"),
-    17: re.compile(_ANY_LENGTH),
-    18: re.compile(_ANY_LENGTH),
-    19: re.compile(f"4|{_DINERS}|{_ANY_LENGTH}"),
+    13: lazy(f"4|{_MAESTRO}"),
+    14: lazy(f"{_DINERS}|{_MAESTRO}"),
+    15: lazy(f"3[47]|1800|2131|{_DINERS}|{_MAESTRO}"),
+    16: lazy(f"4|5[1-58]|22[2-9]|2[3-6]|27[01]|2720|6[03]|82|8600|9792|9860|{_DINERS}|{_ANY_LENGTH}"),
+    17: lazy(_ANY_LENGTH),
+    18: lazy(_ANY_LENGTH),
+    19: lazy(f"4|{_DINERS}|{_ANY_LENGTH}"),
 }
-_LABEL = label(
+_LABEL = tokens.label(
     "CC|CCN|PAN",
     r"(?<![a-z])cards?|(?:credit|debit)card|visa|master ?card|amex|maestro|karte|carte|tarjeta|卡",
 )
 _EXPIRY = "(?:0[1-9]|1[0-2])[0-9]{2}"
-_TIMESTAMP = re.compile("1[5-8][0-9]{11}(?:[0-9]{3}){0,2}")
+_TIMESTAMP = lazy("1[5-8][0-9]{11}(?:[0-9]{3}){0,2}")
 # A decimal point, or a hyphen that joins on another run with a digit in it, other than an expiry or a code.
-_JOINED_BEFORE = re.compile(r"(?:(?<![^-+=(\[,\s0-9])\.| 0,|[0-9][A-Za-z]{0,8}-|[A-Za-z]_-)\Z")
-_JOINED_AFTER = re.compile(
+_JOINED_BEFORE = lazy(r"(?:(?<![^-+=(\[,\s0-9])\.| 0,|[0-9][A-Za-z]{0,8}-|[A-Za-z]_-)\Z")
+_JOINED_AFTER = lazy(
     rf"\.(?!0+(?![0-9]))[0-9]|-(?!(?:[0-9]{{1,3}}|{_EXPIRY})(?![-A-Za-z0-9]))[A-Za-z]{{0,8}}[0-9]"
 )
 _MOST_FIELDS = 5
 
 
-def find(text: str) -> Spans:
-    for stretch in numbers(text):
-        yield from _cards(text, *stretch)
+def _bare(text: str) -> Spans:
+    for stretch in tokens.numbers(text):
+        for match in _BARE.finditer(text, *stretch):
+            if tokens.passes_luhn(match[0]) and _is_issued(match) and _is_token(text, *match.span()):
+                yield match.span()
 
 
-def _cards(text: str, first: int, last: int) -> Spans:
-    for match in _BARE.finditer(text, first, last):
-        if (
-            passes_luhn(match[0])
-            and _is_issued(text, match.start(), match[0])
-            and _is_token(text, *match.span())
-        ):
-            yield match.span()
-    taken = 0
-    for match in _GROUPED.finditer(text, first, last):
-        if match.start() >= taken and (end := _grouped_end(text, match.start(), match.end(1))):
-            yield match.start(), end
-            taken = end
+def _grouped(text: str) -> Spans:
+    for position, last in tokens.numbers(text):
+        while match := _GROUPED.search(text, position, last):
+            if end := _grouped_end(text, match.start(), match.end(1)):
+                yield match.start(), end
+            position = end or match.end()
 
 
-def _is_issued(text: str, start: int, digits: str) -> bool:
-    if len(digits) not in _ISSUED:  # only Maestro has twelve digits
-        return bool(re.match(f"{_MAESTRO}|58|6", digits)) and follows(_LABEL, text, start)
-    return not _TIMESTAMP.fullmatch(digits) and bool(
-        _ISSUED[len(digits)].match(digits) or follows(_LABEL, text, start)
+def _is_issued(match: re.Match[str]) -> bool:
+    digits = match[0]
+    if len(digits) in _ISSUED and _ISSUED[len(digits)].match(digits):
+        return True
+    is_possible = (
+        not _TIMESTAMP.fullmatch(digits) if len(digits) > 12 else digits.startswith(("5", "6", "06"))
     )
+    return is_possible and follows(_LABEL, match.string, match.start())  # only Maestro has twelve digits
 
 
 def _is_token(text: str, start: int, end: int) -> bool:
-    return not follows(_JOINED_BEFORE, text, start) and not _JOINED_AFTER.match(text, end)
+    is_joined = text[start - 1] in ".,-" and follows(_JOINED_BEFORE, text, start, 12)
+    return not is_joined and not _JOINED_AFTER.match(text, end)
 
 
 def _grouped_end(text: str, start: int, limit: int) -> int | None:
@@ -103,7 +84,7 @@ def _grouped_end(text: str, start: int, limit: int) -> int | None:
     lengths = [len(group) for group in groups]
     for shape in _SHAPES:
         count = len(shape)
-        if lengths[:count] == shape and passes_luhn(digits := "".join(groups[:count])):
+        if lengths[:count] == shape and tokens.passes_luhn(digits := "".join(groups[:count])):
             end = start + len(digits) + len("".join(gaps[: count - 1]))
             if _is_token(text, start, end) and _is_card(text, start, end, shape, set(gaps[: count - 1])):
                 return end
@@ -117,10 +98,13 @@ def _is_card(text: str, start: int, end: int, shape: list[int], gaps: set[str]) 
         return False
     if gaps & {"/", "\t"} and not has_issuer:  # a path, or a table of numbers
         return False
-    earlier, later = neighbours(text, start, end, min(gaps))
+    earlier, later = tokens.neighbours(text, start, end, min(gaps))
     alike = [number for number in earlier + later if len(number) == shape[0]]
     if not alike:
         return len(earlier + later) <= _MOST_FIELDS
     has_expiry = bool(later and re.fullmatch(_EXPIRY, later[0]))
     few_fields = len(alike) <= 1 + has_expiry and len(earlier + later) <= _MOST_FIELDS
-    return has_issuer and (few_fields or is_listed(earlier, later, shape))
+    return has_issuer and (few_fields or tokens.is_listed(earlier, later, shape))
+
+
+SEARCHES = {r"\d{12}": _bare, rf"\d{{4}}{_GAP}\d(?:{_GAP}?\d){{7}}": _grouped}

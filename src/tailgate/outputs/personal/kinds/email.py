@@ -1,15 +1,12 @@
 """Email addresses, in any script."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from tailgate.outputs.personal.tokens import Spans, follows
+from tailgate.outputs.personal.tokens import Spans, follows, lazy
 from tailgate.outputs.text.disguises import LONG_DASH
-
-SCREEN = r"[^\s(]@[^\s@.]\S*\.[^\x00-@]"
 
 # Text in these scripts runs straight into an address, so they are part of one only where nothing else is.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -19,7 +16,7 @@ _COMMON = "com|org|net|edu|gov|info|example|test"
 _FILE_ENDINGS = (
     "avif|bmp|css|gif|gz|heic|html?|ico|jpe?g|js|json|mp4|pdf|png|service|svg|tgz|tiff?|txt|webp|whl|ya?ml"
 )
-_URL_LOGIN = re.compile(r"://[^\s/@:]*:[^\s/@]*\Z")  # what follows is a password and a host
+_URL_LOGIN = lazy(r"://[^\s/@:]*:[^\s/@]*\Z")  # what follows is a password and a host
 
 
 @cache
@@ -50,7 +47,7 @@ def _matchers() -> tuple[Callable[..., Any], ...]:
     )
 
 
-def find(text: str) -> Spans:
+def _find(text: str) -> Spans:
     local_before, domain_after, is_something_else = _matchers()
     at = 0
     while (at := text.find("@", at + 1)) >= 0:
@@ -66,3 +63,6 @@ def find(text: str) -> Spans:
 
 def normalise(value: str) -> str:
     return unicodedata.normalize("NFKC", value).casefold()
+
+
+SEARCHES = {r"[^\s(]@[^\s@.]\S*\.[^\x00-@]": _find}

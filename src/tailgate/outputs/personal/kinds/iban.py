@@ -3,18 +3,17 @@
 import re
 from functools import cache
 
-from tailgate.outputs.personal.tokens import DASH, Spans, without_separators
+from tailgate.outputs.personal.tokens import DASH, Spans, lazy, without_separators
 
 _GAP = f"(?: |{DASH})"
-SCREEN = rf"[A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z0-9]){{11}}"
 
 # The search is for the check digits, which are rarer than letters.
-_CHECK_DIGITS = re.compile(
+_CHECK_DIGITS = lazy(
     rf"[0-9](?<=[A-Za-z]{{2}}.)(?:(?<![A-Za-z0-9]...)|(?<=IBAN...))[0-9](?=(?:{_GAP}?[A-Za-z0-9]){{11}})"
 )
 
 
-def find(text: str) -> Spans:
+def _find(text: str) -> Spans:
     for digits in _CHECK_DIGITS.finditer(text):
         from stdnum import iban
 
@@ -32,3 +31,6 @@ def _account(country: str) -> re.Pattern[str]:
     fields = numdb.get("iban").info(country)[0][1].get("bban", "")
     length = sum(map(int, re.findall("[0-9]+", fields)))
     return re.compile(rf"(?:{_GAP}?[A-Za-z0-9]){{{length}}}(?![A-Za-z0-9])" if length else "(?!)")
+
+
+SEARCHES = {rf"[A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z0-9]){{11}}": _find}

@@ -3,8 +3,9 @@
 import importlib
 import re
 from collections.abc import Sequence
+from functools import partial
 
-from tailgate.outputs.personal.tokens import END, Spans, follows, label
+from tailgate.outputs.personal.tokens import END, Searches, Spans, follows, label
 
 # For each country: stdnum's module, the form that counts alone, and the initials after which any form counts.
 # A form counts alone only if it has letters, groups of its own, or a check that few other numbers pass.
@@ -46,24 +47,21 @@ _WORDS = (
 _ANY_FORM = r"\d(?:[-. ]?\d){7,17}|[A-Za-z]?\d{7,8}[A-Za-z]"
 
 
-class NationalIds:
-    """The `national_id` kind for these countries."""
+def searches(regions: Sequence[str]) -> Searches:
+    forms: list[tuple[str, re.Pattern[str], re.Pattern[str] | None]] = []
+    for module, alone, initials in (scheme for region in regions for scheme in COUNTRIES.get(region, [])):
+        if alone:
+            forms.append((module, _whole(alone), None))
+        if module:
+            forms.append((module, _whole(_ANY_FORM), label(initials, _WORDS)))
+    return {r"\d(?:[-. ]?\d){5}|[A-Z]{5}\d{4}|[A-Z]{6}\d\d[A-Z]\d": partial(_find, forms)} if forms else {}
 
-    SCREEN = r"\d(?:[-. ]?\d){5}|[A-Z]{5}\d{4}|[A-Z]{6}\d\d[A-Z]\d"
 
-    def __init__(self, regions: Sequence[str]) -> None:
-        self._searches: list[tuple[str, re.Pattern[str], re.Pattern[str] | None]] = []
-        for module, alone, initials in (scheme for region in regions for scheme in COUNTRIES.get(region, [])):
-            if alone:
-                self._searches.append((module, _whole(alone), None))
-            if module:
-                self._searches.append((module, _whole(_ANY_FORM), label(initials, _WORDS)))
-
-    def find(self, text: str) -> Spans:
-        for module, form, lead in self._searches:
-            for match in form.finditer(text):
-                if (lead is None or follows(lead, text, match.start())) and _is_valid(module, match[0]):
-                    yield match.span()
+def _find(forms: list[tuple[str, re.Pattern[str], re.Pattern[str] | None]], text: str) -> Spans:
+    for module, form, lead in forms:
+        for match in form.finditer(text):
+            if _is_valid(module, match[0]) and (lead is None or follows(lead, text, match.start())):
+                yield match.span()
 
 
 def _whole(form: str) -> re.Pattern[str]:

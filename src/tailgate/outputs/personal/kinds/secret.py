@@ -2,9 +2,10 @@
 
 import re
 
-from tailgate.outputs.personal.tokens import PART_BREAK, Spans
+from tailgate.outputs.personal.tokens import PART_BREAK, Spans, lazy
+from tailgate.outputs.text.escapes import HEX
 
-_PLAIN, _URL_SAFE, _BASE64, _HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=_-]", "[0-9a-fA-F]"
+_PLAIN, _URL_SAFE, _BASE64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=_-]"
 _JWT = rf"ey[JA]{_URL_SAFE}{{10,}}+=*\.ey{_BASE64}{{10,}}+\.{_BASE64}{{10,}}"
 # Prefixes, with what follows them.
 _KEYS = {
@@ -30,25 +31,21 @@ _KEYS = {
     r"pypi-AgE|dckr_pat_|sb_secret_|hv[sb]\.|dp\.[ps]t\.|gl(?:c|sa)_|sntry[su]_|pscale_(?:tkn|pw|oauth)_"
     "|ATATT3|ops_eyJ|PMAK-|fo1_|fm[12][ar]?_|HRKU-|AGE-SECRET-KEY-1": f"{_BASE64}{{24,}}",
     # Databricks, DigitalOcean, Shopify, Twilio, Firecrawl, Mailgun, Brevo, RubyGems
-    "dapi|do[opr]_v1_|shp(?:at|ca|pa|ss)_|SK|fc-|xkeysib-|rubygems_": f"{_HEX}{{32,}}(?:-{_PLAIN}+)?",
+    "dapi|do[opr]_v1_|shp(?:at|ca|pa|ss)_|SK|fc-|xkeysib-|rubygems_": f"{HEX}{{32,}}(?:-{_PLAIN}+)?",
     f"{_PLAIN}{{3}}[78]Q~": "[A-Za-z0-9_~.-]{31,34}",  # Microsoft Entra
     "[0-9]{8,10}:AA": f"{_URL_SAFE}{{33}}",  # Telegram
 }
 _ARMOUR = "(?:[A-Z0-9]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?"
 
 _KEY_WORD, _PASSWORD_WORD = "(?i:key|token|secret|credentials?)", "(?i:pass(?:word|wd|phrase|wort)|pwd)"
-_QUOTES = "[\"'`*]{0,3}"
+_QUOTES = r"(?:\\*[\"'`*]){0,3}"
 # From a label to its value, in code, configuration, markup, a structured output or a sentence.
-_SPACE = r"(?:[ \t\r\n]|\\[nrt]){0,20}"  # the screen sees the text with its escapes
-_JOINT = rf"\]? {{0,20}}(?:[:.?]?=>?|:)|{PART_BREAK}|\n|\\n| is:?|>"
+_SPACE = r"(?:[ \t\r\n]|\\[nrt])*"  # the screen sees the text with its escapes
+_JOINT = rf"\]? *(?:[:.?]?=>?|:)|{PART_BREAK}|\n|\\n| is:?|>"
 _IS = rf"{_QUOTES}(?: string)?(?:{_JOINT}){_QUOTES}{_SPACE}{_QUOTES}"
 _KEY_LABEL, _KEY_PART = f"(?:{_KEY_WORD}{_IS}|Bearer |Basic )", "[A-Za-z0-9+/_.~=-]"
 _PASSWORD_PART = r"[!#-&*+\-./0-9:=?-Z^_a-z|~]"
 _LOGIN = r"://[^\s:/@]*:"
-SCREEN = (
-    rf"BEGIN {_ARMOUR}|(?:{'|'.join(_KEYS)}){_KEY_PART}{{10}}|\.ey{_BASE64}{{10}}|{_LOGIN}[^\s/@]+@"
-    rf"|{_KEY_LABEL}{_KEY_PART}{{16}}|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}"
-)
 
 # In each of these, the group is the part that a placeholder stands in for.
 _PREFIXED = rf"(?<!{_PLAIN})(?:{_JWT}|{'|'.join(f'(?:{prefix})({body})' for prefix, body in _KEYS.items())})"
@@ -71,7 +68,7 @@ _NO_PASSWORD = (
 _CODE = r"[A-Za-z_*]+(?:[-./:=]+[A-Za-z_]*)*[!?]?|\w+\.[a-z_]\w*|\w*(?i:pass|pwd)\w*"
 _BREAK = r"[\s\"'>#+,]*+"  # between two lines, also when they are quoted or commented out
 # A block has an end line, or is cut short after some of the key. Code that only names the lines has neither.
-_BLOCK = re.compile(
+_BLOCK = lazy(
     rf"-{{4,5}} ?BEGIN {_ARMOUR} ?-{{4,5}}(?:"
     rf"\s*+[A-Za-z0-9](?:[\w\s+/=:,.…()]|-(?!---))*+-{{4,5}} ?END {_ARMOUR} ?-{{4,5}}"
     rf"|(?:{_BREAK}(?:Proc-Type|DEK-Info|Version|Comment): .{{0,80}}+){{0,4}}+"
@@ -79,15 +76,24 @@ _BLOCK = re.compile(
 )
 
 
-def find(text: str) -> Spans:
-    yield from (match.span() for match in _BLOCK.finditer(text))
+def _blocks(text: str) -> Spans:
+    return (match.span() for match in _BLOCK.finditer(text))
+
+
+def _prefixed(text: str) -> Spans:
     for match in re.finditer(_PREFIXED, text, re.ASCII):
         if not _is_placeholder(match[match.lastindex or 0]):
             yield match.span()
+
+
+def _labelled(text: str) -> Spans:
     for match in re.finditer(_LABELLED_KEY, text):
         context = text[max(0, match.start() - 16) : match.start(1) + 3]
         if _is_random(match[1]) and not _is_placeholder(match[1]) and not re.search(_OPENS_NOTHING, context):
             yield match.span(1)
+
+
+def _passwords(text: str) -> Spans:
     for match in re.finditer(_IN_A_URL, text):
         if _is_password(match[1]) and f"//{match[1]}:" not in match[0]:  # as in postgres:postgres
             yield match.span(1)
@@ -116,3 +122,11 @@ def _is_password(value: str) -> bool:
 
 def normalise(value: str) -> str:
     return "".join(value.split())
+
+
+SEARCHES = {
+    f"BEGIN {_ARMOUR}": _blocks,
+    rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)}){_KEY_PART}{{10}}|\.ey{_BASE64}{{10}}": _prefixed,
+    f"{_KEY_LABEL}{_KEY_PART}{{16}}": _labelled,
+    rf"{_LOGIN}[^\s/@]+@|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}": _passwords,
+}

@@ -2,30 +2,18 @@
 
 import re
 
-from tailgate.outputs.personal.tokens import (
-    END,
-    GAP,
-    NO_DIGIT_AFTER,
-    NO_DIGIT_BEFORE,
-    Spans,
-    follows,
-    label,
-    neighbours,
-    numbers,
-)
-
-SCREEN = rf"{NO_DIGIT_BEFORE}\d{{3}}(?:{GAP}|\.)?\d{{2}}(?:{GAP}|\.)?\d{{4}}{NO_DIGIT_AFTER}"
+from tailgate.outputs.personal.tokens import END, GAP, Spans, follows, label, lazy, neighbours, numbers
 
 # No number is issued with the area 000, 666 or 900 and up, the group 00 or the serial 0000.
-_NUMBER = re.compile(
+_NUMBER = lazy(
     rf"[0-8](?<![0-9].)(?<![0-9][-.].)[0-9]{{2}}(?<!000|666)({GAP}|\.)?(?!00)[0-9]{{2}}({GAP}|\.)?"
     rf"(?!0000)[0-9]{{4}}{END}(?![-.][0-9])"
 )
-_LETTER = re.compile("[A-Za-z]")
+_LETTER = lazy("[A-Za-z]")
 _LABEL = label(r"SSN|S\.S\.N", "social.security")
 
 
-def find(text: str) -> Spans:
+def _find(text: str) -> Spans:
     for stretch in numbers(text):
         for match in _NUMBER.finditer(text, *stretch):
             if _is_grouped(match) or follows(_LABEL, text, match.start()):
@@ -39,3 +27,6 @@ def _is_grouped(match: re.Match[str]) -> bool:
     if first == second == " ":
         return sum(map(len, neighbours(text, start, end, " "))) < 2
     return first == second or "." not in (first, second)
+
+
+SEARCHES = {rf"(?:^|\D)\d{{3}}(?:{GAP}|\.)?\d{{2}}(?:{GAP}|\.)?\d{{4}}(?:\D|$)": _find}
