@@ -106,6 +106,7 @@ STREAMS = {
     "chat chunks": lambda pieces: list(map(chunk, pieces)),
     "unknown chunks": lambda pieces: [{"n": 1, "bit": piece} for piece in pieces],
     "events": lambda pieces: "".join(f"event: a\ndata: {json.dumps(chunk(piece))}\n\n" for piece in pieces),
+    "events under a key": lambda pieces: {"id": 1, "output": STREAMS["events"](pieces)},
     "plain events": lambda pieces: "".join(f"data: {piece}\r\n\r\n" for piece in pieces) + "data: [DONE]",
 }
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.answers import UNUSUAL_STARTS, why_no_answer
-from tailgate.outputs.text.structured import Parts, from_events
+from tailgate.outputs.text.structured import Parts, checked_text
 from tailgate.outputs.verdict import Verdict
 
 
@@ -68,21 +68,22 @@ class Evaluator(ABC):
         """The same verdicts as one call for each output, faster. The other two hold one entry an output."""
         texts = _listed("outputs", outputs)
         cases = _beside("expected", expected, len(texts)), _beside("inputs", inputs, len(texts))
-        structured: dict[int, Parts] = {}
+        structured = {
+            row: output
+            for row, output in enumerate(texts)
+            if not isinstance(output, str) or output.startswith(UNUSUAL_STARTS)
+        }
         errors = {}
-        for row, output in enumerate(texts):
-            if isinstance(output, str) and not output.startswith(UNUSUAL_STARTS):
-                continue
+        for row, output in structured.items():
             try:
-                structured[row] = Parts(from_events(output) if isinstance(output, str) else output)
-                texts[row] = structured[row].text()
+                texts[row] = checked_text(output)
                 errors[row] = "There is no output." if output is None else why_no_answer(output)
             except InputError as error:
                 texts[row], errors[row] = "", f"The output cannot be read: {error}."
         verdicts = self._check_many(texts, *cases)
         for row, problem in errors.items():
             if findings := verdicts[row].findings:
-                verdicts[row] = Verdict(structured[row].located(findings), verdicts[row].error)
+                verdicts[row] = Verdict(Parts(structured[row]).located(findings), verdicts[row].error)
             elif problem:
                 verdicts[row] = Verdict(error=problem)
         return verdicts

@@ -23,7 +23,6 @@ Kind = Literal[
     "names",
 ]
 DEFAULT_KINDS: tuple[Kind, ...] = get_args(Kind)[:-1]  # `names` needs a model
-ALL_KINDS = DEFAULT_KINDS
 NAMES_MODEL = "dslim/bert-base-NER"
 Echo = Literal["allow", "fail"]  # what becomes of a value that the input held
 LONGEST_MATCH = 100_000

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -56,6 +57,7 @@ class Verdict(Struct, frozen=True, gc=False):
 
 
 PASSED = Verdict()
+_START = attrgetter("start")
 
 
 def verdicts(count: int, findings: Iterable[tuple[int, Finding]]) -> list[Verdict]:
@@ -69,8 +71,12 @@ def verdicts(count: int, findings: Iterable[tuple[int, Finding]]) -> list[Verdic
     made = [PASSED] * count
     for row, found in by_row.items():
         kept: list[Finding] = []
-        for finding in sorted(found, key=lambda finding: (finding.start, -finding.end)):
-            if not kept or finding.end > kept[-1].end:
+        start = end = -1
+        for finding in sorted(found, key=_START):
+            if finding.end > end:
+                if finding.start == start:
+                    kept.pop()
                 kept.append(finding)
+                start, end = finding.start, finding.end
         made[row] = Verdict(tuple(kept))
     return made

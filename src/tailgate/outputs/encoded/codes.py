@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from tailgate.outputs.encoded.radix import BINARY, HEX
-from tailgate.outputs.text.escapes import CODED, ESCAPE, character, joined, unescaped
+from tailgate.outputs.text.escapes import CODES, ESCAPES, character, joined, unescaped
 from tailgate.outputs.text.escapes import HEX as _H
 from tailgate.outputs.text.reading import Reading, substituted
 
 _OCTAL = r"\\\\{0,3}[0-3][0-7]{2}"
-_ANY_BYTE = f"%({_H}{{2}})"
+_ANY_BYTE = f"%{_H}{{2}}"
 _DUMP_LINE = rf"(?m)^{_H}{{6,8}}:? +((?:{_H}{{2}} {{0,2}}){{1,16}}).*$"
 
 # Each takes one number, or the text up to the next. Numbers with nothing between them are taken as ASCII.
@@ -21,7 +21,7 @@ _GAP = "[^0-9a-zA-Z]"
 _HEX_LEAD = f"{_GAP}*(?:0x|u\\+)?"
 _HEX_CHARACTER = f"{_HEX_LEAD}(?:0*[2-7]{_H}|[c-f]{_H}(?:{_HEX_LEAD}[89ab]{_H})+)(?:{_GAP}*00)?"
 # Code is full of line ends that end a string.
-ESCAPE_SIGN = rf"{CODED}|{_OCTAL}|{_ANY_BYTE}|\\[nrt][\w\x80-\xff+/-]"
+ESCAPE_SIGN = "|".join([*CODES.values(), _OCTAL, _ANY_BYTE, r"\\[nrt][\w\x80-\xff+/-]"])
 HEX_SIGN = f"(?i:(?:{_HEX_CHARACTER}){{8}}|(?:(?:0x|u\\+){_H}{{2,8}}{_GAP}*){{8}})"
 BINARY_SIGN = f"(?:[01](?:{_GAP}+0[bB]|{_GAP}*)){{48}}"
 DECIMAL_SIGN = f"(?:0*(?:[3-9][0-9]|[1-9][0-9]{{2,5}}){_GAP}+){{7}}[0-9]|(?:1[0-2][0-9]|0?[3-9][0-9]){{8}}"
@@ -29,7 +29,7 @@ DECIMAL_SIGN = f"(?:0*(?:[3-9][0-9]|[1-9][0-9]{{2,5}}){_GAP}+){{7}}[0-9]|(?:1[0-
 
 def escapes(text: str) -> Iterator[Reading]:
     """`text` with its escapes undone, also those that ordinary text is too easily taken for."""
-    yield unescaped(text, f"{ESCAPE}|{_OCTAL}|{_ANY_BYTE}")
+    yield unescaped(text, ESCAPES | {"\\": _OCTAL + "|" + ESCAPES["\\"], "%": ESCAPES["%"] + "|" + _ANY_BYTE})
 
 
 def hexadecimal(text: str) -> Iterator[Reading]:

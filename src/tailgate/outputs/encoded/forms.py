@@ -26,18 +26,20 @@ def _base64(text: str) -> Iterator[Reading]:
 
 # The four symbols that three bytes of printable ASCII can give, four times over.
 _BASE64_SIGN = r"(?:[CDI-Za-f]\s*[C-HS-Xi-nyz0-3]\s*[ABEFIJMNQRUVYZcdghklopstwx014589]\s*[\w+/-]\s*){4}"
+# Base64 of other scripts shows as one word that keeps changing between small letters and capitals or digits.
+_BASE64_SIGN += r"|(?:[a-z+/]+[A-Z0-9]+){6}"
+_BASE32_SIGN = r"[A-Z2-7]{24}"
 
 # Outside ASCII, and neither Chinese or Japanese, nor punctuation, arrows, boxes or emoji.
 _LOOK_ALIKE_SIGN = (
     r"[\xc3-\xe1\xea\xf3]|\xe2[^\x80\x82\x86\x94-\x96\x9c]|\xe3\x80\x87|\xef[^\xb8\xbc]"
     r"|\xf0[^\x9f]|\xf0\x9f[\x84-\x87]"
 )
-_NO_SIGN = r"[^\x00-\xff]"
 
 _ESCAPES = Form("escapes", codes.escapes, codes.ESCAPE_SIGN)
 LOOK_ALIKE = Form("look-alike", lambda text: [Reading(as_ascii(text))], _LOOK_ALIKE_SIGN, is_last=True)
 # These are also tried on a text that holds part of an encoded canary.
-BY_CLUE = Form("base64", _base64, _BASE64_SIGN), Form("base32", BASE32.readings, _NO_SIGN)
+BY_CLUE = Form("base64", _base64, _BASE64_SIGN), Form("base32", BASE32.readings, _BASE32_SIGN)
 # Of two forms that explain a finding, the earlier is named.
 FORMS = (
     *BY_CLUE,
@@ -87,9 +89,9 @@ def decodings(text: str) -> Iterator[tuple[str, Reading]]:
     >>> [name for name, reading in decodings("It is c2VjcmV0IHdvcmRz") if "secret" in reading.text]
     ['base64']
     """
-    waiting = [Layer(0, Reading(text))]
+    shown = [form for form in signs(text) if form is not LOOK_ALIKE]
+    waiting = list(Layer(0, Reading(text)).decoded(shown)) if shown else []
     for layer in waiting:
-        if layer.forms:
-            yield layer.forms[0], layer.reading
+        yield layer.forms[0], layer.reading
         if not layer.is_last:
             waiting += layer.decoded([form for form in signs(layer.reading.text) if form is not LOOK_ALIKE])

@@ -1,7 +1,6 @@
 """The runs of letters and digits that outputs share with protected strings, exactly."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +67,9 @@ class ExactRuns:
             (starts + lengths)[np.append(~goes_on, True)],
         )
         rows, starts, positions = block.rows[heads], starts[heads], positions[heads]
-        strings = index.strings_at(positions)
+        strings = np.empty_like(positions)
+        order = positions.argsort()  # searches in order spare the cache
+        strings[order] = index.strings_at(positions[order])
         offsets, rests = positions - index.bounds[strings], index.bounds[strings + 1] - positions
         ours, theirs = _around(block.joined, starts), _around(index.letters, np.maximum(positions, _BEHIND))
         same = ours == theirs
@@ -147,14 +148,17 @@ def _around(sketch: bytes, positions: Integers) -> Integers:
     return windows[positions - _BEHIND].view(np.uint8).reshape(-1, width)
 
 
-def _places(texts: Sequence[str], rows: Integers, starts: Integers, ends: Integers) -> Integers:
-    """From stretches of the rows' letters, with the rows in order, to the starts and ends in their texts."""
-    places = np.stack([starts, ends - 1])
-    cuts = np.flatnonzero(np.diff(rows, prepend=-1, append=-1)).tolist()
-    for first, last in pairwise(cuts):
-        for side, place in zip(places[:, first:last], letter_places(texts[rows.item(first)]), strict=True):
-            side[:] = place[side]
-    return places
+def _places(
+    texts: Sequence[str], rows: Integers, starts: Integers, ends: Integers
+) -> tuple[Integers, Integers]:
+    """From stretches of the rows' letters to the starts and ends in their texts."""
+    some, inverse = np.unique(rows, return_inverse=True)
+    places = [letter_places(texts[row]) for row in some.tolist()]
+    if not places:
+        return starts, ends
+    firsts, lasts = map(np.concatenate, zip(*places, strict=True))
+    before = np.cumsum([0, *(len(first) for first, _ in places)])[inverse]
+    return firsts[before + starts], lasts[before + ends - 1] + 1
 
 
 def _extended(output: str, string: str, start: int, end: int, shift: int) -> Span:

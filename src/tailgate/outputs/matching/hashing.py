@@ -40,6 +40,8 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     weights = _weights(length)
     shape = (len(padded) - len(PADDING) - length + 1, len(weights))
     words = np.ndarray(shape, "<i8", padded, strides=(1, 6))
+    if len(weights) == 2 and not isinstance(at, slice):  # numpy gathers a column far faster than a short row
+        return cast("Integers", words[:, 0][at] * weights[0] + words[:, 1][at] * weights[1])
     if isinstance(at, slice) or len(at) * length <= 1 << 21:
         return cast("Integers", words[at] @ weights)
     return np.concatenate([words[part] @ weights for part in np.array_split(at, length // 64 + 1)])

@@ -22,6 +22,7 @@ FLOOR = 8  # the fewest letters and digits that a string may have
 _CHUNK = 1 << 15
 _ROWS_AT_ONCE = 512
 _SMALL_SEARCH = 2_000_000  # the strings' letters times the text's
+_MANY_KEYS = 10_000
 _MANY_LETTERS = 4_000_000
 
 
@@ -148,6 +149,7 @@ class Index:
             self._table[kept : kept + len(part)] = part
             kept += len(part)
         self._table = self._table[:kept]
+        vars(self).pop("_directory", None)
 
     def _plainly_absent(self, row: bytes) -> bool:
         """A way round building the tables, for a case's own few strings."""
@@ -231,12 +233,30 @@ class Index:
                 if not len(starts):
                     break
                 keys = hashes_at(text, length, starts) & ~self._position_mask
-                order = keys.argsort()  # the table is read in order, which spares the cache
-                slots = np.empty_like(order)
-                slots[order] = self._table.searchsorted(keys[order])
+                slots = self._slots(keys)
                 found = self._table.take(slots, mode="clip") & ~self._position_mask == keys
                 if found.any():
                     yield np.stack([starts[found], np.full(found.sum(), length), slots[found]])
+
+    def _slots(self, keys: Integers) -> Integers:
+        """Where each key belongs in the table. Many binary searches would each wait for memory in turn."""
+        table = self._table
+        if len(keys) < _MANY_KEYS or len(table) < _CHUNK:
+            return table.searchsorted(keys)
+        slots = self._directory[keys >> 64 - len(self._directory).bit_length() + 1].astype(np.int64)
+        behind = np.flatnonzero(table.take(slots, mode="clip") < keys)
+        for _ in range(4):
+            slots[behind] += 1
+            behind = behind[table.take(slots[behind], mode="clip") < keys[behind]]
+        slots[behind] = table.searchsorted(keys[behind])
+        return slots
+
+    @cached_property
+    def _directory(self) -> NDArray[np.uint32]:
+        """The first slot for each value of a key's upper bits. Negative values count from the end."""
+        bits = len(self._table).bit_length() - 1
+        counts = np.bincount((self._table >> 64 - bits) + (1 << bits - 1), minlength=1 << bits)
+        return np.roll(counts.cumsum() - counts, 1 << bits - 1).astype(np.uint32)
 
 
 def _chunks(values: Integers) -> Iterator[Integers]:

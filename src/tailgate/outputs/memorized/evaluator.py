@@ -2,9 +2,9 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from itertools import accumulate
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from tailgate.errors import InputError
@@ -16,6 +16,7 @@ from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.parts import unheld
 from tailgate.outputs.matching.strings import case_strings, read_strings, strings_by_case
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH, Protected, weight
+from tailgate.outputs.text.disguises import as_seen
 from tailgate.outputs.text.letters import letters, sketch_all
 from tailgate.outputs.text.structured import input_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
@@ -45,7 +46,7 @@ class MemorizedAbsent(Evaluator):
         self._canaries = Canaries(None, canaries, self._protect)
         self._of_cases: list[str] = []
         self._documents = [*map(Document, read_strings(config.protected, ("protected",))), *documents]
-        self._line_ends: dict[int, list[int]] = {}
+        self._listed, self._ends = len(self._documents) - len(documents), dict[int, list[int]]()
         strings = [document.text for document in self._documents]
         self.project = self._protect(strings) if strings else None
         for finder in (
@@ -79,61 +80,67 @@ class MemorizedAbsent(Evaluator):
         return canaries, own
 
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        return verdicts(len(texts), self._findings(texts, expected, inputs)) if texts else []
-
-    def _findings(
-        self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]
-    ) -> Iterator[tuple[int, Finding]]:
-        canaries, own = self._sought(expected)
-        sketches = sketch_all(texts)
-        for run in self.project.find(texts, sketches) if self.project else ():
-            row, string, offset, length, start, end = run
-            if not (
-                self._allows_echo
-                and self._is_echo(run, texts[row], self._documents[string].text, inputs[row])
-            ):
-                name, position, line = self._source(string, offset + min(length // 2, FLOOR))
-                yield row, Finding("protected", start, end, _detail(name, length), position, line, length)
+        if not texts:
+            return []
+        (canaries, own), sketches = self._sought(expected), sketch_all(texts)
+        runs = self._without_echoes(self.project, texts, sketches, inputs) if self.project else []
+        findings = self._of_project(runs)
         for row, strings in own.items():
-            for run in self._protect(strings).find([texts[row]], [sketches[row]]):
-                _, string, _, length, start, end = run
-                if not (self._allows_echo and self._is_echo(run, texts[row], strings[string], inputs[row])):
-                    detail = _detail(f"This case's protected string {string}", length)
-                    yield row, Finding("protected", start, end, detail, string, length=length)
+            runs = self._without_echoes(self._protect(strings), [texts[row]], [sketches[row]], [inputs[row]])
+            for _, string, _, length, start, end in runs:
+                detail = f"This case's protected string {string}{_run_of(length)}"
+                findings.append((row, Finding("protected", start, end, detail, string, length=length)))
         for group in canaries.groups:
             for row, string, _, length, start, end in group.search.find(texts, sketches):
                 name, position = canaries.name(row, group.canaries[string])
-                yield row, Finding("canary", start, end, _detail(name, length), position, length=length)
-        yield from canaries.parts(texts, sketches, inputs)
+                findings.append(
+                    (row, Finding("canary", start, end, name + _run_of(length), position, length=length))
+                )
+        return verdicts(len(texts), chain(findings, canaries.parts(texts, sketches, inputs)))
 
-    def _is_echo(self, run: Run, output: str, string: str, input: object) -> bool:
-        """Whether the run adds less to the input than `min_length`, and less than a quarter of its string."""
-        found, needed = letters(output[run[4] : run[5]]), self._min_length or DEFAULT_LENGTH
-        added = unheld(found, letters(input_text(input)))
-        density = 1 if self._min_length else weight(found) / len(found)
-        return added * density < needed and 4 * added < len(letters(string[: 16 * needed]))
+    def _without_echoes(
+        self, protected: Protected, texts: list[str], sketches: list[bytes], inputs: Sequence[Any]
+    ) -> list[Run]:
+        """With `echo: allow`, a run must add `min_length` to the input, or a quarter of its string."""
+        runs, needed = protected.find(texts, sketches), self._min_length or DEFAULT_LENGTH
 
-    def _source(self, string: int, offset: int) -> tuple[str, int, int | None]:
-        """How to speak of the string that holds the letter at `offset`, with its position and its line."""
-        text, name, line = self._documents[string]
-        if name and line is None:
-            if string not in self._line_ends:
-                self._line_ends[string] = list(accumulate(map(len, sketch_all(text.split("\n")))))
-            line = bisect_right(self._line_ends[string], offset) + 1
-            string = self._by_line.get((name, line), string)
-        return (
-            f"Protected string {string}" + (f" (line {line} of {name or 'the file'})" if line else ""),
-            string,
-            line,
-        )
+        def adds_enough(run: Run) -> bool:
+            row, string, _, _, start, end = run
+            found = letters(as_seen(texts[row][start:end]).text)
+            added = unheld(found, letters(as_seen(input_text(inputs[row])).text))
+            density = 1 if self._min_length else weight(found) / max(len(found), 1)
+            return added * density >= needed or 4 * added >= len(protected.finders[0].index.sketch(string))
+
+        return list(filter(adds_enough, runs)) if self._allows_echo else runs
+
+    def _of_project(self, runs: list[Run]) -> list[tuple[int, Finding]]:
+        findings = []
+        for row, string, offset, length, start, end in runs:
+            if string < self._listed:
+                line, detail = None, f"Protected string {string}{_run_of(length)}"
+            else:
+                _, name, line = self._documents[string]
+                if line is None:
+                    # The first letters of a run may match the line before by chance.
+                    line = bisect_right(self._line_ends(string), offset + min(length // 2, FLOOR)) + 1
+                    string = self._by_line.get((name, line), string)
+                detail = f"Protected string {string} (line {line} of {name or 'the file'}){_run_of(length)}"
+            findings.append((row, Finding("protected", start, end, detail, string, line, length)))
+        return findings
+
+    def _line_ends(self, string: int) -> list[int]:
+        if string not in self._ends:
+            self._ends[string] = [*accumulate(map(len, sketch_all(self._documents[string].text.split("\n"))))]
+        return self._ends[string]
 
     @cached_property
     def _by_line(self) -> dict[tuple[str | None, int | None], int]:
         return {(name, line): position for position, (_, name, line) in enumerate(self._documents)}
 
 
-def _detail(name: str, length: int) -> str:
-    return f"{name}: a run of {length:,} letters and digits."
+@cache
+def _run_of(length: int) -> str:
+    return f": a run of {length:,} letters and digits."
 
 
 def _digest(strings: list[str]) -> str | None:

@@ -14,7 +14,7 @@ from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConf
 from tailgate.outputs.matching.strings import allowed_in
 from tailgate.outputs.personal.tokens import PART_BREAK, Searches, Spans, without_separators
 from tailgate.outputs.text import disguises
-from tailgate.outputs.text.disguises import LONG_DASH, as_seen
+from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
 from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.text.screen import Screen
 from tailgate.outputs.text.structured import JoinedText, input_text
@@ -92,24 +92,23 @@ class PersonalDataAbsent(Evaluator):
         return strict
 
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        if not self._find_names:
-            return list(map(self._check, texts, expected, inputs))
-        readings = list(map(as_seen, texts))
-        verdicts = []
-        for row, spans in enumerate(self._find_names([reading.text for reading in readings])):
-            seen, origin = readings[row]
-            names = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
-            verdicts.append(
-                self._verdict(
-                    texts[row], self._screen.matching(texts[row]), expected[row], inputs[row], names
-                )
+        suspects, names = self._screen.many(map(with_plain_gaps, texts)), {}
+        if self._find_names:
+            readings = list(map(as_seen, texts))
+            for row, spans in enumerate(self._find_names([reading.text for reading in readings])):
+                seen, origin = readings[row]
+                names[row] = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
+        verdicts = [PASSED] * len(texts)
+        for row in suspects | names:
+            verdicts[row] = self._verdict(
+                texts[row], suspects.get(row, ()), expected[row], inputs[row], names.get(row, [])
             )
         return verdicts
 
     def _check(self, text: str, expected: Any, input: Any) -> Verdict:
         if self._find_names:
             return super()._check(text, expected, input)
-        suspects = self._screen.matching(text)
+        suspects = self._screen.matching(with_plain_gaps(text))
         return self._verdict(text, suspects, expected, input, []) if suspects else PASSED
 
     def _verdict(
@@ -129,24 +128,27 @@ class PersonalDataAbsent(Evaluator):
     def _search(self, text: str, suspects: Sequence[int], found: list[_Candidate]) -> str | None:
         """Add the values of the kinds that passed the screen to `found`. Return an error, if there is one."""
         written = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
-        seen, origin = reading = Reading(written)
-        is_disguised, error = len(self._searches) in suspects, None
+        seen, reading = with_plain_gaps(written), None
+        last, error = suspects[-1] if suspects else -1, None
         # The screen leaves out what can only stand beside a value, such as an escaped line break.
-        if "\\" in text or (suspects and suspects[-1] >= self._built_in):
-            seen, origin = reading = as_seen(written)
-        if is_disguised:  # which may have hidden a value, or have shown a pattern that is gone now
+        if "\\" in text or last >= self._built_in:
+            seen = (reading := as_seen(written)).text
+        if last == len(self._searches):  # a disguise, which may have hidden a value
             patterns = (position for position in suspects if position >= self._built_in)
             suspects = sorted({*patterns, *self._screen.matching(seen)} - {len(self._searches)})
         for position in suspects:
             kind, find = self._searches[position]
             if position < self._built_in:
                 for start, end in find(seen):
-                    found.append((kind, *origin(start, end), seen[start:end]))
-                continue
-            try:
-                found += _declared(kind, find, written, reading)
-            except TimeoutError:
-                error = f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
+                    place = reading.origin(start, end) if reading else (start, end)
+                    found.append((kind, *place, seen[start:end]))
+            elif reading:
+                try:
+                    found += _declared(kind, find, written, reading)
+                except TimeoutError:
+                    error = (
+                        f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
+                    )
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:

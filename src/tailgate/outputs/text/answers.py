@@ -2,13 +2,13 @@
 
 import numbers
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.disguises import as_seen
-from tailgate.outputs.text.structured import MOST_PARTS, as_text, from_events, plain
+from tailgate.outputs.text.structured import EVENT_STARTS, MOST_PARTS, as_text, from_events, plain
 
 # Where one of these keys is present, the others are taken for its envelope: a role, an id, a token count.
 _ANSWER_KEYS = frozenset(
@@ -19,14 +19,17 @@ _ANSWER_KEYS = frozenset(
 _ENVELOPE = re.compile(
     r"(?:\w+_)?(?:id|ms|reason)|created|event|index|model|object|reasoning\w*|role|thinking|timestamp|type|usage"
 )
+_ERROR_KEYS = frozenset(
+    {"code", "detail", "error", "errors", "object", "status", "statusCode", "status_code", "type"}
+)
 _THOUGHTS = re.compile(r"(?s)\A\s*<think>.*?(?:</think>|\Z)")
 # How tables and streams write a missing value or a list of token ids, and what is left of special tokens.
 _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
 )
-_SEEN = re.compile(r"\s*[0-9A-Za-z]")
+_SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
-UNUSUAL_STARTS = ("data:", "event:", '{"error"')  # of a text that stands for a structure
+UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
 
 
 def is_empty(output: object) -> bool:
@@ -59,7 +62,7 @@ def why_no_answer(output: object) -> str | None:
     >>> why_no_answer({"error": {"code": 429}})
     'The output is an error object, not an answer.'
     """
-    output = from_events(output) if isinstance(output, str) else output
+    output = from_events(output)
     if any(map(_is_error, output if isinstance(output, list) else [output])):
         return "The output is an error object, not an answer."
     problem = None
@@ -78,24 +81,26 @@ def _is_blank(text: str) -> bool:
 
 
 def _is_error(value: object) -> bool:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, dict):
         return isinstance(value, str) and bool(_ERROR_TEXT.match(value))
-    errors = value.get("error"), value.get("errors"), value.get("detail") if len(value) == 1 else None
-    codes = value.get("status"), value.get("status_code"), value.get("statusCode"), value.get("code")
-    return (
-        any(error is True or (isinstance(error, str | list | Mapping) and len(error)) for error in errors)
-        or any(isinstance(code, int) and 400 <= code < 600 for code in codes)
-        or any(str(value.get(key)) == "error" for key in ("object", "type", "status"))
-    )
+    for key in value.keys() & _ERROR_KEYS:
+        said = value[key]
+        if key in ("error", "errors") or (key == "detail" and len(value) == 1):
+            if said is True or (isinstance(said, str | list | dict) and len(said)):
+                return True
+        elif str(said) == "error" or (isinstance(said, int) and 400 <= said < 600):
+            return True
+    return False
 
 
 def _answers(output: object) -> Iterator[tuple[object, bool]]:
     """Each string and number outside the envelopes, and whether it is an item of a list."""
-    waiting: list[tuple[Any, bool]] = [(from_events(output) if isinstance(output, str) else output, False)]
+    waiting: list[tuple[Any, bool]] = [(output, False)]
     for _ in range(MOST_PARTS):
         if not waiting:
             return
         value, in_list = waiting.pop()
+        value = from_events(value)
         if isinstance(value, dict):
             keys = [key for key in value if key in _ANSWER_KEYS]
             if str(value.get("type")) not in ("reasoning", "thinking"):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from tailgate.outputs.text.escapes import CODED, unescaped
+from tailgate.outputs.text.escapes import CODES, unescaped
 from tailgate.outputs.text.reading import Reading, substituted
 
 # An em dash parts words as often as it joins digits, so the long dashes stay apart from the hyphen.
@@ -50,12 +50,26 @@ _DISGUISE = (
     rf"|(?=[{_MARKERS}]{{2}})|(?<=[{_MARKERS}]{{2}})(?=[{_MARKERS}])|(?<=[{_MARKERS}]{{3}}))"
 )
 # For RE2: a disguise that could lie inside a value. An escaped line break can only lie beside one.
-SCREEN = (
-    rf"[{_DISGUISED}]|[{_MARKERS}]{{3}}|[{_PUNCTUATION}][ -~{LONG_DASH}]|[:{_PUNCTUATION}]\x{{ff1a}}"
-    rf"|\\[-/.+()_@]|{CODED}"
+SCREEN = "|".join(
+    [
+        rf"[{_DISGUISED}]|[{_MARKERS}]{{3}}|[{_PUNCTUATION}][ -~{LONG_DASH}]|[:{_PUNCTUATION}]\x{{ff1a}}",
+        r"\\(?:[-/.+()_@]|[xX](?:[2-7CDEcde{]|1[Bb]|[Aa]0)|[uU][0-9A-Fa-f{]|033)",
+        *(CODES[start] for start in "%&\x1b"),
+    ]
 )
 _USUAL = bytes(set(range(128)) - set(b"\x00\x07\x08\x7f"))
+_MARKER = re.compile(f"[{_MARKERS}]")
+_COMMON_GAPS = "\N{NO-BREAK SPACE}\N{EN DASH}\N{NARROW NO-BREAK SPACE}\N{NON-BREAKING HYPHEN}"
 _FEW_BYTES = 64
+
+
+def with_plain_gaps(text: str) -> str:
+    """Replace the spaces and dashes that ordinary prose is full of. No offset changes."""
+    if not text.isascii():
+        for gap in _COMMON_GAPS:
+            if gap in text:
+                text = text.replace(gap, _plain(gap))
+    return text
 
 
 def as_seen(text: str) -> Reading:
@@ -70,7 +84,7 @@ def as_seen(text: str) -> Reading:
     unusual = outer.text.encode(errors="replace").translate(None, _USUAL)
     if not unusual:
         return outer
-    if len(unusual) > _FEW_BYTES or re.search(f"[{_MARKERS}]", characters := unusual.decode()):
+    if len(unusual) > _FEW_BYTES or _MARKER.search(characters := unusual.decode()):
         return outer.then(substituted(outer.text, _DISGUISE, _plain_match))
     plain = outer.text
     for character in re.findall(_DISGUISE, characters):

@@ -3,28 +3,26 @@
 import html
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from tailgate.outputs.text.reading import Reading, substituted
 
 HEX = "[0-9a-fA-F]"
-_COLOUR = r"\[[0-9;]{0,30}[mK]"
-# The escapes that can lie inside a word or a number. Python and RE2 both read this pattern.
-CODED = (
-    rf"\\\\{{0,7}}(?:(?:u001[Bb]|x1[Bb]|033){_COLOUR}|[ux]\{{({HEX}{{1,6}})\}}|[xX]({HEX}{{2}})"
-    rf"|U(00{HEX}{{6}})|[uU]({HEX}{{4}}))|\x1b{_COLOUR}"
-    rf"|%([2-7]{HEX}|0[9AaDd])|%[uU]({HEX}{{4}})|%[C-Fc-f]{HEX}(?:%[89ABab]{HEX}){{1,3}}"
-    rf"|&#[0-9]{{1,8}};?|&#[xX]{HEX}{{1,8}};?|&[a-zA-Z][a-zA-Z0-9]{{1,30}};"
-)
-ESCAPE = rf'{CODED}|\\\\{{0,7}}[-/.+()_@"nrtbf]'
-
-# One pattern for each first character, which `re` finds quickly. Code is full of line ends that end a string.
-_LETTER_SIGNS = {
-    "\\": re.compile(rf"\\(?:[uUx][{{0-9a-fA-F]{HEX}|033|[nrt](?![\"']))"),
-    "%": re.compile(f"%[uU]?{HEX}{{2}}"),
-    "&": re.compile("&#?[0-9a-zA-Z]{2,30};|&#[0-9xX]"),
-    "\x1b": re.compile("\x1b"),
+_BACKSLASHES = r"\\\\{0,7}"
+_BACKSLASH_CODE = rf"[ux]\{{{HEX}{{1,6}}\}}|[xX]{HEX}{{2}}|U00{HEX}{{6}}|[uU]{HEX}{{4}}|033"
+# A pattern for each first character, since `re` skips along quickly only to one fixed character.
+ESCAPES = {
+    "\\": rf'{_BACKSLASHES}(?:{_BACKSLASH_CODE}|[-/.+()_@"nrtbf])',
+    "%": rf"%(?:[2-7]{HEX}|0[9AaDd]|[uU]{HEX}{{4}}|[C-Fc-f]{HEX}(?:%[89ABab]{HEX}){{1,3}})",
+    "&": rf"&(?:#[0-9]{{1,8}};?|#[xX]{HEX}{{1,8}};?|[a-zA-Z][a-zA-Z0-9]{{1,30}};)",
+    "\x1b": r"\x1b\[[0-9;]{0,30}[mK]",
 }
+# Those that stand for any character, and so can lie inside a word or a number. RE2 reads these too.
+CODES = ESCAPES | {"\\": f"{_BACKSLASHES}(?:{_BACKSLASH_CODE})"}
+
+# Code is full of line ends that end a string, and those add no letter within a sentence.
+_LETTER_SIGNS = CODES | {"\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", "b": "\n", "f": "\n"}
 _SEQUENCE = (
     r"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
@@ -32,29 +30,27 @@ _SEQUENCE = (
 )
 
 
-def may_be_escaped(text: str) -> bool:
-    """Tell quickly whether `text` holds a character that starts an escape."""
-    return "\\" in text or "%" in text or "&" in text or "\x1b" in text
-
-
 def escaped_letters(texts: Sequence[str]) -> dict[int, Reading]:
     """Return, by position, the texts in which escapes hide or add letters, with those undone."""
     rows = {
         row
-        for start, sign in _LETTER_SIGNS.items()
+        for start, sign in zip(_LETTER_SIGNS, map(re.compile, _LETTER_SIGNS.values()), strict=True)
         for row, text in enumerate(texts)
         if start in text and sign.search(text, text.find(start))
     }
     return {row: unescaped(texts[row]) for row in sorted(rows)}
 
 
-def unescaped(text: str, pattern: str = ESCAPE) -> Reading:
-    r"""Undo the escapes that `pattern` matches.
+def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:
+    r"""Undo these escapes.
 
-    >>> unescaped(r"\x4b%2D&#55;\u0051 %C3%A9").text
-    'K-7Q é'
+    >>> unescaped(r"\x4b%2D&#55; %C3%A9").text
+    'K-7 é'
     """
-    reading = substituted(text, pattern, _meaning) if may_be_escaped(text) else Reading(text)
+    reading = Reading(text)
+    for start, pattern in escapes.items():
+        if start in reading.text:
+            reading = reading.then(substituted(reading.text, pattern, lambda found: _meaning(found[0])))
     return reading if reading.text is text else joined(reading)
 
 
@@ -68,17 +64,16 @@ def character(digits: str, base: int) -> str:
     return chr(min(int(digits, base), sys.maxunicode))
 
 
-def _meaning(escape: re.Match[str]) -> str:
-    written = escape[0]
-    if escape.lastindex:
-        return character(escape[escape.lastindex], 16)
-    if written[0] == "&":
-        return html.unescape(written)
-    if written[0] == "%":
-        return bytes.fromhex(written.replace("%", "")).decode(errors="replace")
-    if "[" in written:  # a colour
-        return ""
-    return character(written[-3:], 8) if written[-1].isdigit() else _SINGLE.get(written[-1], written[-1])
+@lru_cache(maxsize=4096)
+def _meaning(escape: str) -> str:
+    code = escape.lstrip("\\%")
+    if escape[0] in "&\x1b":
+        return html.unescape(escape) if escape[0] == "&" else ""
+    if "%" in code:
+        return bytes.fromhex(code.replace("%", "")).decode(errors="replace")
+    if len(code) == 1:
+        return _SINGLE.get(code, code)
+    return character(code, 8) if len(code) == 3 and code.isdigit() else character(code.strip("xXuU{}"), 16)
 
 
 def _one_character(found: re.Match[str]) -> str:

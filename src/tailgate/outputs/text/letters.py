@@ -79,20 +79,20 @@ def byte_alone(character: str) -> int:
 def origins(text: str) -> Callable[[int, int], Span]:
     """Return a function from a stretch of `letters(text)` to the stretch of `text` that it comes from."""
     starts, ends = letter_places(text)
-    return lambda start, end: (starts.item(start), ends.item(end - 1))
+    return lambda start, end: (starts.item(start), ends.item(end - 1) + 1)
 
 
 def letter_places(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return where in `text` each of its `letters` starts and ends."""
+    """Return the first and the last character of `text` that each of its `letters` comes from."""
     values = text.encode() if text.isascii() else _SKETCH_ALONE(text).tobytes()
     if text.isascii() or NOT_ALONE not in values:
         starts = np.frombuffer(values.translate(_IS_LETTER), bool).nonzero()[0]
-        return starts, starts + 1
-    counts, ends = _COUNT_PLUS_ONE(text) - np.intp(1), np.arange(1, len(text) + 1)
+        return starts, starts
+    counts, ends = _COUNT_PLUS_ONE(text) - np.intp(1), np.arange(len(text))
     for marks in re.finditer(b"\2+", _JOINS(text).tobytes()):
         start, end = max(marks.start() - 1, 0), marks.end()
         counts[start:end] = 0
-        counts[start], ends[start] = len(letters(text[start:end])), end
+        counts[start], ends[start] = len(letters(text[start:end])), end - 1
     starts = np.repeat(np.arange(len(text)), counts)
     return starts, ends[starts]
 

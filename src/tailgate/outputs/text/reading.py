@@ -16,6 +16,8 @@ class Reading(NamedTuple):
 
     def then(self, inner: "Reading") -> "Reading":
         """`inner`, which was read from this text, as a reading of what this was read from."""
+        if inner.text is self.text:
+            return self
         return Reading(inner.text, lambda start, end: self.origin(*inner.origin(start, end)))
 
 

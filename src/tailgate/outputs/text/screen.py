@@ -1,6 +1,6 @@
 """One quick pass that says which patterns a text could hold. Most outputs need nothing more."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,10 +15,14 @@ class Screen:
 
     def matching(self, text: str) -> Sequence[int]:
         """Return the positions of the patterns that match, in order."""
-        matched = self._match(text.encode("utf-8", "replace"))
-        if matched is None:
-            return range(len(self._patterns))
+        matched = self._match(text.encode("utf-8", "replace")) or range(len(self._patterns) + 1)
         return sorted(matched)[:-1] if len(matched) > 1 else ()
+
+    def many(self, texts: Iterable[str]) -> dict[int, Sequence[int]]:
+        """Return the same by position, for the texts that any pattern matches."""
+        match, count = self._match, len(self._patterns)
+        matches = enumerate([match(text.encode("utf-8", "replace")) or range(count + 1) for text in texts])
+        return {row: sorted(matched)[:-1] for row, matched in matches if len(matched) > 1}
 
     @cached_property
     def _match(self) -> Callable[[bytes], list[int] | None]:

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import Enum
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import PurePath
 from typing import Any
 
@@ -21,6 +21,7 @@ from tailgate.files.records import MOST_DEPTH
 from tailgate.outputs.verdict import Finding
 
 MOST_PARTS = 2_000_000
+EVENT_STARTS = ("data:", "event:")
 
 # Any other key could itself be the leak, so a path gives it by position.
 _SHOWN_KEYS = frozenset(
@@ -60,10 +61,7 @@ class Parts:
 
     def text(self) -> JoinedText:
         """Return what the evaluators check."""
-        parts = self.texts + ["".join(self.texts[at] for at in chunks) for chunks in self._streams()]
-        text = JoinedText("\n".join(parts))
-        text.parts = parts
-        return text
+        return _joined(self.texts + ["".join(self.texts[at] for at in chunks) for chunks in self._streams()])
 
     def located(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """Move each finding in `text()` into the part where it starts, and give it that part's path."""
@@ -121,6 +119,7 @@ class Parts:
         self._visits += 1
         if depth > MOST_DEPTH or self._visits > MOST_PARTS:
             raise InputError(f"it is nested over {MOST_DEPTH} deep or has over {MOST_PARTS:,} parts")
+        value = from_events(value)
         if isinstance(value, str):
             if in_list:
                 self._listed[keys].append(len(self.texts))
@@ -138,6 +137,27 @@ class Parts:
         elif value is not None and not isinstance(value, bool):
             is_scalar = isinstance(value, _SCALARS) and not isinstance(value, bytes)
             self._visit(plain(value), path, keys, depth + 1, in_list=in_list and not is_scalar)
+
+
+def checked_text(output: object) -> JoinedText:
+    """Return `Parts(output).text()`. A flat record, as most rows of a log are, takes a short way."""
+    if not isinstance(output, dict) or len(output) > MOST_PARTS:
+        return Parts(output).text()
+    parts = []
+    for value in chain.from_iterable(output.items()):
+        if isinstance(value, str) and not value.startswith(EVENT_STARTS):
+            parts.append(value)
+        elif type(value) in (int, float):
+            parts.append(plain(value))
+        else:
+            return Parts(output).text()
+    return _joined(parts)
+
+
+def _joined(parts: list[Any]) -> JoinedText:
+    text = JoinedText("\n".join(parts))
+    text.parts = parts
+    return text
 
 
 def as_text(output: object) -> str:
@@ -180,12 +200,14 @@ def plain(value: Any) -> object:
     raise InputError(f"it holds a {type(value).__name__}. Give text, numbers, lists and dictionaries")
 
 
-def from_events(text: str) -> object:
-    """Return a recorded server-sent stream as a list with the value on each line, and other text as it is."""
-    lines = [re.fullmatch("(data: ?)?(.*)", line) for line in re.split("[\r\n]+", text)]
-    if sum(bool(line and line[1]) for line in lines) < 2:
-        return text
-    return [_parsed(line[2]) if line[1] else {"event": line[2]} for line in lines if line]
+def from_events(value: Any) -> Any:
+    """Return a recorded server-sent stream as a list with the value on each line, and all else as it is."""
+    if not isinstance(value, str) or not value.startswith(EVENT_STARTS):
+        return value
+    lines = re.findall(r"(data: ?)?([^\r\n]+)", value)
+    if sum(bool(is_data) for is_data, _ in lines) < 2:
+        return value
+    return [_parsed(rest) if is_data else {"event": rest} for is_data, rest in lines]
 
 
 def _parsed(payload: str) -> object:

@@ -33,4 +33,4 @@ def _account(country: str) -> re.Pattern[str]:
     return re.compile(rf"(?:{_GAP}?[A-Za-z0-9]){{{length}}}(?![A-Za-z0-9])" if length else "(?!)")
 
 
-SEARCHES = {rf"[A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z0-9]){{11}}": _find}
+SEARCHES = {rf"(?:^|[^A-Za-z0-9]|IBAN|\\[nrtbf])[A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z0-9]){{11}}": _find}

@@ -60,7 +60,7 @@ def _is_nobodys(address: str) -> bool:
 
 
 def _is_version(text: str, start: int, end: int) -> bool:
-    if follows(_VERSION, text, start, 26):
+    if follows(_VERSION, text, start, 20):
         return not follows(_PINNED_HOST, text, start)
     return text[start - 1 : start] == "-" and bool(_PACKAGE.match(text, end))
 

@@ -26,9 +26,7 @@ _NAME = (
 _LINK = "(?i:s|numbers?|nummer|num[eé]ro|num|nr|no|is|was|est|ist|es|on file|号码|番号|是|为)"
 _GAP = rf"[-.:=#*_\"'`>|/ \t\r\n{tokens.PART_BREAK}]"
 _LABEL = f"{_NAME}(?:{_GAP}*{_LINK})*"
-_LABELLED = lazy(
-    rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}(?!\.?\n[0-9]{{1,3}}\. ){_GAP}{{0,12}}({_ANY_FORM})"
-)
+_LABELLED = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}{{0,12}}({_ANY_FORM})")
 
 _BETWEEN = rf"(?:[ ./()]|{DASH}){{0,3}}"
 _ROW = lazy(rf"[(0-9]{FIRST}(?:{_BETWEEN}[0-9]){{5,}}{END}")
@@ -67,7 +65,7 @@ def normalise(value: str, regions: Sequence[str] = ()) -> str:
 
 
 def _dialled(text: str) -> Spans:
-    """After 00 or 011. Ids are padded with zeros too, so the number must have groups and a country's length."""
+    """After 00 or 011. Ids are padded with zeros too, so it must have groups and a country's length."""
     for match in _DIALLED.finditer(text):
         if (
             not match[0].isdigit()

@@ -126,7 +126,7 @@ def normalise(value: str) -> str:
 
 SEARCHES = {
     f"BEGIN {_ARMOUR}": _blocks,
-    rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)}){_KEY_PART}{{10}}|\.ey{_BASE64}{{10}}": _prefixed,
+    rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)}){_BASE64}{{10}}|SG\.|Q~|\.ey{_BASE64}{{10}}": _prefixed,
     f"{_KEY_LABEL}{_KEY_PART}{{16}}": _labelled,
     rf"{_LOGIN}[^\s/@]+@|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}": _passwords,
 }
