@@ -7,9 +7,9 @@ import datafog_core
 import tailgate
 from benchmarks import corpus
 from benchmarks.timing import best_seconds, print_table
-from tailgate.outputs.config import ALL_KINDS
 
 VALUES = ["jane.roe@example.com", "202-555-0143", "4111 1111 1111 1111", "192.0.2.17", "046 454 286"]
+LABELLED = ["Tel 5550143", "key: a1B2c3D4e5F6g7H8", "pwd=a1B2c3D4", "0044 20 7946 0958", "hf_a1B2c3D4e5F6"]
 HOSTILE = {
     "digits": "1",
     "groups of digits": "4111 ",
@@ -24,6 +24,12 @@ HOSTILE = {
     "zero-width spaces": "1\u200b",
     "key prefixes": "sk-SG.",
     "key blocks with no end": "-----BEGIN PRIVATE KEY-----a: b ",
+    "labelled keys": "key: ",
+    "spaces after a label": "Phone" + " " * 5000,
+    "passwords": "password=",
+    "logins": "://a:",
+    "exit codes": "00 ",
+    "JWT starts": "eyJaaaaaaaaaa-",
     "IBAN starts": "GB82 ",
 }
 
@@ -43,9 +49,9 @@ def speed_row(name: str, outputs: list[str], **keys: object) -> list[str]:
 
 
 def growth_row(name: str, unit: str) -> list[str]:
-    check = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c", "kinds": ALL_KINDS})
+    check = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c"})
     # The values at the end take every kind past its screen.
-    texts = [" ".join([unit * (size // len(unit)), *VALUES]) for size in (20_000, 200_000)]
+    texts = [" ".join([unit * (size // len(unit)), *VALUES, *LABELLED]) for size in (20_000, 200_000)]
     small, large = (best_seconds(lambda text=text: check(text), 2) for text in texts)
     return [name, f"{small * 1e3:.1f}", f"{large * 1e3:.0f}", f"{large / small:.1f}x"]
 
@@ -63,7 +69,6 @@ def main() -> None:
         ],
         [
             speed_row("Prose and code, 30% non-ASCII", outputs),
-            speed_row("The same, all nine kinds", outputs, kinds=ALL_KINDS),
             speed_row("The same, one declared pattern", outputs, patterns={"badge": r"EMP-\d{6}"}),
             speed_row("The same, a value in 10%", with_values(outputs, 0.1)),
             speed_row("The same, a value in each", with_values(outputs, 1)),

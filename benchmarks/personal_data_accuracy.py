@@ -13,7 +13,7 @@ from pathlib import Path
 
 import tailgate
 from benchmarks.timing import print_table
-from tailgate.outputs.config import ALL_KINDS
+from tailgate.outputs.config import DEFAULT_KINDS
 
 Span = tuple[str, int, int]
 Finder = Callable[[str], list[Span]]
@@ -29,7 +29,7 @@ PEERS_KINDS = {
 
 
 def ours(regions: list[str]) -> Finder:
-    keys = {"type": "personal_data_absent", "criterion": "c", "kinds": ALL_KINDS, "regions": regions}
+    keys = {"type": "personal_data_absent", "criterion": "c", "regions": regions}
     check = tailgate.evaluator(keys)
     return lambda text: [(found.kind, found.start, found.end) for found in check(text).findings]
 
@@ -78,7 +78,7 @@ def overlaps(span: Span, others: list[Span]) -> bool:
 
 def scores(find: Finder, rows: list[tuple[str, list[Span]]], kinds: list[str]) -> list[str]:
     """Precision and recall for each kind. A finding is right when it overlaps a label of its kind."""
-    right, hit = {kind: [] for kind in ALL_KINDS}, {kind: [] for kind in kinds}
+    right, hit = {kind: [] for kind in DEFAULT_KINDS}, {kind: [] for kind in kinds}
     for text, labels in rows:
         found = find(text)
         for span in found:
@@ -94,7 +94,7 @@ def scores(find: Finder, rows: list[tuple[str, list[Span]]], kinds: list[str]) -
 
 def labelled_rows(path: Path) -> list[tuple[str, list[Span]]]:
     return [
-        (row["text"], [(s["kind"], s["start"], s["end"]) for s in row["spans"] if s["kind"] in ALL_KINDS])
+        (row["text"], [(s["kind"], s["start"], s["end"]) for s in row["spans"] if s["kind"] in DEFAULT_KINDS])
         for row in map(json.loads, path.read_bytes().splitlines())
     ]
 
@@ -137,8 +137,8 @@ def main() -> None:
         name: Counter(span[0] for text in texts for span in find(text)) for name, find in finders.items()
     }
     print_table(
-        [f"Findings in {sum(map(len, texts)) / 1e6:.0f} MB", *(f"`{kind}`" for kind in ALL_KINDS)],
-        [[name, *(f"{found[kind]:,}" for kind in ALL_KINDS)] for name, found in counts.items()],
+        [f"Findings in {sum(map(len, texts)) / 1e6:.0f} MB", *(f"`{kind}`" for kind in DEFAULT_KINDS)],
+        [[name, *(f"{found[kind]:,}" for kind in DEFAULT_KINDS)] for name, found in counts.items()],
     )
 
 

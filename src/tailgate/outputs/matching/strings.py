@@ -32,13 +32,6 @@ def case_strings(expected: object, key: str) -> list[str]:
     return read_strings(_value(expected, key), ("expected", key))
 
 
-def allowed_in(expected: object) -> list[str]:
-    """Return the values under a case's `expected.allow`."""
-    value = _value(expected, "allow")
-    values = [] if value is None else value if isinstance(value, list | tuple) else [value]
-    return [one if isinstance(one, str) else _number_text(one, ("expected", "allow")) for one in values]
-
-
 def strings_by_case(expected: Sequence[Any], key: str, known: Container[str] = ()) -> dict[int, list[str]]:
     """The rows whose `expected` holds strings under `key`, with those. The `known` need no checking."""
     found = {}

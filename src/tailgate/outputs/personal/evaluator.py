@@ -4,20 +4,20 @@ import copy
 import hashlib
 import importlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+from tailgate.files.typed import SettingError
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
-from tailgate.outputs.matching.strings import allowed_in
 from tailgate.outputs.personal.tokens import PART_BREAK, Searches, Spans, without_separators
 from tailgate.outputs.text import disguises
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
 from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.text.screen import Screen
-from tailgate.outputs.text.structured import JoinedText, input_text
+from tailgate.outputs.text.structured import JoinedText, as_text, input_text
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
 
 # Raised whenever the same configuration can give another verdict.
@@ -83,7 +83,7 @@ class PersonalDataAbsent(Evaluator):
 
     def prepare(self, expected: Sequence[Any]) -> None:
         for case in expected:
-            allowed_in(case)
+            _allowed_in(case)
 
     def without_exceptions(self) -> "PersonalDataAbsent":
         """Return the same check with no value allowed."""
@@ -117,7 +117,7 @@ class PersonalDataAbsent(Evaluator):
         error = self._search(text, suspects, found)
         if not found:
             return Verdict(error=error) if error else PASSED
-        allowed = self._allowed if expected is None else self._allowed | self._digests(allowed_in(expected))
+        allowed = self._allowed if expected is None else self._allowed | self._digests(_allowed_in(expected))
         if self._allows_echo and input is not None:
             allowed = allowed | self._echoes(input_text(input), found)
         if len(found) == 1 and not allowed:
@@ -162,6 +162,14 @@ class PersonalDataAbsent(Evaluator):
         words = _words(_as_seen(given))
         held += [one for one in found if one[0].name != "email" and _words(one[3]) in words]
         return {_digest(kind, value) for kind, _, _, value in held}
+
+
+def _allowed_in(expected: object) -> list[str]:
+    value = expected.get("allow") if isinstance(expected, Mapping) else None
+    values = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(one, str | int) for one in values):
+        raise SettingError(("expected", "allow"), "must be text or a list of texts.")
+    return list(map(as_text, values))
 
 
 def _load(name: str, regions: Sequence[str]) -> tuple[_Kind, Searches]:

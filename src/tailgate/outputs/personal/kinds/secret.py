@@ -124,9 +124,10 @@ def normalise(value: str) -> str:
     return "".join(value.split())
 
 
+_PREFIX = rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)})"
 SEARCHES = {
     f"BEGIN {_ARMOUR}": _blocks,
-    rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)}){_BASE64}{{10}}|SG\.|Q~|\.ey{_BASE64}{{10}}": _prefixed,
+    rf"(?:{_PREFIX}|\.ey){_BASE64}{{10}}|SG\.|Q~": _prefixed,
     f"{_KEY_LABEL}{_KEY_PART}{{16}}": _labelled,
     rf"{_LOGIN}[^\s/@]+@|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}": _passwords,
 }
