@@ -13,11 +13,12 @@ from tailgate.auditing.comparability.check import Comparability, comparability
 from tailgate.auditing.evidence import Evidence, Question
 from tailgate.auditing.retrained import retrained
 from tailgate.errors import InputError
-from tailgate.frameworks.protocol import CannotRetrain, Description, Reading, Scores, Sets, select
+from tailgate.frameworks.protocol import NAMES, CannotRetrain, Description, Reading, Scores, Sets, select
 from tailgate.frameworks.registry import sets_for
 from tailgate.gate.risk import Family, Risk
 from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
+from tailgate.membership.values import as_vector
 from tailgate.runtime.progress import progress
 from tailgate.runtime.revision import code_revision
 
@@ -110,7 +111,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
     if question.wants_references:
         evidence = retrained(evidence, sets, found, given.train, question.seed)
     if not evidence.references and (question.references or len(found.rows) == 1):
-        raise InputError(evidence.doubt or _NO_RECIPE if question.wants_references else _NO_NON_MEMBERS)
+        raise InputError(_NO_RECIPE if question.wants_references else _NO_NON_MEMBERS)
     return evidence
 
 
@@ -125,7 +126,7 @@ def scored(scores: Scores, base: Scores | None, found: Comparability) -> Evidenc
         )
 
     return Evidence(
-        losses=select(scores.losses, found.rows),
+        losses=list(map(as_vector, select(scores.losses, found.rows), NAMES)),
         loss=scores.kind,
         base=base and select(base.losses, found.rows),
         tokens=tokens(scores),

@@ -99,7 +99,6 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
         fpr_loosened=loosened,
         doubt=evidence.doubt or risk.doubt,
         control=risk.control or (predicted if risk.roc and risk.familiar and risk.upper < 1 else None),
-        smallest_leak=risk.smallest_leak or (risk.upper if risk.upper < 1 else None),
         violation=_HOLDS_RECORDS if description.holds_records and question.release == "weights" else None,
         remedy=description.remedy
         or "Train for fewer steps, regularise more, or train with differential privacy.",

@@ -17,7 +17,7 @@ from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.pooled import PooledRisk, pooled_risk
-from tailgate.membership.roc import USUAL_FPRS, count_at_rate
+from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
 from tailgate.membership.tokens.references import measured_from_references
 
 MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
@@ -81,7 +81,10 @@ class Measurer:
         control = f"The model behaves like its {signals.models} reference models, whose members are known."
         risk = replace(risk, basis="measured", familiar=True, doubt=None, control=control, notes=[])
         if found.conclusive and self._source.stored and not self._parts and self._people is None:
-            overall = attacked
+            guessing = Roc(
+                members=np.linspace(0, 1, first.members), non_members=np.linspace(0, 1, first.non_members)
+            )
+            overall = replace(attacked, smallest_leak=guessing.point(first.fpr, first.confidence).upper)
         else:
             overall, parts = self._pooled(signals, first.fpr)
             risk = self._with_parts(replace(risk, measurement=replace(found, pooled=overall)), parts)
@@ -180,7 +183,14 @@ def unmeasured(risk: Risk, proved: float, cause: str | None) -> Risk:
     parts = {name: replace(part, upper=1.0) for name, part in risk.parts.items()}
     step = cause or risk.next_step
     return replace(
-        risk, tpr=max(risk.tpr, proved), lower=proved, upper=1.0, parts=parts, doubt=cause, next_step=step
+        risk,
+        tpr=max(risk.tpr, proved),
+        lower=proved,
+        upper=1.0,
+        smallest_leak=None,
+        parts=parts,
+        doubt=cause,
+        next_step=step,
     )
 
 

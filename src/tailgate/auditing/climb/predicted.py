@@ -25,6 +25,7 @@ from tailgate.membership.tokens.attacks import token_attacks
 from tailgate.membership.tokens.prediction import predict_from_tokens
 from tailgate.membership.tokens.scores import TokenScores
 
+_MOST_IN_NULL = 20_000  # records on each side; with more, the calibration's own error is all that is left
 _FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
 
 _MEASURE = (
@@ -87,8 +88,18 @@ class Predictor:
         notes = [_WEAK] if measurement and not measurement.references else []
         if risk.family != self._family:
             notes.append(f"The losses contradict the family {self._family}, so it was not used.")
-        risk = replace(risk, notes=notes)
+        risk = replace(
+            risk, notes=notes, smallest_leak=self._smallest_leak(risk) if self._question.rules else None
+        )
         return self._with_parts(risk, parts, people) if parts or people is not None else risk, proved
+
+    def _smallest_leak(self, risk: Risk) -> float | None:
+        """The upper bound that these records would give a model whose members looked like its non-members."""
+        outside, random = self._evidence.losses[1], np.random.default_rng(0)
+        rows = [random.integers(len(outside), size=min(size, _MOST_IN_NULL)) for size in self._evidence.sizes]
+        tokens = [own.select(side) for own in self._tokens[1::2] for side in rows]
+        upper = self._predict(self._statistics(*(outside[side] for side in rows)), tokens, None, 0).upper
+        return min(upper, risk.upper) if upper < 1 else None
 
     def _statistics(self, members: Floats, non_members: Floats) -> LossStatistics:
         return LossStatistics(members=members, non_members=non_members, loss=self._evidence.loss)

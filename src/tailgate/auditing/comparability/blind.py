@@ -18,6 +18,7 @@ _LEAST_SCORES = (0, 2, 3.5)  # a classifier for each: it uses the features whose
 _WIDEST_LINEAR = 256
 
 
+# Not scikit-learn's classifiers: they take 4 to 9 times as long, which every audit and callback would pay.
 def blind_auc(numbers: Floats, words: Sequence[Ints], is_member: NDArray[np.bool_]) -> float:
     """The cross-validated AUC of the best of a few classifiers on the records' inputs.
 
