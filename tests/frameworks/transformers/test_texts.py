@@ -331,6 +331,8 @@ def test_random_cropping_is_augmentation():
         ({"members": [[1, 2, -100]]}, "outside the model's vocabulary"),
         ({"members": [{"input_ids": "Ada Quill"}]}, "input_ids must be a whole number"),
         ({"members": [{"input_ids": [1, 2], "attention_mask": [1]}]}, "attention_mask must be"),
+        ({"members": [{"input_ids": [1, 2], "seq_lengths": [3]}]}, "do not match"),
+        ({"members": [{"input_ids": [1, 2], "pixel_values": [3]}]}, "holds an image"),
         ({"members": [{"messages": [1]}]}, "`role` and `content`"),
         ({"members": [[{"role": "tool", "content": "Ada Quill"}]]}, "chat template refused"),
         (

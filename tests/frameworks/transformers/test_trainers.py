@@ -4,6 +4,7 @@ import copy
 
 import datasets
 import numpy as np
+import opacus
 import peft
 import pytest
 import torch
@@ -15,6 +16,7 @@ from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Pool
 from tailgate.frameworks.registry import sets_for
 from tailgate.frameworks.transformers import digest
+from tailgate.membership.losses import signals_from_losses
 from tests.canaries import tiny
 from tests.frameworks.transformers import words
 
@@ -89,10 +91,10 @@ def retraining(model, data=(None, None), train=None, base=None):
     return sets, sets.retraining(Pool([np.arange(size) for size in sizes], np.arange(sum(sizes))), train)
 
 
-def assert_repeated(model, *arguments, **options):
+def assert_repeated(model, *arguments, tolerance=2e-3, **options):
     sets, again = retraining(model, *arguments, **options)
     expected = again.signals(sets.model)
-    assert again(np.arange(12), 0) == pytest.approx(expected, abs=2e-3)
+    assert again(np.arange(12), 0) == pytest.approx(expected, abs=tolerance)
     assert again(np.arange(12, 24), 0) != pytest.approx(expected, abs=0.02)
 
 
@@ -154,6 +156,35 @@ def test_a_folder_s_references_train_on_the_tokens_that_the_model_did(base, tmp_
     sft_trained(start(base, {}), tmp_path, completions, completion_only_loss=only).save_model(tmp_path)
     assert_repeated(tmp_path, ended, ARGUMENTS)
     assert_repeated(tmp_path, ended, ARGUMENTS | {"completion_only_loss": only})
+
+
+def test_an_encoder_decoder_model_is_repeated(tmp_path):
+    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2, "dropout_rate": 0.0}
+    config = transformers.T5Config(vocab_size=297, decoder_start_token_id=0, **sizes)
+    base = tiny.save(tmp_path / "base", transformers.T5ForConditionalGeneration(config), TOKENIZER)
+    model = start(base, {"task_type": "SEQ_2_SEQ_LM"}, transformers.AutoModelForSeq2SeqLM)
+    data = [[TOKENIZER(text[:6], text_target=text[6:]) for text in side] for side in (TEXTS, OTHERS)]
+    parts = {"data_collator": transformers.DataCollatorForSeq2Seq(TOKENIZER)}
+    whole = {"per_device_train_batch_size": 12, "gradient_accumulation_steps": 1}
+    assert_repeated(trained(model, tmp_path, data=data, parts=parts, **whole))
+
+
+def test_mixed_precision_is_repeated_and_does_not_reach_the_base(base, tmp_path):
+    trainer = sft_trained(start(base, {}), tmp_path, bf16=True)
+    assert_repeated(trainer, tolerance=0.01)
+    sets = retraining(trainer)[0]
+    found, expected = (sets.base_scores(own, lambda records: None).losses[0] for own in (None, base))
+    assert found == pytest.approx(expected)
+
+
+def test_a_trainer_with_opacus_s_optimiser_is_dp_sgd_and_needs_a_function(base, tmp_path):
+    trainer = trained(start(base, {}), tmp_path)
+    trainer.optimizer.optimizer = opacus.optimizers.DPOptimizer(
+        trainer.optimizer.optimizer, noise_multiplier=1.0, max_grad_norm=1.0, expected_batch_size=12
+    )
+    assert sets_for(trainer, (None, None)).describe().tuning == "dp_sgd"
+    with pytest.raises(CannotRetrain, match="own `optimizer`"):
+        retraining(trainer)
 
 
 class Weighted(transformers.Trainer):
@@ -257,6 +288,16 @@ def test_bad_settings_are_refused(base, train, message):
         retraining(base, (TEXTS, OTHERS), train)
 
 
+def test_a_function_s_references_are_scored_on_the_tokens_that_tell_members_apart(base, tmp_path):
+    def fit(records, seed):
+        return trained(start(base), tmp_path, data=(rows([own["prompt"] + "no" for own in records]), None))
+
+    data = [[{"prompt": text, "completion": "no"} for text in side] for side in (TEXTS, OTHERS)]
+    sets, again = retraining(fit(data[0], 0).model, data, fit)
+    whole = np.concatenate(sets.scores(sets.model).alternative.losses)
+    assert again.signals(sets.model) == pytest.approx(signals_from_losses(whole))
+
+
 def test_a_function_gets_the_trainer_s_kind_of_records_and_may_return_a_trainer(base, tmp_path):
     trainer = trained(start(base), tmp_path)
     assert_repeated(trainer, train=lambda records, seed: trained(start(base), tmp_path, data=(records, None)))
@@ -275,8 +316,10 @@ def test_a_trainer_describes_its_fine_tune_without_a_path(base, tmp_path, lora, 
 
 def test_an_overtrained_trainer_fails_on_a_measurement(base, tmp_path):
     data = rows(words.MEMBERS), rows(words.NON_MEMBERS)
-    trainer = trained(start(base), tmp_path, data=data, per_device_train_batch_size=12, num_train_epochs=12)
+    trainer = trained(
+        start(base), tmp_path, data=data, gradient_accumulation_steps=1, num_train_epochs=10, weight_decay=0
+    )
     state = torch.get_rng_state()
-    risk = tailgate.audit(trainer, fpr=0.01, max_tpr=0.1)
+    risk = tailgate.audit(trainer, fpr=0.01, max_tpr=0.03, references=2)
     assert (risk.decision, risk.basis, risk.subject.model) == ("FAIL", "measured", digest(trainer)), risk.rule
     assert torch.equal(state, torch.get_rng_state())

@@ -14,6 +14,8 @@ from tailgate.errors import InputError
 from tailgate.files.typed import unknown_name
 from tailgate.frameworks.protocol import CannotRetrain
 
+OWN_FUNCTION = "Give `train=`, a function `fit(records, seed)` that trains a new model."
+
 _Size = Annotated[float, Meta(ge=0, le=1e9)]
 _Count = Annotated[int, Meta(ge=1)]
 
@@ -124,8 +126,5 @@ def recipe_of(settings: Settings, members: int) -> Recipe:
 def schedules_of(scheduler: Any) -> Sequence[Callable[[int], float]]:
     """Return a scheduler's factors as functions of the step."""
     if not hasattr(scheduler := getattr(scheduler, "scheduler", scheduler), "lr_lambdas"):
-        raise CannotRetrain(
-            f"A {type(scheduler).__name__} cannot be repeated on other records. "
-            "Give `train=`, a function `fit(records, seed)` that trains a new model."
-        )
+        raise CannotRetrain(f"A {type(scheduler).__name__} cannot be repeated. {OWN_FUNCTION}")
     return list(scheduler.lr_lambdas)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tailgate.errors import InputError
 from tailgate.frameworks.torch.predictions import IGNORED
 from tailgate.frameworks.torch.sources import Rows
 from tailgate.frameworks.transformers.chat import is_turn
@@ -61,6 +62,8 @@ def unpacked(record: Record) -> list[Record]:
         text = np.cumsum(np.diff(record["position_ids"], prepend=0) < 1)
     else:
         text = np.asarray(record["seq_idx"])
+    if text.shape != np.shape(record["input_ids"]):
+        raise InputError(f"a packed row's {' or '.join(_PACKING_KEYS)} do not match its input_ids in length.")
     # A mask with more dimensions only keeps the texts apart.
     masked = np.ndim(record.get("attention_mask", 0)) == 1
     places = np.flatnonzero(record["attention_mask"]) if masked else np.arange(len(text))

@@ -12,7 +12,7 @@ import torch
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Retraining
 from tailgate.frameworks.transformers.loading import as_module
-from tailgate.frameworks.transformers.recipe import Recipe
+from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe
 from tailgate.frameworks.transformers.tokens import Tokens
 from tailgate.frameworks.transformers.training import NotStackable, tokens_in_batch, train
 from tailgate.frameworks.transformers.weights import adapter_configs, untrained
@@ -21,10 +21,7 @@ from tailgate.membership.losses import Floats, Ints
 Signals = Callable[[Any, Sequence[Tokens]], Floats]
 
 _MOST_TOGETHER = 16
-_TRIED = (
-    "It is not known whether prompts and users' turns were trained on, so two more models were trained to "
-    "tell. `completion_only_loss` or `assistant_only_loss` among the `train` settings says so outright."
-)
+_TRIED = "Two more models were trained to tell whether prompts and users' turns count for the references."
 
 
 class _References(Retraining):
@@ -89,10 +86,8 @@ class ByRecipe(_References):
             except (NotStackable, RuntimeError, ValueError, TypeError, AttributeError, KeyError) as error:
                 self._at_once = 1  # also when memory ran out
                 if count == 1:
-                    raise CannotRetrain(
-                        f"Training a reference model raised {type(error).__name__}. "
-                        "Give `train=`, a function `fit(records, seed)` that trains a new model."
-                    ) from None
+                    cause = f"Training a reference model raised {type(error).__name__}."
+                    raise CannotRetrain(f"{cause} {OWN_FUNCTION}") from None
 
     def _trained(self, halves: Sequence[list[Tokens]], seeds: Sequence[int]) -> list[Any]:
         models = []
@@ -124,7 +119,7 @@ class ByFunction(_References):
         signals: Signals,
     ) -> None:
         super().__init__(model, records, scored, signals)
-        self._fit, self.notes = fit, [note.partition(" `")[0] for note in self.notes]
+        self._fit = fit
 
     def __call__(self, indices: Ints, seed: int) -> Floats:
         return self.signals(self._trained(indices, seed))

@@ -51,7 +51,8 @@ class Texts(BatchedSets[Encoded]):
     """Sets of texts, conversations or token ids."""
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
-        self._generative = text_task(model) != "classifier"
+        self._task, self.reordered = text_task(model), False
+        self._generative = self._task != "classifier"
         if self._generative and reading.loss not in (None, "cross_entropy"):
             raise InputError("loss: a language model is scored by its mean token loss. Leave `loss` out.")
         super().__init__(model, [self._source(own, name) for name, own in given_sets(data).items()])
@@ -218,8 +219,9 @@ class Texts(BatchedSets[Encoded]):
     def _source(self, data: Any, name: str) -> Source:
         """Return a set's source. Packed rows are taken apart at once, so that each text has its own index."""
         source, rows = Source(data, name, raw=True), partial(records_of, generative=self._generative)
-        if not any(map(is_packed, rows(next(source.start(), {})))):
+        if self._task != "causal" or not any(map(is_packed, rows(next(source.start(), {})))):
             return source
+        self.reordered = True
         return Source(
             [text for batch in source for row in rows(batch) for text in unpacked(row)], name, raw=True
         )

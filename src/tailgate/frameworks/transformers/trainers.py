@@ -17,7 +17,7 @@ from tailgate.frameworks.torch.modules import Tensors
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import unwrapped
 from tailgate.frameworks.transformers.encoding import text_task
-from tailgate.frameworks.transformers.recipe import Recipe, Settings, schedules_of
+from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe, Settings, schedules_of
 from tailgate.frameworks.transformers.records import records_of
 from tailgate.frameworks.transformers.texts import Texts
 from tailgate.frameworks.transformers.weights import adapter_configs, twin
@@ -31,12 +31,12 @@ _LOOP = (
     "_inner_training_loop",
     "compute_loss",
 )
-_OWN_FUNCTION = "Give `train=`, a function `fit(records, seed)` that trains a new model."
 
 
 def trainer_sets(trainer: Any, data: Sequence[Any], reading: Reading) -> Sets:
     """Read a trainer's model, with its own data sets in place of any that `data` leaves out."""
-    if derives_from(trainer, "trl", "_BaseTrainer") and not derives_from(trainer, "trl", "SFTTrainer"):
+    of_trl = any(kind.__module__.startswith("trl.") for kind in type(trainer).__mro__)
+    if of_trl and not derives_from(trainer, "trl", "SFTTrainer"):
         raise InputError(
             f"model: a {type(trainer).__name__} is not read. Give its model, and texts as the sets."
         )
@@ -90,8 +90,8 @@ def _like_own(trainer: Any, data: Any, name: str) -> Any:
     if derives_from(trainer, "trl", "SFTTrainer") and not trainer._skip_prepare_dataset:
         args, datasets = trainer.args, import_extra("datasets", extra="transformers")
         try:
-            if isinstance(next(iter(data)), str):
-                records = [{args.dataset_text_field: own.get("text", own)} for own in records]
+            if records[0].keys() == {"text"}:
+                records = [{args.dataset_text_field: own["text"]} for own in records]
             dataset, words = datasets.Dataset.from_list(records), trainer.processing_class
             return collated(
                 trainer,
@@ -152,6 +152,7 @@ class _TrainerTexts(Texts):
     def __init__(self, trainer: Any, data: Sequence[Any], reading: Reading) -> None:
         super().__init__(twin(unwrapped(trainer.model)), data, reading)
         self._trainer, self._optimiser, self._noise = trainer, trainer.optimizer, 0.0
+        self.reordered |= bool(getattr(trainer.args, "shuffle_dataset", False))
         while self._optimiser is not None:  # inside Accelerate's wrapper, and Opacus's
             self._noise = self._noise or getattr(self._optimiser, "noise_multiplier", 0.0)
             if (inner := getattr(self._optimiser, "optimizer", None)) is None:
@@ -205,7 +206,7 @@ class _TrainerTexts(Texts):
         )
         changed += ["optimizer"] if self._noise or not isinstance(optimiser, torch.optim.Optimizer) else []
         if changed:
-            raise CannotRetrain(f"The trainer's own `{changed[0]}` cannot be repeated. {_OWN_FUNCTION}")
+            raise CannotRetrain(f"The trainer's own `{changed[0]}` cannot be repeated. {OWN_FUNCTION}")
         places = {id(weight): place for place, weight in enumerate(trainer.model.parameters())}
 
         def new_optimiser(model: Any) -> Any:
@@ -231,7 +232,6 @@ class _TrainerTexts(Texts):
 
 
 def _replaced(trainer: Any, method: str) -> bool:
-    return getattr(getattr(trainer, method), "__module__", "").partition(".")[0] not in (
-        "transformers",
-        "trl",
-    )
+    own = next(kind for kind in type(trainer).__mro__ if method in vars(kind))
+    names = own.__module__.partition(".")[0], own.__name__
+    return method in vars(trainer) or names not in (("transformers", "Trainer"), ("trl", "SFTTrainer"))
