@@ -151,3 +151,14 @@ def test_groups_on_both_sides_are_left_out_and_one_side_s_groups_raise_no_alarm(
 def test_oversampled_members_raise_no_alarm():
     x = np.random.default_rng(0).normal(size=(400, 100))
     assert compare(x[:100].repeat(6, axis=0), x[100:]).comparable
+
+
+def test_reworded_texts_are_near_duplicates_and_filled_in_forms_are_not():
+    random = np.random.default_rng(0)
+    notes = [[f"w{word}" for word in random.integers(5000, size=30)] for _ in range(200)]
+    reworded = [" ".join([*note, f"visit{visit}"]) for visit in range(4) for note in notes]
+    slots = random.integers(100, size=(800, 4))
+    forms = [f"Dear a{a} b{a} c{a}, order d{b} e{b} is in f{c} g{c} since h{d}." for a, b, c, d in slots]
+    for texts, doubted in ((reworded, True), (forms, False)):
+        pairs = [(texts[:400], np.zeros(400)), (texts[400:], np.zeros(400))]
+        assert bool(comparability(sets_for(ANY_MODEL, pairs).surveys()).doubt) == doubted

@@ -12,13 +12,14 @@ from tailgate.membership.losses import Floats, Ints
 _ASKED = 400  # records whose nearest neighbour is looked up
 _RARE = 0.01  # of the records hold a rare value
 _SPARE_BITS = 10
-_SHARED = 0.4  # of a record's information
+# Of a record's information. A name or a phrase is several words at once, so texts must share more.
+_SHARED_CELLS, _SHARED_WORDS = 0.45, 0.8
 _NEIGHBOURS, _FEWEST_CONTINUOUS, _MOST_COLUMNS = 32, 4, 128
 _CHANCE = 0.0005
 
 
 def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampled: float) -> bool:
-    """Tell whether a tenth of all records have a near-duplicate, from a sample of distinct records.
+    """Tell whether a fifth of all records have a near-duplicate, from a sample of distinct records.
 
     `sampled` is the sample's share of all the records: a small one holds few of a record's twins.
     """
@@ -31,7 +32,7 @@ def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampl
     )
     codes = [np.unique(column, return_inverse=True)[1] for column in columns.T]
     found = _share_rare_values(codes, words, asked) | _lie_together(codes, asked)
-    return bool(found.mean() > max(0.02, 0.1 * sampled))
+    return bool(found.mean() > max(0.02, 0.2 * sampled))
 
 
 def _share_rare_values(codes: list[Ints], words: Sequence[Ints], asked: Ints) -> NDArray[np.bool_]:
@@ -53,8 +54,9 @@ def _share_rare_values(codes: list[Ints], words: Sequence[Ints], asked: Ints) ->
     shared = ((rare[asked] * np.log2(records / rare.sum(axis=0))).tocsr() @ rare.T).toarray()
     shared[np.arange(len(asked)), asked] = 0
     twins = shared.argmax(axis=1)
+    least = _SHARED_WORDS if len(spelt) > len(rows) / 2 else _SHARED_CELLS
     in_common, own = holds[asked].multiply(holds[twins]) @ bits, holds[asked] @ bits
-    return np.asarray((shared.max(axis=1) > math.log2(records) + _SPARE_BITS) & (in_common > _SHARED * own))
+    return np.asarray((shared.max(axis=1) > math.log2(records) + _SPARE_BITS) & (in_common > least * own))
 
 
 def _lie_together(codes: list[Ints], asked: Ints) -> NDArray[np.bool_]:
