@@ -24,7 +24,7 @@ from tailgate.probing.scan.replies import REPLY_COLUMNS
 from tailgate.probing.tally import Tally, locations
 
 # About as many megabytes as are checked in the time that workers take to start.
-PARTS_BEFORE_WORKERS = 8 if sys.platform == "linux" else 64
+PARTS_BEFORE_WORKERS = 12 if sys.platform == "linux" else 64
 
 _MOSTLY_EMPTY = "Most rows hold no answer. Check what wrote them, or name the answers' field with --field."
 
@@ -90,15 +90,15 @@ def scan(
 
 def _spread(checker: Checker, parts: Iterator[Part], jobs: int | None, ray: bool) -> Iterator[Checked]:
     """Check each part, in order. Workers start only once the input has proved to be large."""
-    if not ray:
-        yield from map(checker, parts if jobs == 1 else islice(parts, PARTS_BEFORE_WORKERS))
-    if following := list(islice(parts, 1)):
-        from tailgate.runtime.parallel import parallel_map
+    head = list(islice(parts, PARTS_BEFORE_WORKERS))
+    if not ray and (jobs == 1 or len(head) < PARTS_BEFORE_WORKERS):
+        return map(checker, chain(head, parts))
+    from tailgate.runtime.parallel import parallel_map
 
-        rest, can_fork = chain(following, parts), "torch" not in sys.modules
-        yield from parallel_map(
-            checker, rest, jobs=jobs, backend="ray" if ray else "local", label="Megabytes", fork=can_fork
-        )
+    every, can_fork = chain(head, parts), "torch" not in sys.modules
+    return parallel_map(
+        checker, every, jobs=jobs, backend="ray" if ray else "local", label="Parts", fork=can_fork
+    )
 
 
 class _Total:

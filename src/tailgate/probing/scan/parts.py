@@ -1,4 +1,4 @@
-"""Cutting files into parts of about a megabyte, which workers check one at a time."""
+"""Cutting files into parts of a few megabytes at most, which workers check one at a time."""
 
 import codecs
 from collections.abc import Iterable, Iterator, Sequence
@@ -60,8 +60,9 @@ def parts_of(paths: Sequence[Path], columns: Sequence[str], *, required: bool, l
 
 def _spans(path: Path, is_json: bool) -> Iterator[Span]:
     start, size = 0, path.stat().st_size
+    step = min(max(lines.BLOCK_BYTES, size // 64), 4 * lines.BLOCK_BYTES)  # fewer parts, less to pass around
     with open_binary(path) as file:
         while start < size:
-            end = file.seek(start + lines.BLOCK_BYTES) + len(file.readline(lines.MOST_LINE_BYTES + 1))
+            end = file.seek(start + step) + len(file.readline(lines.MOST_LINE_BYTES + 1))
             yield Span(path, start, min(end, size), is_json)
             start = end
