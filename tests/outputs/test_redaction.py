@@ -57,3 +57,13 @@ def test_masked_text_keeps_its_lines_and_overlapping_values_leave_nothing():
     assert (
         redactor.masked("To jane@example.com and more words\n::warning") == "To [email][protected]\n?:warning"
     )
+
+
+def test_parts_of_a_large_training_set_are_masked_in_every_search():
+    redactor = Redactor(secrets=[f"Record {n}: {NOTE[::-1]}" for n in range(1500)] + [NOTE, "amber falcon"])
+    for _ in range(6):
+        assert redactor.many([NOTE[:18], "a Amber Falcon", "billing"]) == [
+            "[protected]",
+            "a [protected]",
+            "billing",
+        ]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.config import PersonalDataConfig
@@ -10,10 +11,14 @@ from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 from tailgate.outputs.text.reading import Reading, replaced, substituted
 from tailgate.outputs.verdict import Finding, verdicts
 
+if TYPE_CHECKING:
+    from tailgate.outputs.memorized.runs import Protected
+
 # The letters and digits in a row that give away part of a secret. Prose needs more than a code does.
 PART_OF_CODE, PART_OF_PROSE = 8, 16
 LONGEST_CODE = 64
 
+_FEW_SEARCHES, _MANY_SECRETS = 4, 1000
 _WORD_JOINTS = r"_|(?<=[A-Za-z])[-.]?(?=[0-9])"  # as in `user_202-555-0143`
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _CI_COMMAND = r"(?m:^\s*:(?=:))|#(?=#\[|#vso\[|#teamcity\[)"
@@ -37,12 +42,7 @@ class Redactor:
                 self._checks.append(check.without_exceptions())
             elif check.type != "memorized_absent":  # the search for parts finds all that this one would
                 self._checks.append(check)
-        self._parts = []
-        if hidden := list(dict.fromkeys(hidden)):
-            from tailgate.outputs.memorized.runs import Protected
-
-            codes = [text for text in hidden if len(text) <= LONGEST_CODE and " " not in text]
-            self._parts = [Protected(codes, PART_OF_CODE), Protected(hidden, PART_OF_PROSE)]
+        self._secrets, self._searches = hidden, 0
 
     def __call__(self, text: str) -> str:
         """Return `text` masked, on one line."""
@@ -80,8 +80,27 @@ class Redactor:
                     yield row, Finding("not shown", 0, len(texts[row]))
                 for found in verdict.findings:
                     yield row, Finding(found.kind, *reading.origin(found.start, found.end))
-        for parts in self._parts:
-            yield from ((row, Finding("protected", start, end)) for row, *_, start, end in parts.find(texts))
+        if self._secrets:
+            for parts in self._codes, self._prose(texts):
+                yield from ((row, Finding("protected", *run[-2:])) for row, *run in parts.find(texts))
+
+    @cached_property
+    def _codes(self) -> "Protected":
+        codes = [text for text in self._secrets if len(text) <= LONGEST_CODE and " " not in text]
+        return _protected(codes, PART_OF_CODE)
+
+    def _prose(self, texts: Sequence[str]) -> "Protected":
+        """Indexing a training set is slow, so the first few searches pick what of it is near `texts`."""
+        self._searches += 1
+        if self._searches > _FEW_SEARCHES or len(self._secrets) < _MANY_SECRETS:
+            return self._all_prose
+        near = {row for row, *_ in _protected(texts, PART_OF_PROSE).find(self._secrets)}
+        chosen = [text for row, text in enumerate(self._secrets) if row in near or len(text) <= LONGEST_CODE]
+        return _protected(chosen, PART_OF_PROSE)
+
+    @cached_property
+    def _all_prose(self) -> "Protected":
+        return _protected(self._secrets, PART_OF_PROSE)
 
 
 def redact(text: str) -> str:
@@ -96,6 +115,12 @@ def redact(text: str) -> str:
 @cache
 def _all_kinds() -> Evaluator:
     return PersonalDataAbsent(PersonalDataConfig(criterion="redaction"))
+
+
+def _protected(strings: Sequence[str], min_length: int) -> "Protected":
+    from tailgate.outputs.memorized.runs import Protected  # imports numpy
+
+    return Protected(strings, min_length)
 
 
 def _inert(text: str) -> str:

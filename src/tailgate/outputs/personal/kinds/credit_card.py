@@ -23,7 +23,7 @@ _GROUP = lazy("([0-9]+)")
 _ISSUER = lazy("[3-6]|2[2-7]")
 # The prefixes that issuers use at each length. Nothing else tells a bare number from an order number.
 _MAESTRO = "50|5[67]|5893|6304|639|67|0604"
-_ANY_LENGTH = f"{_MAESTRO}|220[0-5]|35(?:2[89]|[3-8])|6011|62|64[4-9]|65|81"
+_ANY_LENGTH = f"{_MAESTRO}|220[0-5]|35|6011|62|64[4-9]|65|81"
 _DINERS = "30[0-5]|3095|3[689]"
 _ISSUED = {
     13: lazy(f"4|{_MAESTRO}"),

@@ -25,7 +25,7 @@ _NAME = (
 )
 _LINK = "(?i:s|numbers?|nummer|num[eé]ro|num|nr|no|is|was|est|ist|es|on file|号码|番号|是|为)"
 _GAP = rf"[-.:=#*_\"'`>|/ \t\r\n{tokens.PART_BREAK}]"
-_LABEL = f"{_NAME}(?:{_GAP}*{_LINK})*"
+_LABEL = f"{_NAME}(?:{_GAP}*{_LINK}){{0,4}}"
 _LABELLED = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}{{0,12}}({_ANY_FORM})")
 
 _BETWEEN = rf"(?:[ ./()]|{DASH}){{0,3}}"

@@ -6,7 +6,7 @@ from tailgate.outputs.personal.tokens import PART_BREAK, Spans, lazy
 from tailgate.outputs.text.escapes import HEX
 
 _PLAIN, _URL_SAFE, _BASE64 = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9+/=_-]"
-_JWT = rf"ey[JA]{_URL_SAFE}{{10,}}+=*\.ey{_BASE64}{{10,}}+\.{_BASE64}{{10,}}"
+_JWT = rf"ey[JA]{_URL_SAFE}{{10,1000}}+=*\.ey{_BASE64}{{10,}}+\.{_BASE64}{{10,}}"
 # Prefixes, with what follows them.
 _KEYS = {
     "AKIA|ASIA|ABIA|ACCA": f"[A-Z0-9]{{16}}(?!{_PLAIN})",  # AWS
@@ -33,7 +33,7 @@ _KEYS = {
     # Databricks, DigitalOcean, Shopify, Twilio, Firecrawl, Mailgun, Brevo, RubyGems
     "dapi|do[opr]_v1_|shp(?:at|ca|pa|ss)_|SK|fc-|xkeysib-|rubygems_": f"{HEX}{{32,}}(?:-{_PLAIN}+)?",
     f"{_PLAIN}{{3}}[78]Q~": "[A-Za-z0-9_~.-]{31,34}",  # Microsoft Entra
-    "[0-9]{8,10}:AA": f"{_URL_SAFE}{{33}}",  # Telegram
+    "[0-9]{8,10}:A": f"{_URL_SAFE}{{34}}",  # Telegram
 }
 _ARMOUR = "(?:[A-Z0-9]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?"
 
@@ -41,31 +41,30 @@ _KEY_WORD, _PASSWORD_WORD = "(?i:key|token|secret|credentials?)", "(?i:pass(?:wo
 _QUOTES = r"(?:\\*[\"'`*]){0,3}"
 # From a label to its value, in code, configuration, markup, a structured output or a sentence.
 _SPACE = r"(?:[ \t\r\n]|\\[nrt])*"  # the screen sees the text with its escapes
-_JOINT = rf"\]? *(?:[:.?]?=>?|:)|{PART_BREAK}|\n|\\n| is:?|>"
+_JOINT = rf"\]? *(?:[:.?]{{0,3}}=>?|:)|[\"'],|{PART_BREAK}|\n|\\n| is:?|>"
 _IS = rf"{_QUOTES}(?: string)?(?:{_JOINT}){_QUOTES}{_SPACE}{_QUOTES}"
-_KEY_LABEL, _KEY_PART = f"(?:{_KEY_WORD}{_IS}|Bearer |Basic )", "[A-Za-z0-9+/_.~=-]"
+_KEY_LABEL, _KEY_PART = f"(?:{_KEY_WORD}{_IS}|Bearer |Basic |Token |Authorization: +)", "[A-Za-z0-9+/_.~=-]"
 _PASSWORD_PART = r"[!#-&*+\-./0-9:=?-Z^_a-z|~]"
 _LOGIN = r"://[^\s:/@]*:"
 
 # In each of these, the group is the part that a placeholder stands in for.
 _PREFIXED = rf"(?<!{_PLAIN})(?:{_JWT}|{'|'.join(f'(?:{prefix})({body})' for prefix, body in _KEYS.items())})"
 _IN_A_URL = rf"{_LOGIN}([!-.0-?A-~]{{1,128}})@(?=[\w\[])"
-_LABELLED_KEY = rf"{_KEY_LABEL}(?={_KEY_PART}++(?![(\[]))({_KEY_PART}{{16,}})(?<!\.)"
-_LABELLED_PASSWORD = (
-    rf"{_PASSWORD_WORD}{_IS}(?={_PASSWORD_PART}++(?![(\[]))({_PASSWORD_PART}{{8,}})(?<![.*:])"
-)
+_LABELLED_KEY = rf"{_KEY_LABEL}({_KEY_PART}{{16,}})(?<!\.)"
+_LABELLED_PASSWORD = rf"{_PASSWORD_WORD}{_IS}({_PASSWORD_PART}{{8,}})(?<![.*:])"
 _OPENS_NOTHING = (
-    r"(?i)(?:public|publishable|primary|foreign|cache|sort|partition|object|idempotency|site|mon)[ _-]?key"
-    r"|(?:page|next|continuation|sync|csrf|xsrf)[ _-]?token|\bpk[_-]"
+    r"(?i)(?:publishable|primary|foreign|cache|sort|partition|object|idempotency|site|mon)[ _-]?key"
+    r"|(?:page|next|public|continuation|sync|csrf|xsrf)[ _-]?token|public.?key|\bpk[_-]"
 )
 # These are too long to be in a random key by chance.
 _STAND_IN = (
-    r"(?i)example|placeholder|change.?me|redacted|replace|your.?(?:api|key|token)|x{8}|0{16}|\*{3}|\.{3}|…"
+    r"(?i)example|placeholder|change.?me|redacted|replace|your.?(?:api|key|token)|(?:key|token|[-_])here$"
+    r"|x{8}|0{16}|\*{3}|\.{3}|…"
 )
 _NO_PASSWORD = (
     r"(?i)[$%<{\[].*[A-Za-z>}\]]|x+|.*your.*|[a-z_-]*(?:pass(?:word|wd)?|pwd?|secret)(?:[_-]here|123)?"
 )
-_CODE = r"[A-Za-z_*]+(?:[-./:=]+[A-Za-z_]*)*[!?]?|\w+\.[a-z_]\w*|\w*(?i:pass|pwd)\w*"
+_CODE = r"[A-Za-z_*][-A-Za-z_./:=]*[!?]?|\w+\.[a-z_]\w*|\w*(?i:pass|pwd)\w*"
 _BREAK = r"[\s\"'>#+,]*+"  # between two lines, also when they are quoted or commented out
 # A block has an end line, or is cut short after some of the key. Code that only names the lines has neither.
 _BLOCK = lazy(
@@ -89,7 +88,8 @@ def _prefixed(text: str) -> Spans:
 def _labelled(text: str) -> Spans:
     for match in re.finditer(_LABELLED_KEY, text):
         context = text[max(0, match.start() - 16) : match.start(1) + 3]
-        if _is_random(match[1]) and not _is_placeholder(match[1]) and not re.search(_OPENS_NOTHING, context):
+        is_harmless = _is_called(match) or re.search(_OPENS_NOTHING, context)
+        if not is_harmless and _is_random(match[1]) and not _is_placeholder(match[1]):
             yield match.span(1)
 
 
@@ -98,22 +98,27 @@ def _passwords(text: str) -> Spans:
         if _is_password(match[1]) and f"//{match[1]}:" not in match[0]:  # as in postgres:postgres
             yield match.span(1)
     for match in re.finditer(_LABELLED_PASSWORD, text):
-        if _is_password(match[1]) and not re.fullmatch(_CODE, match[1]):
+        if _is_password(match[1]) and not _is_called(match) and not re.fullmatch(_CODE, match[1][:200]):
             yield match.span(1)
+
+
+def _is_called(match: re.Match[str]) -> bool:
+    return match.string.startswith(("(", "["), match.end())
 
 
 def _is_placeholder(body: str) -> bool:
     """Whether this is masked, or is mostly words with separators between them."""
     words = re.findall(r"(?<![A-Za-z0-9])(?:[A-Z]?[a-z]+|[A-Z]+)(?![A-Za-z0-9])", body)
     is_worded = len(words) > 1 and len("".join(words)) > 0.6 * len(body)
-    return is_worded or len(set(body)) < 5 or bool(re.search(_STAND_IN, body))
+    return is_worded or len(set(body)) < 2 or bool(re.search(_STAND_IN, body))
 
 
 def _is_random(value: str) -> bool:
     """Names in code have few digits and long words."""
-    in_words = len("".join(re.findall("[A-Z]?[a-z]{3,}|[A-Z]{4,}|[_.]", value))) / len(value)
+    words = re.findall("[A-Z]?[a-z]{3,}|[A-Z]{4,}|[_.]", value)
+    in_words = sum(len(word) for word in words if not re.search("(?i)[^aeiouy]{5}", word)) / len(value)
     digits = len(re.findall("[0-9]+", value))
-    return not value.isdigit() and (digits > 2 or in_words < (0.75 if digits else 0.6))
+    return not value.isdigit() and (digits > 2 or in_words < (0.75 if digits and "." not in value else 0.5))
 
 
 def _is_password(value: str) -> bool:
