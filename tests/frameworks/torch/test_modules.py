@@ -403,7 +403,7 @@ def test_audit_equals_estimate_on_the_losses_and_takes_a_base_model():
         ((X, X[:, :2]), {}, "does not fit outputs"),
         ((X * np.nan, Y), {}, "NaN"),
         ((X, Y), {"loss": "crossentropy"}, "Did you mean 'cross_entropy'"),
-        ((X, Y), {"references": 2}, "train_references"),
+        ((X, Y), {"references": 2}, "need `train=`"),
         ((X, Y), {"batch_size": 0}, "batch_size"),
         ((X, Y), {"base": 3}, "base: must be another model"),
         ((X, Y), {"groups": "patient"}, "no column 'patient'"),

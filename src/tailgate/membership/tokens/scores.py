@@ -94,14 +94,18 @@ class TokenScores:
         """Each token's place in its record, from 0."""
         return np.asarray(np.arange(len(self.log_probability)) - self.spread(self.starts))
 
-    def gain_over(self, base: "TokenScores") -> Floats:
-        """Return each token's log-probability less the base model's."""
+    def check_base(self, base: "TokenScores") -> None:
+        """Refuse a base model's scores that are not of the same tokens."""
         if not np.array_equal(self.lengths, base.lengths):
             raise InputError(
                 "base: its records or their numbers of tokens differ from the model's. Score the same "
                 "records "
                 "in the same order, with the same tokenizer."
             )
+
+    def gain_over(self, base: "TokenScores") -> Floats:
+        """Return each token's log-probability less the base model's."""
+        self.check_base(base)
         own, before = (side.log_probability.clip(LOWEST_LOG_PROBABILITY) for side in (self, base))
         return np.asarray(own - before)
 
