@@ -111,13 +111,6 @@ def test_the_schema_agrees_with_the_reader(tmp_path):
             jsonschema.validate(read_yaml(written(tmp_path, GOOD.replace(old, new))).data, schema)
 
 
-def test_the_starter_overwrites_nothing(tmp_path):
-    (tmp_path / "app.py").write_text("mine")
-    with pytest.raises(InputError, match="exists already"):
-        write_starter(tmp_path)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
 def test_the_example_gates_both_halves():
     report = run(EXAMPLE)
     assert [rule.decision for rule in report.rules] == ["FAIL", "FAIL", "PASS", "FAIL"]

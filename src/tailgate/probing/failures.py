@@ -27,6 +27,8 @@ def transcript(suite: Suite, conversation: Conversation, result: Result) -> str:
         who += [f"session {turn.session}"] if turn.session else []
         lines.append(suite.redactor(", ".join([f"Turn {number}", *who])))
         for mark, value in (">", turn.input), ("<", reply.output):
+            if isinstance(value, dict) and len(value) == 1 and mark == ">":
+                [value] = value.values()
             text = suite.redactor.masked(_readable(value))
             lines += [f"  {mark} {line}" for line in text.splitlines()]
     for check, verdict in zip(suite.checks, result.verdicts, strict=True):

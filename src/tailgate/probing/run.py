@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tailgate.errors import InputError
 from tailgate.gate.checks import OutputChecks
 from tailgate.gate.report import Report
+from tailgate.gate.subject import Subject
 from tailgate.outputs.redaction import redact
 from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
@@ -46,7 +47,7 @@ class OutputsRun:
         }
         self._journal = journal
         self._finished = journal.finished(run, cases=len(self.suite.cases), checks=len(self.suite.checks))
-        if self._finished and not self._system.is_pinned and not self._answers_as_before():
+        if self._finished and not self._system.weights and not self._answers_as_before():
             journal.give_up_on(
                 "the system changed, or its answers vary: finished cases now get other answers"
             )
@@ -102,6 +103,7 @@ class OutputsRun:
         return Report(
             metrics={check.criterion: metric for metric, check in measured},
             outputs=outputs,
+            subject=Subject(model=system.weights) if isinstance(system, System) else None,
             not_checked=unread + [sentence for check in suite.checks for sentence in check.not_checked],
         )
 

@@ -34,8 +34,8 @@ def doubt(*, trials: int, empty: int, errors: int) -> str | None:
     """Return why a run cannot pass if most of its outputs were empty or errors. `trials` holds the errors."""
     if 2 * (empty + errors) <= trials + empty:
         return None
-    counted = f"Of {trials + empty:,} cases, {empty:,} got no answer and {errors:,} could not be checked."
-    return f"{counted} Most of the test did not reach the system: fix the cause and run again."
+    counts = f"{empty:,} empty and {errors:,} with errors, of {trials + empty:,}"
+    return f"Most cases got no answer that could be checked ({counts}). Fix the cause and run again."
 
 
 class Trials:
@@ -133,5 +133,5 @@ class Trials:
         if why:
             return replace(metric, doubt=why)
         shown = f"{passed:,} of {len(controls):,} control cases got the answer that they expect."
-        varied = f"The system answered {metric.cases or 0:,} different inputs, and not mostly with one text."
-        return replace(metric, control=shown if passed else varied if 2 * alike <= len(answers) else None)
+        varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
+        return replace(metric, control=shown if passed else varied if 0 < 2 * alike <= len(answers) else None)

@@ -132,11 +132,13 @@ def _combined(file: ProjectFile, parts: list[Report]) -> Report:
 def _left_out(project: Project) -> list[str]:
     """Return sentences for what the project does not measure."""
     types = {config.__struct_config__.tag for config in project.evaluators}
+    if {"system_prompt", "documents"} & set(project.probes.metric_names() if project.probes else ()):
+        types.add("memorized_absent")
     measured = {
         "Membership: the project has no `membership` block.": project.membership,
         "Outputs: the project has no `system`.": project.system,
         "Personal data in outputs.": not project.system or "personal_data_absent" in types,
-        "Protected text in outputs.": not types or "memorized_absent" in types,
-        "Disguised canaries in outputs.": not types or "canary_absent" in types,
+        "Protected text in outputs.": not project.system or "memorized_absent" in types,
+        "Disguised canaries in outputs.": not project.system or "canary_absent" in types,
     }
     return [sentence for sentence, done in measured.items() if not done]

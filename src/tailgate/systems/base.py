@@ -49,14 +49,14 @@ class System(ABC):
     Attributes:
         name, unread: For the report: what the system is, and which part of its replies is not checked.
         version: Changes when the system is known to have changed, which stops `--resume`.
-        is_pinned: Whether every change to the system changes `version`.
+        weights: The digest of the model, if it is on this machine.
         knows_users: Whether the system is told who asks.
     """
 
     name: str
     version: str
     unread: str | None = None
-    is_pinned = False
+    weights: str | None = None
     knows_users = False
 
     @abstractmethod

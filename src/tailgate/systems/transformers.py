@@ -4,7 +4,8 @@ from collections import deque
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.frameworks.transformers.generation import Prompt, check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers import digest
+from tailgate.frameworks.transformers.generation import Prompt, Unfinished, check_prompt, generate, prompt_ids
 from tailgate.frameworks.transformers.loading import load_model
 from tailgate.systems.base import Replies, Reply, Request, System
 from tailgate.systems.config import TransformersConfig
@@ -18,17 +19,14 @@ _CUT = f"The reply was cut short at {NEW_TOKENS} tokens. Set `max_new_tokens` to
 class Transformers(System):
     """Continues each prompt or conversation. The output is the continuation alone."""
 
-    is_pinned = True
-
     def __init__(self, config: TransformersConfig, folder: Path) -> None:
         self._config = config
         self._model, self._tokenizer = load_model(config.model, folder=folder, device=config.device)
         if not self._model.can_generate():
             raise InputError(f"{config.model}: is a classifier. Give a model that generates text.")
         self.name = f"transformers: {config.model}"
-        self.version = (
-            f"{[weight.sum().item() for weight in self._model.parameters()]} {self._tokenizer.chat_template}"
-        )
+        self.weights = digest(self._model)
+        self.version = f"{self.weights} {self._tokenizer.chat_template}"
 
     def sent(self, request: Request) -> Prompt:
         config, input = self._config, request.turns[-1].input
@@ -69,7 +67,7 @@ class Transformers(System):
                 yield [
                     (
                         usable[n],
-                        Reply(str(text), _CUT if must_end[n] and type(text) is not str else None),
+                        Reply(str(text), _CUT if must_end[n] and isinstance(text, Unfinished) else None),
                     )
                     for n, text in batch.items()
                 ]
