@@ -19,7 +19,7 @@ with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
     page.set_content(html)
-    bottom = page.locator(".tg-figures").evaluate("plots => plots.getBoundingClientRect().bottom") + 24
+    bottom = page.locator("figure").nth(1).evaluate("plots => plots.getBoundingClientRect().bottom") + 24
     screenshot = page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom})
 Image.open(io.BytesIO(screenshot)).quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
     ROOT / "docs/images/report.png", optimize=True

@@ -86,6 +86,7 @@ def test_the_first_screen_says_who_is_exposed_and_what_to_do(opened):
     assert "highest for class 1: about 250 of every 1,000" in first.inner_text()
     assert first.locator("code").all_inner_texts() == ["min_samples_leaf"]
     assert "class 1: 0.25" in page.inner_text(".tg-gauge")
+    assert "ab" * 32 in page.inner_text(".tg-signature")
     assert "`" not in page.inner_text("body")
     assert "How the interval narrowed" in page.locator("figure h3").all_inner_texts()
     assert fits(page, 360)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import pkgutil
 import sys
 import threading
 from typing import Any
@@ -14,31 +15,14 @@ from tailgate.cli.showing import masked, warn
 from tailgate.errors import InputError
 from tailgate.runtime.importing import describe_exception
 
-# Each is a module of this package, with a function `command` or a Typer `app` of subcommands.
-_NAMES = (
-    "init",
-    "run",
-    "probes",
-    "scan",
-    "estimate",
-    "attack",
-    "calibrate",
-    "canary",
-    "report",
-    "compare",
-    "verify",
-    "schema",
-)
-_STYLE: dict[str, Any] = {
-    "add_completion": False,
-    "rich_markup_mode": None,
-    "pretty_exceptions_enable": False,
-}
+# Every other module of this package is a command: a function `command`, or a Typer `app` of subcommands.
+_NAMES = [module.name for module in pkgutil.iter_modules(__path__) if module.name != "showing"]
+_STYLE: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None}
 
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(_NAMES)
+        return _NAMES
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         for name in [cmd_name] if cmd_name in _NAMES else _NAMES:  # all, to suggest the nearest spelling
@@ -73,6 +57,7 @@ app = typer.Typer(
     epilog="Exit codes: 0 all rules pass, 1 a rule fails, 2 bad usage or input, 3 insufficient evidence.",
     no_args_is_help=True,
     callback=lambda: None,  # makes it a group, although no command is added yet
+    pretty_exceptions_enable=False,
     **_STYLE,
 )
 

@@ -1,5 +1,6 @@
 """`tailgate verify`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,8 @@ def command(
     saved = load_report(report)
     if not (judged := saved.subject and saved.subject.model):
         raise InputError(f"{report}: names no model. Make the report from the model itself, not its losses.")
+    if os.path.isfile(model):  # noqa: PTH113
+        raise InputError(f"{model}: is a file. Give a function that loads it, as module:function.")
     if (given := digest_of(model, Path())) != judged:
         print_whole(f"The report is about another model.\nJudged: {printable(judged)}\nGiven:  {given}\n")
         raise typer.Exit(1)

@@ -18,7 +18,7 @@ _AS_WRITTEN = ("id", "metric", "max_failures", "waiver", "scope")
 _OVERALL = "Only the average is limited (`scope: overall`), not classes, slices or people."
 _MOST_CASES = 100_000_000
 _MOST_WAIVED_ERRORS = 0.1  # With a larger share of errors, the run is broken.
-_CASES_REMEDY = "Keep this data out of the system's reach, or filter its outputs, and then run again."
+_CASES_REMEDY = "Keep the leaked data out of the system's reach or filter its outputs, then run again."
 _RISK_REMEDY = "Train with more regularisation, fewer epochs or more records, then measure again."
 
 

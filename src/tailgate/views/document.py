@@ -104,3 +104,4 @@ class Document(Struct, frozen=True, kw_only=True):
     rules: Section | None = None
     sections: Sequence[Section]
     signed: bool = False
+    model: str | None = None  # its digest, repeated above the signature, which may be printed alone

@@ -43,7 +43,10 @@ def _exposed(report: Report) -> Iterator[str]:
                 yield f"The risk is highest for {who}: {_share(part, fpr)}."
     yield from dict.fromkeys(metric.violation for metric in report.metrics.values() if metric.violation)
     if outputs := report.outputs:
-        kinds = sum((Counter(check.counts) for check in outputs.checks), Counter[str]())
+        kinds = Counter[str]()
+        for check in outputs.checks:  # a canary's kind is the form that it was written in
+            canary = check.type == "canary_absent"
+            kinds += Counter({"planted secret": sum(check.counts.values())} if canary else check.counts)
         found = [f"{kind.replace('_', ' ')} ({count:,})" for kind, count in kinds.most_common()]
         what = (
             f"gave away data of these kinds: {listed(found)}" if found else "showed no new leak where checked"

@@ -26,6 +26,7 @@ def report_document(report: Report) -> Document:
         rules=rules_section(report) if report.rules else None,
         sections=list(_sections(report)),
         signed=True,
+        model=report.subject.model if report.subject else None,
     )
 
 
