@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from rich.cells import cell_len
 
+from tailgate.gate.checks import OutputChecks
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
@@ -233,6 +234,13 @@ def test_no_line_is_a_command_to_a_ci_server(width, colour):
     report = full_report("::error::a " * 6 + "##[error]b ##vso[task.complete]")
     shown = re.sub(r"\x1b\[[\d;]*m", "", to_text(report_document(report), width=width, colour=colour))
     assert not re.search(r"(?m)^\s*::|##\w*\[", shown)
+
+
+@pytest.mark.parametrize(("doubt", "words"), [(None, "showed no new leak"), ("Locked.", "does not say")])
+def test_the_first_screen_calls_outputs_clean_only_if_their_test_worked(doubt, words):
+    metrics = {"m": replace(pass_rate(cases=9, failures=0), doubt=doubt)}
+    report = Report(metrics=metrics, outputs=OutputChecks(system="s", cases=9, checks=[]))
+    assert words in report_document(report).brief["Who is most exposed"][0]
 
 
 def test_markdown_fits_a_comment_with_the_decision_and_rules_unfolded():

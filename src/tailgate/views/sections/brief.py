@@ -1,8 +1,10 @@
 """The first screen, for a reviewer who is no specialist: who is most exposed, and what to do."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from tailgate.gate.checks import OutputChecks
 from tailgate.gate.comparison import fpr_of
 from tailgate.gate.decisions import severity
 from tailgate.gate.metric import MEMBERSHIP_TPR, Metric
@@ -17,15 +19,16 @@ _ACTIONS = {
     "PASS": "These rules do not stand in the way of a release. Read what was not tested before you sign.",
     None: "Set a limit, with `--max-tpr` or a rule in the project file, to get a decision.",
 }
+_KINDS = {"canary_absent": "a planted secret", "other_people": "another person's {}"}
 
 
 def brief(report: Report) -> dict[str, list[str]]:
     """Answer a reviewer's first questions in plain words."""
     rules = sorted(report.rules, key=lambda rule: -severity(rule.decision))
-    steps = list(dict.fromkeys(rule.next_step for rule in rules if rule.next_step))
+    steps = {re.sub(r"\d", "", rule.next_step): rule.next_step for rule in rules if rule.next_step}
     return {
         "Who is most exposed": list(_exposed(report)) or ["The evidence does not say."],
-        "What to do": [_ACTIONS[report.decision], *steps[:3]],
+        "What to do": [_ACTIONS[report.decision], *list(steps.values())[:3]],
     }
 
 
@@ -42,19 +45,23 @@ def _exposed(report: Report) -> Iterator[str]:
                 who = "people, judged on all their records" if name == "people" else name
                 yield f"The risk is highest for {who}: {_share(part, fpr)}."
     yield from dict.fromkeys(metric.violation for metric in report.metrics.values() if metric.violation)
-    if outputs := report.outputs:
-        kinds = Counter[str]()
-        for check in outputs.checks:  # a canary's kind is the form that it was written in
-            canary = check.type == "canary_absent"
-            kinds += Counter({"planted secret": sum(check.counts.values())} if canary else check.counts)
-        found = [f"{kind.replace('_', ' ')} ({count:,})" for kind, count in kinds.most_common()]
-        what = (
-            f"gave away data of these kinds: {listed(found)}" if found else "showed no new leak where checked"
-        )
-        yield f"The answers to {counted(outputs.cases, 'case')} {what}."
-    if canaries := report.canaries:
+    if report.outputs:
+        yield from _given_away(report.outputs, report.metrics)
+    if (canaries := report.canaries) and not canaries.highest.doubt:
         planted = [canary.extracted for canary in canaries.canaries if canary.repetitions]
         yield f"Of {len(planted):,} secrets planted in the training data, the model recited {sum(planted):,}."
+
+
+def _given_away(outputs: OutputChecks, metrics: Mapping[str, Metric]) -> Iterator[str]:
+    kinds = Counter[str]()
+    for check in outputs.checks:
+        for kind, count in check.counts.items():
+            kinds[_KINDS.get(check.type, "{}").format(kind.replace("_", " "))] += count
+    answers = f"The answers to {counted(outputs.cases, 'case')}"
+    if found := [f"{kind} ({count:,})" for kind, count in kinds.most_common() if count]:
+        yield f"{answers} gave away: {listed(found)}."
+    elif all(metric.estimate is not None and not metric.doubt for metric in metrics.values()):
+        yield f"{answers} showed no new leak where they were checked."
 
 
 def _share(tpr: Metric, fpr: float) -> str:
