@@ -125,6 +125,12 @@ def test_every_table_gives_the_same_columns(tmp_path, monkeypatch, name, save, l
     assert read_columns(tmp_path / name, columns=["id"]) == (lines, cells)
 
 
+def test_parquet_rows_are_numbered_across_batches(tmp_path):
+    pd.DataFrame({"id": range(1, 5001)}).to_parquet(tmp_path / "a.parquet")
+    lines, cells = read_columns(tmp_path / "a.parquet", columns=["id"])
+    assert lines == list(map(int, cells["id"])) == list(range(1, 5001))
+
+
 def test_nested_values_become_columns(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"home": {"street": "Elm"}, "phones": ["1", 2]}\n{"home": "none"}')
     cells = {"home.street": ["Elm", ""], "home": ["", "none"], "phones": ["1\n2", ""]}
@@ -156,6 +162,7 @@ def test_chunk_ends_change_nothing(tmp_path_factory, texts, numbers, size):
         ("id,output", '2,"A table:\n| id | Output | notes |\n| 1 | 2 | 3 |"'),
         ("output", '"A table:\n| id | Output | notes |"'),
         ("id,output", "2,input | output | notes"),
+        ("output", "id | output | notes"),
     ],
 )
 def test_a_table_inside_a_cell_is_not_the_header(tmp_path, header, row):

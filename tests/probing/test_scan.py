@@ -206,6 +206,16 @@ def test_a_passage_or_a_key_that_spans_lines_is_found(tmp_path, monkeypatch, nam
     assert {line for _, line, _ in places(report, 1)} == {3}
 
 
+def test_text_between_parts_counts_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("tailgate.files.lines.BLOCK_BYTES", 16)
+    (tmp_path / "a.txt").write_text(f"{LEAK}\nNothing in this line.\n" * 3)
+    report = scan("a.txt")[1]
+    assert ([line for _, line, _ in places(report)], report["metrics"]["no_personal_data"]["cases"]) == (
+        [1, 3, 5],
+        6,
+    )
+
+
 def test_folders_patterns_and_formats(tmp_path):
     (tmp_path / "logs/old/.hidden").mkdir(parents=True)
     (tmp_path / "logs/old/.hidden/a.txt").write_text(LEAK)
@@ -267,6 +277,9 @@ LOGS = {
     "spans": lambda *turns: [OTHER_SPAN, OTHER_SPAN, {**OTHER_SPAN, "attributes": attributes(*turns)}],
     "older spans": lambda a, s: [
         {"attributes": {"gen_ai.prompt.0.content": a, "gen_ai.completion.0.content": s}}
+    ],
+    "another role": lambda asked, said: [
+        {"messages": [*chat(asked, ""), {"role": "agent", "content": said}]}
     ],
     "otlp": otlp,
     "batch": batch,

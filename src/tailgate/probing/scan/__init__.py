@@ -49,7 +49,7 @@ def scan(
     names = [name if name == str(files[at]) else f"{name} (file {at + 1})" for at, name in enumerate(names)]
     accepted = Baseline(baseline)
     totals = [_Total(evaluator, accepted, on_findings) for evaluator in evaluators]
-    parts = parts_of(files, fields or REPLY_COLUMNS, required=bool(fields), local=not ray)
+    parts = parts_of(files, fields or REPLY_COLUMNS, required=bool(set(fields) - {"$"}), local=not ray)
     rows, lines, empty = [0] * len(files), [0] * len(files), 0
     seen: list[set[str]] = [set() for _ in files]
     failures = {}

@@ -19,7 +19,7 @@ _REPLY_KEY = re.compile(
 _NO_REPLY_KEY = re.compile(
     r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
 )
-_ASSISTANT = ("assistant", "gpt", "model", "ai", "bot", "gen_ai.choice", "gen_ai.assistant.message")
+_ASSISTANT = ("assistant", "gpt", "ai", "function_call", "gen_ai.choice", "gen_ai.assistant.message")
 _OTHERS = ("user", "human", "system", "developer", "tool", "function", "function_call_output")
 _SPAN_KEYS = frozenset({"resourceSpans", "resourceLogs", "spanId", "span_id", "context"})
 
@@ -74,6 +74,14 @@ def _is_reply_key(key: str) -> bool:
 
 
 def _role(message: dict[str, Any]) -> str | None:
+    """A turn whose role is not known to be another's may be the assistant's."""
+    role = message.get("role")
+    if (
+        isinstance(role, str)
+        and role.lower() not in _OTHERS
+        and message.keys() & {"content", "parts", "text"}
+    ):
+        return "assistant"
     names = (message.get(key) for key in ("role", "from", "type", "name", "eventName", "event_name"))
     return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)
 
