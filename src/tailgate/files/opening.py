@@ -52,14 +52,15 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
-        if _reads_as_text(path) and not os.path.lexists(path):
+        if reads_as_text(path) and not os.path.lexists(path):
             raise InputError(
                 f"a path of {len(str(path))} characters names no file. Give a file's path, not its text."
             ) from None
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
 
 
-def _reads_as_text(path: Path) -> bool:
+def reads_as_text(path: Path) -> bool:
+    """Whether a path may be text given by mistake, which a message must not repeat."""
     if path.suffix[1:].isalnum() and path.suffix.isascii():
         return len(path.name.split()) > 3 or len(str(path).split()) > 6
     return " " in str(path) or len(os.fsencode(path.name)) > 32
