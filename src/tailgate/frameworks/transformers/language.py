@@ -23,13 +23,14 @@ Inputs = dict[str, Any]
 # On the CPU and on an accelerator: tokens in a batch, logits in a batch, logits in float32 at once.
 _CPU_LIMITS = (1024, 7 << 20, 1 << 18)  # under 32 MB, the C library reuses memory rather than map more
 _ACCELERATOR_LIMITS = (16384, 1 << 29, 1 << 26)
-_FEWEST_TOKENS = 256  # in a batch, however large the vocabulary
+_FEWEST_TOKENS = 256  # in a batch, however large the vocabulary; a narrow model does as well with its width
 
 
 def tokens_in_batch(model: Any) -> int:
     """Return how many tokens a language model is given at once."""
-    most_tokens, most_logits, _ = _limits(model)
-    return min(most_tokens, max(_FEWEST_TOKENS, most_logits // model.config.get_text_config().vocab_size))
+    (most_tokens, most_logits, _), config = _limits(model), model.config.get_text_config()
+    fewest = min(_FEWEST_TOKENS, getattr(config, "hidden_size", _FEWEST_TOKENS))
+    return min(most_tokens, max(fewest, most_logits // config.vocab_size))
 
 
 def token_scores(
