@@ -43,11 +43,16 @@ def test_batches_give_the_plain_greedy_continuation_whatever_the_model_has_saved
     assert model.generation_config is saved
 
 
-def test_a_closing_mark_does_not_end_the_prompt():
+def closing_tokenizer():
     tokenizer = tiny.tokenizer()
     tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
         single="<end> $A <end>", special_tokens=[("<end>", 0)]
     )
+    return tokenizer
+
+
+def test_a_closing_mark_does_not_end_the_prompt():
+    tokenizer = closing_tokenizer()
     assert tokenizer.decode(prompt_ids(tokenizer, "Hi")) == "<end>Hi"
 
 
@@ -74,6 +79,11 @@ def test_an_encoder_decoder_model_gives_the_same_text_at_any_batch_size():
     batched = continuations(model)
     assert batched == continuations(model, batch_size=1)
     assert len(set(batched)) > 1
+
+    read, tokenizer = [], closing_tokenizer()
+    model.encoder.embed_tokens.register_forward_pre_hook(lambda _, ids: read.append(ids[0][0].tolist()))
+    next(generate(model, tokenizer, [prompt_ids(tokenizer, "Hi")], max_new_tokens=1))
+    assert read[0] == tokenizer("Hi")["input_ids"]
 
 
 def test_sampling_draws_anew_in_each_batch():

@@ -85,7 +85,7 @@ def sft_trained(model, folder, form=chats, **arguments):
 
 
 def retraining(model, data=(None, None), train=None, base=None):
-    sets = sets_for(model, data)
+    sets = sets_for(model, data, tokenizer=TOKENIZER)
     sizes = [len(own) for own in sets.scores(sets.model).losses]
     sets.base_scores(base, lambda records: None)
     return sets, sets.retraining(Pool([np.arange(size) for size in sizes], np.arange(sum(sizes))), train)
@@ -123,6 +123,14 @@ def test_frozen_layers_an_own_optimiser_and_an_early_stop_are_repeated(base, tmp
     groups = [{"params": model.model.layers.parameters()}, {"params": model.lm_head.parameters(), "lr": 0.1}]
     parts = {"optimizers": (torch.optim.SGD(groups, 1.0, momentum=0.5), None), "callbacks": [StopEarly]}
     assert_repeated(trained(model, tmp_path, parts=parts, num_train_epochs=9, max_grad_norm=0.3))
+
+
+def test_training_is_repeated_as_far_as_the_best_checkpoint_with_its_smoothing(base, tmp_path):
+    best = {"load_best_model_at_end": True, "greater_is_better": True, "metric_for_best_model": "loss"}
+    steps = {"eval_strategy": "steps", "eval_steps": 2, "save_strategy": "steps", "save_steps": 2}
+    trainer = trained(start(base, {}), tmp_path, label_smoothing_factor=0.3, warmup_steps=0, **best | steps)
+    assert trainer.state.best_global_step < trainer.state.global_step
+    assert_repeated(trainer)
 
 
 def completions(texts):
@@ -210,7 +218,9 @@ def test_a_classifier_is_repeated(base, tmp_path, lora, kind):
 def test_adapters_trained_at_once_equal_those_trained_alone_and_share_the_base(base, tmp_path, lora):
     model, data = start(base, lora), (TEXTS, OTHERS)
     if "task_type" in lora:
-        model = start(base, lora, transformers.AutoModelForSequenceClassification, pad_token_id=0)
+        model = words.with_lora(
+            words.classifier(hidden_dropout_prob=0, attention_probs_dropout_prob=0), "SEQ_CLS"
+        )
         data = [(own, [0, 1] * 6) for own in data]
     _, again = retraining(model, data, ARGUMENTS | {"per_device_train_batch_size": 2})
     halves, seeds = [np.arange(13), np.arange(13, 24), np.arange(0, 24, 2)], [1, 2, 3]

@@ -118,15 +118,14 @@ class Texts(BatchedSets[Encoded]):
             "Lower `num_train_epochs` or `learning_rate`, train a LoRA adapter of low rank, or use DP-SGD."
         )
         for config in adapter_configs(self._module):
-            keys = ("r", "lora_alpha", "lora_dropout", "target_modules", "modules_to_save")
-            values = {key: getattr(config, key) for key in keys if getattr(config, key, None)}
             recipe["adapter"] = type(config).__name__.removesuffix("Config")
-            recipe |= {
-                k: ", ".join(sorted(v)) if isinstance(v, set | list) else str(v) for k, v in values.items()
-            }
+            for key in ("r", "lora_alpha", "lora_dropout", "target_modules", "modules_to_save"):
+                if isinstance(value := getattr(config, key, None), set | list):
+                    value = ", ".join(sorted({name.rpartition(".")[2] for name in value}))
+                recipe |= {key: str(value)} if value else {}
             # An adapter that also trains whole layers can hold as much as a full fine-tune.
             lora = self._generative and recipe["adapter"] == "Lora" and not config.modules_to_save
-            if "r" in values:
+            if "r" in recipe:
                 remedy = (
                     f"Lower `num_train_epochs`, `learning_rate` or the adapter's `r` (now {config.r}), limit "
                     "`target_modules` to the attention inputs, or use DP-SGD."
