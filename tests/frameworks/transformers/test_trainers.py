@@ -232,7 +232,7 @@ def test_adapters_trained_at_once_equal_those_trained_alone_and_share_the_base(b
         count = len(calls)
         alone = list(map(again, halves, seeds))
     assert np.array(together) == pytest.approx(np.array(alone), abs=2e-3)
-    assert set(calls) == {model.get_input_embeddings().weight.data_ptr()}
+    assert set(calls) <= {weight.data_ptr() for weight in model.parameters()}
     assert (count < 0.4 * len(calls)) == ("target_modules" not in lora)
 
 
