@@ -162,7 +162,7 @@ def test_a_folder_s_references_train_on_the_tokens_that_the_model_did(base, tmp_
     data = [completions(own) for own in (TEXTS, OTHERS)]
     ended = [[own | {"completion": own["completion"] + "<end>"} for own in side] for side in data]
     sft_trained(start(base, {}), tmp_path, completions, completion_only_loss=only).save_model(tmp_path)
-    assert_repeated(tmp_path, ended, ARGUMENTS)
+    assert_repeated(tmp_path, ended, ARGUMENTS | {"assistant_only_loss": not only})  # TRL ignores it for text
     assert_repeated(tmp_path, ended, ARGUMENTS | {"completion_only_loss": only})
 
 

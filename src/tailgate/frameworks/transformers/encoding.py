@@ -102,8 +102,10 @@ class Encoder:
             own = tokens[index].first(limit)
             # A classifier's tokenizer has cut the text already.
             cut += own.size < tokens[index].size or (self._task == "classifier" and own.size == limit)
-            if "input_ids" not in record and not own.scored[1:].all():
-                own = own._replace(doubtful=True) if own.scored.any() else own.whole()
+            if self._task == "causal" and "input_ids" not in record and not own.scored[1:].all():
+                chat = len(conversation_parts(record)) == 1
+                doubt = "assistant_only_loss" if chat else "completion_only_loss"
+                own = own._replace(doubt=doubt) if own.scored.any() else own.whole()
             encoded.append(own._replace(label=labels[index]))
         return Encoded(encoded, cut)
 

@@ -12,7 +12,7 @@ import torch
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Retraining
 from tailgate.frameworks.transformers.loading import as_module
-from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe
+from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe, Settings
 from tailgate.frameworks.transformers.tokens import Tokens
 from tailgate.frameworks.transformers.training import NotStackable, tokens_in_batch, train
 from tailgate.frameworks.transformers.weights import adapter_configs, untrained
@@ -32,8 +32,8 @@ class _References(Retraining):
     def __init__(self, model: Any, records: list[Tokens], scored: Ints, signals: Signals) -> None:
         self._model, self._scored, self._signals = model, scored, signals
         self._readings = [records]
-        if any(own.doubtful for own in records):
-            self._readings.append([own.whole() if own.doubtful else own for own in records])
+        if any(own.doubt for own in records):
+            self._readings.append([own.whole() if own.doubt else own for own in records])
             self.notes = [_TRIED]
 
     @abstractmethod
@@ -56,13 +56,7 @@ class ByRecipe(_References):
         self, recipe: Recipe, base: Any, model: Any, records: list[Tokens], scored: Ints, signals: Signals
     ) -> None:
         settings = recipe.settings
-        records = [own.first(settings.max_length or len(own.ids) + own.size) for own in records]
-        stated = {settings.assistant_only_loss, settings.completion_only_loss} - {None}
-        if stated:
-            records = [
-                (own if any(stated) or not own.doubtful else own.whole())._replace(doubtful=False)
-                for own in records
-            ]
+        records = [_as_set(own, settings) for own in records]
         super().__init__(model, records, scored, signals)
         self._recipe, self._base = recipe, base
         rows = min(recipe.step_size, settings.per_device_train_batch_size)
@@ -74,9 +68,9 @@ class ByRecipe(_References):
 
     def many(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Floats]:
         chosen = [[self._records[index] for index in half] for half in halves]
-        return map(self.signals, self.models(chosen, seeds))
+        return map(self.signals, self._models(chosen, seeds))
 
-    def models(self, halves: Sequence[list[Tokens]], seeds: Sequence[int]) -> Iterator[Any]:
+    def _models(self, halves: Sequence[list[Tokens]], seeds: Sequence[int]) -> Iterator[Any]:
         """Yield a model trained on each half."""
         while halves:
             count = self._at_once
@@ -100,11 +94,19 @@ class ByRecipe(_References):
 
     def _fits(self, half: Any) -> list[float]:
         """The reading that was trained gives a model with the audited one's losses on whole records."""
-        trials = self.models(
+        trials = self._models(
             [[own[index] for index in np.flatnonzero(half)] for own in self._readings], [0, 0]
         )
         audited = self.signals(self._model, self._readings[1])
         return [-np.abs(self.signals(model, self._readings[1]) - audited).mean() for model in trials]
+
+
+def _as_set(record: Tokens, settings: Settings) -> Tokens:
+    """Return a record as far as `settings` say that it was trained on."""
+    record = record.first(settings.max_length or record.size)
+    only = getattr(settings, record.doubt) if record.doubt else True
+    record = record.whole() if only is False or not record.scored.any() else record
+    return record if only is None else record._replace(doubt=None)
 
 
 class ByFunction(_References):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -51,7 +52,7 @@ class Texts(BatchedSets[Encoded]):
     """Sets of texts, conversations or token ids."""
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
-        self._task, self.reordered = text_task(model), False
+        self._task = text_task(model)
         self._generative = self._task != "classifier"
         if self._generative and reading.loss not in (None, "cross_entropy"):
             raise InputError("loss: a language model is scored by its mean token loss. Leave `loss` out.")
@@ -74,11 +75,8 @@ class Texts(BatchedSets[Encoded]):
     def base_scores(self, base: Any, advance: Advance) -> Scores | None:
         if isinstance(base, str | os.PathLike):
             self._base, whole = load_base(base, self._module)
-            own = self._encoder.known_tokenizer
-            if (
-                own is not None
-                and not load_tokenizer(locate(base)).get_vocab().items() <= own.get_vocab().items()
-            ):
+            own, other = self._encoder.known_tokenizer, load_tokenizer(locate(base))
+            if own is not None and not other.get_vocab().items() <= own.get_vocab().items():
                 raise InputError(
                     "base: has another tokenizer. Give the model that this one was fine-tuned from."
                 )
@@ -97,7 +95,7 @@ class Texts(BatchedSets[Encoded]):
         records = [side.tokens[row] for side, rows in sides for row in rows]
 
         def signals(model: Any, some: Sequence[Tokens]) -> Floats:
-            scores = self._scores(unwrapped(model), [[own._replace(doubtful=False) for own in some]])
+            scores = self._scores(unwrapped(model), [[own._replace(doubt=None) for own in some]])
             return signals_from_losses(scores.losses[0], scores.kind)
 
         def fit(indices: Ints, seed: int) -> Any:
@@ -160,13 +158,11 @@ class Texts(BatchedSets[Encoded]):
             return base, "The base model is this one with its adapter switched off."
         config, adapters = self._module.config, adapter_configs(self._module)
         revision = getattr(config, "_commit_hash", None) or (adapters[0].revision if adapters else None)
-        try:
-            if config.name_or_path:
+        if config.name_or_path:
+            with suppress(InputError):
                 base, _ = load_base(
                     config.name_or_path, self._module, revision=revision, local_files_only=True
                 )
-        except InputError:
-            pass
         # The name may be that of the folder which the trained model was saved to, or loaded from.
         if base is None or (
             not adapters and all(map(torch.equal, base.parameters(), self._module.parameters()))
@@ -187,7 +183,7 @@ class Texts(BatchedSets[Encoded]):
             if not self._generative:
                 losses, kind = class_losses(model, records, self._reading.loss, size, advance)
                 return Scores([losses[own] for own in rows], kind, {}, [])
-            widest = [own.whole() if own.doubtful else own for own in records]
+            widest = [own.whole() if own.doubt else own for own in records]
             found, standard = token_scores(
                 model, widest, standardised=attacks, batch_size=size, advance=advance
             )
@@ -201,10 +197,10 @@ class Texts(BatchedSets[Encoded]):
             parts = [tokens.select(own) for own in rows]
             return Scores([own.losses for own in parts], "cross_entropy", lowest, [], parts)
 
-        if not any(own.doubtful for own in records):
+        if not any(own.doubt for own in records):
             return by_set(found, standard)
         masks = [
-            own.scored[1:] if own.doubtful else np.ones(length, bool)
+            own.scored[1:] if own.doubt else np.ones(length, bool)
             for own, length in zip(records, found.lengths, strict=True)
         ]
         kept = np.concatenate(masks)

@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
         types: The segment ids of a classifier's pair of texts.
         source: What an encoder-decoder model's encoder reads. `ids` are then a placeholder and the target.
         label: A classifier's label, as an array.
-        doubtful: Whether training may also have put a loss on the tokens that are not `scored`.
+        doubt: Set if training may also have put a loss on the other tokens. It names TRL's setting for that.
     """
 
     ids: Ints
@@ -31,7 +31,7 @@ class Tokens(NamedTuple):
     types: Any = None
     source: Any = None
     label: Any = None
-    doubtful: bool = False
+    doubt: str | None = None
 
     @property
     def size(self) -> int:
