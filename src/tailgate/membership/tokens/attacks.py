@@ -33,7 +33,7 @@ def token_attacks(model: TokenScores, base: TokenScores | None) -> dict[str, Flo
 
 def lowest_mean(tokens: TokenScores, values: Floats) -> Floats:
     """Average the lowest 20% of each record's `values`, and at least one."""
-    ascending = values[np.lexsort((values, tokens.spread(np.arange(len(tokens)))))]
+    ascending = np.concatenate([np.sort(own) for own in np.split(values, tokens.starts[1:])])
     counts = np.maximum(1, (_LOWEST_SHARE * tokens.lengths).astype(int))
     return tokens.sums(np.where(tokens.positions < tokens.spread(counts), ascending, 0)) / counts
 
