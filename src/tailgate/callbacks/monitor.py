@@ -159,7 +159,8 @@ class RiskMonitor:
         if not risk.comparable:
             return {}
         figures = {"tpr": risk.tpr, "tpr_lower": risk.lower, "tpr_upper": risk.upper, "fpr": risk.fpr}
-        return {f"membership_{name}": value for name, value in {**figures, "loss_auc": risk.loss_auc}.items()}
+        figures["loss_auc"] = risk.loss_auc or 0.0
+        return {f"membership_{name}": value for name, value in figures.items()}
 
     def restore_best(self, model: Any) -> Risk:
         """Put the weights that `keep_best` holds back into `model`, and give their risk."""

@@ -29,7 +29,7 @@ class Call(NamedTuple):
     def mapped(self, function: Callable[[Any], Any], *, every: bool = False) -> "Call":
         """Apply `function` to each tensor, or to `every` part, of the inputs and the labels."""
         parts = each_part(lambda part: function(part) if every or hasattr(part, "shape") else part, self[:3])
-        return self._make([*parts, self.label_argument])
+        return Call(*parts)._replace(label_argument=self.label_argument)
 
     def to(self, device: Any, dtype: Any) -> "Call":
         """Move the batch to `device`, and its floating-point tensors into `dtype`."""

@@ -22,20 +22,16 @@ class _Reached(BaseException):
 
 def through_hooks(module: Any, batch: Any) -> Any:
     """Pass `batch` through the hooks of `module` and of its trainer's data module, as validation does."""
-    datamodule = getattr(module._trainer, "datamodule", None)
-    if not any(_overrides(owner, name) for name in _HOOKS for owner in (module, datamodule)):
+    data = getattr(module._trainer, "datamodule", None)
+    if not any(_overrides(owner, name) for name in _HOOKS for owner in (module, data)):
         return batch
-    before, transfer, after = (
-        getattr(datamodule if _overrides(datamodule, n) else module, n) for n in _HOOKS
-    )
+    before, transfer, after = (getattr(data if _overrides(data, name) else module, name) for name in _HOOKS)
     try:
         with _validating(module):
             return after(transfer(before(_own_copy(batch), 0), placement(module)[0], 0), 0)
     except Exception as error:
-        raise InputError(
-            f"model: its batch hooks raised {type(error).__name__}. Give the loaders that it was trained "
-            "with."
-        ) from error
+        problem = f"its batch hooks raised {type(error).__name__}"
+        raise InputError(f"model: {problem}. Give the loaders that it was trained with.") from error
 
 
 def check_steps(module: Any, batch: Any, run: Callable[[], Any]) -> None:
@@ -80,16 +76,16 @@ def _first_inputs(module: Any, run: Callable[[], Any]) -> Any:
 
 
 def _overrides(owner: Any, name: str) -> bool:
-    return owner is not None and not getattr(getattr(owner, name), "__qualname__", "").startswith(
-        "DataHooks."
-    )
+    origin = getattr(getattr(owner, name, None), "__qualname__", "")
+    return owner is not None and not origin.startswith("DataHooks.")
 
 
 def _own_copy(batch: Any) -> Any:
     """Copy a batch into a list, as a loader gives it: hooks and steps may change it in place."""
-    batch = each_part(
-        lambda part: torch.as_tensor(part).clone() if hasattr(part, "shape") else copy.deepcopy(part), batch
-    )
+    if type(batch) not in (tuple, dict):
+        return copy.deepcopy(batch)
+    # These may be slices of whole arrays, which `deepcopy` would copy whole.
+    batch = each_part(lambda part: torch.as_tensor(part).clone() if hasattr(part, "shape") else part, batch)
     return list(batch) if isinstance(batch, tuple) else batch
 
 

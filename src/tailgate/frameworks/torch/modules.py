@@ -65,7 +65,7 @@ class Tensors(BatchedSets[Call]):
 
     def scores(self, model: Any, advance: Advance = lambda records: None, *, attacks: bool = False) -> Scores:
         audited, model = model is self.model, unwrapped(model)
-        place = placement(model)
+        place, unchecked = placement(model), not self._repeatable
         predictions, counts = Predictions(self._loss, place[0]), []
         with evaluating(model):
             for source in self._sources:
@@ -74,11 +74,12 @@ class Tensors(BatchedSets[Call]):
                     output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
-                        self._check_steps(source)
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += len(call.labels)
                     advance(len(call.labels))
             losses = predictions.losses()
+            if self._lightning is not None and unchecked:
+                self._check_steps(self._sources[0])
         if audited:
             self._read_as = predictions
         return Scores(np.split(losses, counts[:-1]), predictions.kind, {}, [])
@@ -89,14 +90,9 @@ class Tensors(BatchedSets[Call]):
 
     def describe(self) -> Description:
         model = unwrapped(self.model)
-        return Description(
-            digest=weights_digest(model),
-            recipe={
-                "model": type(model).__name__,
-                "weights": f"{sum(w.numel() for w in model.parameters()):,}",
-            },
-            remedy="Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD.",
-        )
+        recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
+        remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
+        return Description(digest=weights_digest(model), recipe=recipe, remedy=remedy)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None:
@@ -104,15 +100,11 @@ class Tensors(BatchedSets[Call]):
         if callable(train):
             return Fitting(self, pool, train)
         if not isinstance(train, Mapping):
-            raise InputError(
-                "train: must be a function `fit(records, seed)`, or a dict of training settings."
-            )
+            raise InputError("train: must be a function `fit(records, seed)`, or a dict of settings.")
         read_as, named = self._read_as, train.get("loss")
         kind = "squared" if read_as.kind == "squared" else "binary" if read_as.binary else "classes"
-        if isinstance(named, str) and known_kind(named) != read_as.kind:
-            raise InputError(
-                f"train: the model's losses are not of the kind {named}. Give `audit` that `loss` too."
-            )
+        if not (named is None or callable(named) or known_kind(str(named)) == read_as.kind):
+            raise InputError(f"train: the audited losses are not of the kind {named}. Give `audit` that too.")
         if read_as.by_position and not (callable(named) or callable(self._loss)):
             raise InputError("train: for a label at each token or pixel, give `loss` as a function.")
         usual = self._loss if callable(self._loss) else usual_loss(kind, probabilities=read_as.probabilities)
@@ -125,11 +117,9 @@ class Tensors(BatchedSets[Call]):
         return through_hooks(self._lightning, batch) if self._lightning is not None else batch
 
     def _check_steps(self, source: Source) -> None:
-        if self._lightning is not None:
-            model = unwrapped(self.model)
-            batch, place = self._prepared(next(source.start())), placement(model)
-            call = self._split(batch, source.name)
-            check_steps(self._lightning, batch, lambda: _run(model, call, place, source.name))
+        model, batch = unwrapped(self.model), self._prepared(next(source.start()))
+        call = self._split(batch, source.name)
+        check_steps(self._lightning, batch, lambda: _run(model, call, placement(model), source.name))
 
     def _survey(self, chunk: Call, survey: Survey) -> None:
         # An input that is not one for each record, such as a mask that all share, tells none apart.

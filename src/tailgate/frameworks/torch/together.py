@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 import torch
 from torch.nn import functional
-from torch.optim import lr_scheduler
 
 from tailgate.errors import InputError, unknown
 from tailgate.frameworks.protocol import CannotRetrain, Pool
@@ -59,27 +58,22 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
             recipe.optimizer_of([torch.zeros(1)])
         except (msgspec.ValidationError, TypeError, ValueError) as error:
             raise InputError(f"train: {error}") from None
-        if not (
-            callable(recipe.build or list) and (callable(recipe.loss) or isinstance(recipe.loss, str | None))
-        ):
-            raise InputError("train: `build` must be a function, and `loss` a function or a name.")
+        if recipe.build is not None and not callable(recipe.build):
+            raise InputError("train: `build` must be a function that returns a new model.")
         return recipe
 
     def optimizer_of(self, weights: Sequence[Any]) -> Any:
         name = str(getattr(self.optimizer, "__name__", self.optimizer)).lower()
-        if name not in _OPTIMIZERS or not (
-            isinstance(self.optimizer, str) or self.optimizer is _OPTIMIZERS[name]
-        ):
+        if name not in _OPTIMIZERS:
             raise unknown("optimizer", name, _OPTIMIZERS)
         keys = ("lr", "weight_decay", "momentum", "nesterov", "betas")
         options = {key: value for key in keys if (value := getattr(self, key)) is not None}
         fused = name in ("sgd", "adam", "adamw") and weights[0].device.type in ("cpu", "cuda")
         return _OPTIMIZERS[name](weights, **options, **({"fused": True} if fused else {}))
 
-    def share_of_rate(self, progress: float) -> float:
-        return {"constant": 1, "linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2}[
-            self.schedule
-        ]
+    def rate_at(self, progress: float) -> float:
+        shares = {"constant": 1, "linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2}
+        return self.lr * shares[self.schedule]
 
 
 class Together(PoolRetraining):
@@ -97,9 +91,7 @@ class Together(PoolRetraining):
         device = placement(self._model)[0]
         weights = sum(weight.numel() for weight in self._model.parameters() if weight.requires_grad)
         if not weights and not self._recipe.build:
-            raise CannotRetrain(
-                "Every weight of the model is frozen. Add `build`, which returns a new model."
-            )
+            raise CannotRetrain("Every weight is frozen. Add `build`, which returns a new model.")
         convolves = any("Conv" in type(part).__name__ for part in self._model.modules())
         # On a CPU, stacked convolutions are slower than separate ones.
         most = _ACCELERATOR_WEIGHTS if device.type != "cpu" else 0 if convolves else _CPU_WEIGHTS
@@ -127,7 +119,8 @@ class Together(PoolRetraining):
             done += len(models)
 
     def _pool_as_one_batch(self) -> Call:
-        (device, dtype), calls, size = placement(self._model), [], 0
+        calls: list[Call] = []
+        size = 0
         for call in self._sets.subset(self._pool.rows).chunks():
             calls.append(call)
             size += sum(part.nbytes for part in call.inputs())
@@ -138,19 +131,16 @@ class Together(PoolRetraining):
             whole = iter([torch.cat(parts) if torch.is_tensor(parts[0]) else parts[0] for parts in columns])
         except RuntimeError:
             raise CannotRetrain(f"The batches differ in shape, as with padding. {_USE_A_FUNCTION}") from None
-        return calls[0].mapped(lambda _: next(whole), every=True).to(device, dtype)
+        return calls[0].mapped(lambda _: next(whole), every=True).to(*placement(self._model))
 
     def _new_model(self, seed: int) -> Any:
         """Build the module anew, or copy it and draw each weight that is not frozen anew."""
         torch.manual_seed(seed)
         if self._recipe.build:
-            model = unwrapped(self._recipe.build())
-            model = copy.deepcopy(model).to(*placement(self._model)).train()
+            model = copy.deepcopy(unwrapped(self._recipe.build())).to(*placement(self._model))
             if weights_digest(model) == weights_digest(self._model):
-                raise CannotRetrain(
-                    "`build` gives the trained weights. Have it return those from before training."
-                )
-            return model
+                raise CannotRetrain("`build` gives the trained weights. Have it return the first ones.")
+            return model.train()
         frozen = {id(weight): weight for weight in self._model.parameters() if not weight.requires_grad}
         model = copy.deepcopy(self._model, dict(frozen))
         trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
@@ -160,10 +150,8 @@ class Together(PoolRetraining):
             reset = getattr(part, "reset_parameters", None) or getattr(part, "_reset_parameters", None)
             if reset and not any(id(weight) in frozen for weight in part.parameters()):
                 reset()
-        for name in (name for name, weight in trained.items() if weight.isnan().any()):
-            raise CannotRetrain(
-                f"No `reset_parameters` sets `{name}`. Add `build`, which returns a new model."
-            )
+        if unset := [name for name, weight in trained.items() if weight.isnan().any()]:
+            raise CannotRetrain(f"Nothing resets `{unset[0]}`. Add `build`, which returns a new model.")
         return model.train()
 
     def _train(self, models: list[Any], halves: Sequence[Ints], seeds: Sequence[int], records: Call) -> None:
@@ -181,26 +169,18 @@ class Together(PoolRetraining):
             output = torch.func.functional_call(template, state, *batch.arguments())
             return self._loss(output, batch.labels).mean()
 
-        losses = (
-            torch.vmap(loss_of, randomness="different") if state else lambda _, rows: loss_of({}, rows[0])
-        )
+        losses = torch.vmap(loss_of, randomness="different")
         optimizer, longest = recipe.optimizer_of(list(weights.values())), max(map(len, halves))
         steps, randoms = math.ceil(longest / recipe.batch_size), list(map(np.random.default_rng, seeds))
-        schedule = lr_scheduler.LambdaLR(
-            optimizer, lambda step: recipe.share_of_rate(step / steps / recipe.epochs)
-        )
-        for _ in range(recipe.epochs):
+        for epoch in range(recipe.epochs):
             # A shorter half repeats a few records, and batches are evened out so that none has one record.
-            orders = [
-                np.resize(draw.permutation(half), longest) for draw, half in zip(randoms, halves, strict=True)
-            ]
-            for rows in torch.as_tensor(np.stack(orders), device=records.labels.device).tensor_split(
-                steps, 1
-            ):
+            shuffled = (random.permutation(half) for random, half in zip(randoms, halves, strict=True))
+            order = torch.as_tensor(np.stack([np.resize(own, longest) for own in shuffled]))
+            for step, rows in enumerate(order.to(records.labels.device).tensor_split(steps, 1)):
+                optimizer.param_groups[0]["lr"] = recipe.rate_at((epoch + step / steps) / recipe.epochs)
                 optimizer.zero_grad()
-                losses(state, rows).sum().backward()
+                (losses(state, rows).sum() if state else loss_of({}, rows[0])).backward()
                 optimizer.step()
-                schedule.step()
         for name, stack in state.items():
             for own, trained in zip(tensors, stack.detach(), strict=True):
                 own[name].detach().copy_(trained)

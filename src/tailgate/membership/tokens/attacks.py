@@ -35,7 +35,7 @@ def lowest_mean(tokens: TokenScores, values: Floats) -> Floats:
     """Average the lowest 20% of each record's `values`, and at least one."""
     ascending = np.concatenate([np.sort(own) for own in np.split(values, tokens.starts[1:])])
     counts = np.maximum(1, (_LOWEST_SHARE * tokens.lengths).astype(int))
-    return tokens.sums(np.where(tokens.positions < tokens.spread(counts), ascending, 0)) / counts
+    return np.asarray(tokens.sums(np.where(tokens.positions < tokens.spread(counts), ascending, 0)) / counts)
 
 
 def _error_zone(model: TokenScores, gain: Floats) -> Floats:
