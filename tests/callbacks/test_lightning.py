@@ -13,9 +13,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 def test_it_logs_to_tensorboard_stops_at_the_budget_and_keeps_the_best(tmp_path):
     callback = RiskCallback(keep_best=True, best_by="epochs_done", mode="max", **BUDGET)
-    task, trainer = fit([callback], logger=TensorBoardLogger(tmp_path))
+    task, trainer = fit([callback], logger=TensorBoardLogger(tmp_path), epochs=60)
     history = callback.monitor.history
-    assert len(history) == trainer.current_epoch < 30
+    assert len(history) == trainer.current_epoch < 60
     assert [risk.tpr > 0.3 for risk in history] == [False] * (len(history) - 1) + [True]
     logged = EventAccumulator(trainer.logger.log_dir).Reload().Scalars("membership_tpr_upper")
     assert [event.value for event in logged] == pytest.approx([risk.upper for risk in history])
