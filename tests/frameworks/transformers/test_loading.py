@@ -146,6 +146,13 @@ def test_a_model_is_loaded_once_while_models_are_kept(saved):
     assert load_model(saved)[0] is not model
 
 
+@pytest.mark.parametrize("times", [1, 30])
+def test_text_given_as_a_folder_is_not_repeated(times):
+    with pytest.raises(InputError, match="characters is not a folder") as refusal:
+        load_model("Ada Quill owes money. " * times)
+    assert "Ada" not in str(refusal.value)
+
+
 def pickled(folder):
     torch.save(safetensors.torch.load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()

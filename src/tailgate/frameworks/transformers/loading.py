@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tailgate.errors import InputError, import_extra
-from tailgate.files.opening import file_digest
+from tailgate.files.opening import file_digest, reads_as_text
 from tailgate.frameworks.protocol import derives_from
 from tailgate.frameworks.torch.state import placement, under_adapter, unwrapped
 
@@ -38,12 +38,13 @@ def keeping_models() -> Iterator[None]:
 def locate(source: Source, folder: Path = Path()) -> str:
     """Return `source` as a folder under `folder` when there is one, and otherwise as a name on the hub."""
     path = folder / Path(source).expanduser()
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a long name
         return str(path)
     named = isinstance(source, str) and _HUB_NAME.fullmatch(source)
-    if named and not (folder / Path(source).parts[0]).exists():
+    if named and not os.path.lexists(folder / Path(source).parts[0]):
         return str(source)
-    raise InputError(f"{path}: is not a folder. Give the folder that `save_pretrained` wrote, or a hub name.")
+    shown = f"a path of {len(str(source)):,} characters" if reads_as_text(Path(source)) else f"{path}:"
+    raise InputError(f"{shown} is not a folder. Give the folder that `save_pretrained` wrote, or a hub name.")
 
 
 def load_model(source: Source, *, folder: Path = Path(), device: str | None = None) -> tuple[Any, Any]:
