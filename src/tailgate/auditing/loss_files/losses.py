@@ -77,7 +77,7 @@ def column_losses(table: Table, name: str, *, tokens: bool, is_named: bool = Fal
             "give their `labels`. For tokens' losses, set `family` to finetuned_language."
         )
     values = as_vector(values, where)
-    finite = values[np.isfinite(values)]
+    finite = values[:10_000][np.isfinite(values[:10_000])]
     is_counted = finite.any() and (not _has_fractions(finite) or (np.diff(finite) == 1).all())
     if is_counted and len(finite) >= 10 and not is_named:
         raise InputError(

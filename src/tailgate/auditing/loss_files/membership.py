@@ -26,9 +26,10 @@ _SIDED = (
 def members_in(table: Table, chosen: str | None) -> tuple[str, NDArray[np.bool_]] | None:
     """Return the column of 1 and 0, true and false, or train and test, and whether each row is a member."""
     marks = {}
-    for name in filter(None, [find(table, (), chosen)]) if chosen else MEMBERSHIP:
-        words, codes = words_in(table.columns.get(name, np.empty(0)))
-        if not (chosen or set(words).intersection(_WORDS)):  # absent, or about something else
+    named = find(table, (), chosen)
+    for name in [named] if named else [name for name in MEMBERSHIP if name in table.columns]:
+        words, codes = words_in(table.columns[name])
+        if not (chosen or set(words).intersection(_WORDS)):  # it is about something else
             continue
         if (other := ~np.isin(words, _WORDS)[codes]).any():
             raise InputError(

@@ -124,7 +124,7 @@ def _refuse_repeats(table: Table, is_member: NDArray[np.bool_], besides: str) ->
     for name in (*_RUNS, *_RECORD_IDS):
         if name == besides or (column := table.columns.get(name)) is None or column.shape != is_member.shape:
             continue
-        codes = as_names(column)[1]
+        codes = np.unique(column.astype(str) if column.dtype == object else column, return_inverse=True)[1]
         if codes.any() if name in _RUNS else np.bincount(2 * codes + is_member).max() > 1:
             raise InputError(
                 f"{table.path}: by its column `{name}`, it holds several losses for a record, or those of "

@@ -130,7 +130,7 @@ class _Total:
     def metric(self, doubt: str | None) -> Metric:
         counts = self.counts
         rate = pass_rate(cases=counts["cases"], failures=counts["failures"], errors=counts["errors"])
-        control = None if doubt else f"{counts['cases'] - counts['errors']:,} rows held text, and were read."
+        control = None if doubt else f"Rows that held an answer: {counts['cases'] - counts['errors']:,}."
         return replace(rate, doubt=doubt, control=control)
 
     def check(self) -> Check:
