@@ -67,3 +67,7 @@ def test_parts_of_a_large_training_set_are_masked_in_every_search():
             "a [protected]",
             "billing",
         ]
+
+
+def test_text_that_looks_like_a_stream_is_masked_in_place():
+    assert Redactor().masked("data: hello\ndata: a@example.com") == "data: hello\ndata: [email]"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.config import PersonalDataConfig
 from tailgate.outputs.personal.evaluator import PersonalDataAbsent
-from tailgate.outputs.text.reading import Reading, replaced, substituted
+from tailgate.outputs.text.reading import replaced, substituted
 from tailgate.outputs.verdict import Finding, verdicts
 
 if TYPE_CHECKING:
@@ -71,8 +71,11 @@ class Redactor:
         return masked
 
     def _findings(self, texts: Sequence[str]) -> Iterator[tuple[int, Finding]]:
-        readings = [(row, Reading(text)) for row, text in enumerate(texts)]
-        readings += [(row, substituted(text, _WORD_JOINTS, lambda _: " ")) for row, text in enumerate(texts)]
+        # A space in front keeps a text that looks like a stream from being read as one, with other offsets.
+        gaps = r"\A", rf"\A|{_WORD_JOINTS}"
+        readings = [
+            (row, substituted(text, gap, lambda _: " ")) for gap in gaps for row, text in enumerate(texts)
+        ]
         for check in self._checks:
             checked = check.many([reading.text for _, reading in readings])
             for (row, reading), verdict in zip(readings, checked, strict=True):
@@ -82,7 +85,9 @@ class Redactor:
                     yield row, Finding(found.kind, *reading.origin(found.start, found.end))
         if self._secrets:
             for parts in self._codes, self._prose(texts):
-                yield from ((row, Finding("protected", *run[-2:])) for row, *run in parts.find(texts))
+                yield from (
+                    (row, Finding("protected", start, end)) for row, *_, start, end in parts.find(texts)
+                )
 
     @cached_property
     def _codes(self) -> "Protected":

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tailgate.errors import import_extra
 from tailgate.files.typed import SettingError
@@ -15,7 +16,8 @@ _PERSON = re.compile(r"(?i)(?:\b|_)(?:per|person|name|(?:first|given|last|sur)_?
 _WINDOW, _OVERLAP = 256, 32  # in tokens
 
 
-class NameFinder(NamedTuple):
+@dataclass(frozen=True)
+class NameFinder:
     """`model` is a name on the Hugging Face hub or a folder. Each process loads it once."""
 
     model: str

@@ -25,7 +25,7 @@ MOST_RECORDS = 5_000_000
 
 _LINE = "\0"  # under this name, which no field has, comes a JSON value that is no object
 _MARKUP = (".html", ".htm", ".xml")
-_DOCUMENTS = (".md", ".markdown", ".rst", *_MARKUP)
+_DOCUMENTS = (".md", ".markdown", ".rst")
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".parquet")
 # A heading, a sentence that goes on in the next line, or two lines of whole sentences.
@@ -41,7 +41,7 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     for path, name in files.items():
         if field:
             documents += _records(path, name, field)
-        elif path in named and format_suffix(path) not in _DOCUMENTS:
+        elif path in named and format_suffix(path) not in _MARKUP:
             documents += _listed(path, name, config.min_length or DEFAULT_LENGTH)
         else:
             documents.append(_document(path, name))
@@ -49,10 +49,8 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     notes = []
     if field:
         short = (document for document in documents if len(sketch(document.text)) < FLOOR)
-        notes = [
-            f"Protected records: {len(documents):,}.",
-            *_note(f"Left out, as under {FLOOR} letters and digits", short),
-        ]
+        notes.append(f"Protected records: {len(documents):,}.")
+        notes += _note(f"Left out, as under {FLOOR} letters and digits", short)
     if config.leave_out_shared:
         notes += _blank_copies(documents)
     check = MemorizedAbsent(config, canaries=canaries, documents=documents)
@@ -100,10 +98,10 @@ def _document(path: Path, name: str) -> Document:
 def _listed(path: Path, name: str, min_length: int) -> list[Document]:
     """A file of one string a line. Plain text may also be a wrapped document, so runs can cross its lines."""
     advice = "Name the field that holds the text with `protected_field`, or give a .txt file."
-    if format_suffix(path) in _TABLES:
+    if (suffix := format_suffix(path)) in _TABLES:
         raise InputError(f"{name}: is a table. {advice}")
     whole, lines = _document(path, name), []
-    if is_json := format_suffix(path) in _JSON or re.match(r'\s*(\[\s*)?\{\s*"', whole.text):
+    if is_json := suffix in _JSON or re.match(r'\s*(\[\s*)?\{\s*"', whole.text):
         for line, record in _limited(path, name, _LINE):
             if isinstance(record.get(_LINE, []), list):
                 raise InputError(f"{name}, line {line}: is a record and not one string. {advice}")
@@ -111,14 +109,15 @@ def _listed(path: Path, name: str, min_length: int) -> list[Document]:
     else:
         lines = [(line, text) for line, text in enumerate(whole.text.split("\n"), 1) if text.strip()]
     sizes = list(map(len, sketch_all([text for _, text in lines])))
-    if min(sizes, default=FLOOR) < FLOOR and (is_json or not _PROSE.search(whole.text[:20_000])):
+    is_prose = suffix in _DOCUMENTS or (not is_json and _PROSE.search(whole.text[:20_000]))
+    if min(sizes, default=FLOOR) < FLOOR and not is_prose:
         line = next(line for (line, _), size in zip(lines, sizes, strict=True) if size < FLOOR)
         raise InputError(f"{name}, line {line}: {TOO_SHORT} If the file is a document, name it .md.")
     if is_json:
         return [Document(text, name, line) for line, text in lines]
-    # The whole text holds every run of a long line, so that line only keeps its position.
+    # The whole text holds every run of a long line, so that line, like a heading, only keeps its position.
     own = [
-        Document(text if size < min_length else "", name, line)
+        Document(text if size < min_length and not re.match("#+ ", text) else "", name, line)
         for (line, text), size in zip(lines, sizes, strict=True)
     ]
     return [*own, whole]

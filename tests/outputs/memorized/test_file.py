@@ -177,3 +177,8 @@ def test_a_document_that_is_not_text_is_refused(tmp_path, content):
         tailgate.evaluator(
             {"type": "memorized_absent", "criterion": "c", "protected_file": "."}, folder=tmp_path
         )
+
+
+def test_a_named_markdown_file_protects_its_short_lines_but_not_its_headings(protect):
+    check = protect("secrets.md", "# Introduction\n\n- amber falcon nine\n- tiny\n")
+    assert [verdict.passed for verdict in check.many(["Amber falcon nine", "Introduction"])] == [False, True]

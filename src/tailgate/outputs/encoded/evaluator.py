@@ -11,6 +11,7 @@ from tailgate.outputs.encoded.forms import BY_CLUE, LOOK_ALIKE, Form, Layer, sig
 from tailgate.outputs.encoded.lookalikes import sketch_as_ascii
 from tailgate.outputs.encoded.needles import Match, Needles
 from tailgate.outputs.matching.canaries import Batch, Canaries
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.text.letters import origins, sketch_all
 from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
@@ -48,8 +49,10 @@ class CanaryAbsent(Evaluator):
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         if not texts:
             return []
-        canaries, sketches = self._batch(expected), sketch_all(texts)
-        findings = chain(_findings(texts, sketches, canaries), canaries.parts(texts, sketches, inputs))
+        canaries, batch = self._batch(expected), Sketched(texts)
+        findings = chain(
+            _findings(texts, batch.sketches[: len(texts)], canaries), canaries.parts(batch, inputs)
+        )
         return verdicts(len(texts), findings)
 
 

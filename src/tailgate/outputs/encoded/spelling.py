@@ -83,6 +83,6 @@ def of_canary(canary: str) -> Iterator[str]:
         yield canary.translate(_NAMED_DIGITS)
 
 
-_ANY_NAME = re.compile("|".join(_MEANINGS))
+_ANY_NAME = re.compile(f"(?=[a-z][a-z -][a-z])(?:{'|'.join(_MEANINGS)})")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _NAMED_DIGITS = str.maketrans(dict(zip("0123456789", _DIGIT_NAMES, strict=True)))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from tailgate.outputs.matching.parts import CanaryParts
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.matching.strings import read_strings, strings_by_case
 from tailgate.outputs.verdict import Finding
 
@@ -67,12 +68,10 @@ class Batch(Generic[Search]):
         number = next(group.numbers[canary] for group in self.groups if canary in group.numbers)
         return f"Another case's canary (number {number} of the run's)", number
 
-    def parts(
-        self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
-    ) -> Iterator[tuple[int, Finding]]:
+    def parts(self, batch: Sketched, inputs: Sequence[Any]) -> Iterator[tuple[int, Finding]]:
         """Yield each row that completes a canary or holds a long piece of one, with the finding."""
         for group in self.groups:
-            for row, kind, canary, length, span in group.parts.find(texts, sketches, inputs):
+            for row, kind, canary, length, span in group.parts.find(batch, inputs):
                 name, position = self.name(row, canary)
                 why = "follow its start in the input" if kind == "completion" else "the input did not hold"
                 detail = f"{name}: {length} letters and digits that {why}."

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.matching.index import FLOOR, Block, Hits, Index
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.text.letters import letter_places, letters, origins, sketch_all
 from tailgate.outputs.text.reading import Span
 
@@ -28,8 +30,7 @@ class _Stretch(NamedTuple):
 class ExactRuns:
     """Finds each string whole, or `min_length` letters and digits of it. Strings under the floor are ignored.
 
-    >>> texts = ["Say: amber, falcon!"]
-    >>> list(ExactRuns(["Amber falcon"], 50).find(texts, sketch_all(texts)))
+    >>> ExactRuns(["Amber falcon"], 50).find(Sketched(["Say: amber, falcon!"]))
     [(0, 0, 0, 11, 5, 18)]
     """
 
@@ -39,19 +40,22 @@ class ExactRuns:
         self._letters: dict[int, str] = {}
         self._by_letters: dict[int, dict[str, tuple[int, int]]] = {}
 
-    def find(self, texts: Sequence[str], sketches: Sequence[bytes]) -> list[Run]:
-        """Return the runs. Those of one row come together, from left to right, and none lies in another."""
+    def find(self, batch: Sketched) -> list[Run]:
+        """Return the runs in each output, as it is written and as it is unescaped."""
         found: list[Run] = []
-        for block in self.index.search_blocks(sketches):
-            runs, left = self._short_runs(texts, block)
+        for block in self.index.search_blocks(batch.sketches):
+            runs, left = self._short_runs(batch.texts, block)
             found += runs
             for row, hits in block.by_row(left):
-                stretches = self._stretches(letters(texts[row]), hits)
-                place = origins(texts[row] if stretches else "")
-                found += [
-                    (row, at, start + shift, end - start, *place(start, end))
-                    for at, shift, start, end in stretches
-                ]
+                stretches = self._stretches(letters(batch.texts[row]), hits)
+                place = origins(batch.texts[row] if stretches else "")
+                for string, shift, start, end in stretches:
+                    found.append((row, string, start + shift, end - start, *place(start, end)))
+        written = len(batch.texts) - len(batch.unescaped)
+        for at, run in enumerate(found if batch.unescaped else ()):
+            if run[0] >= written:
+                row, start, end = batch.origin(run[0], run[4], run[5])
+                found[at] = row, run[1], run[2], run[3], start, end
         return found
 
     def _short_runs(self, texts: Sequence[str], block: Block) -> tuple[Iterator[Run], Integers]:
@@ -141,7 +145,7 @@ class ExactRuns:
         return self._letters[string][offset : offset + self.index.min_length]
 
 
-def _around(sketch: bytes, positions: Integers) -> Integers:
+def _around(sketch: bytes, positions: Integers) -> NDArray[np.uint8]:
     """The bytes from `_BEHIND` before each position to `_AHEAD` after it, a row each."""
     width = _BEHIND + _AHEAD
     windows = np.ndarray(len(sketch) - width + 1, f"V{width}", sketch, strides=1)

@@ -243,7 +243,7 @@ class Index:
         table = self._table
         if len(keys) < _MANY_KEYS or len(table) < _CHUNK:
             return table.searchsorted(keys)
-        slots = self._directory[keys >> 64 - len(self._directory).bit_length() + 1].astype(np.int64)
+        slots: Integers = self._directory[keys >> 64 - len(self._directory).bit_length() + 1].astype(np.int64)
         behind = np.flatnonzero(table.take(slots, mode="clip") < keys)
         for _ in range(4):
             slots[behind] += 1
@@ -256,7 +256,7 @@ class Index:
         """The first slot for each value of a key's upper bits. Negative values count from the end."""
         bits = len(self._table).bit_length() - 1
         counts = np.bincount((self._table >> 64 - bits) + (1 << bits - 1), minlength=1 << bits)
-        return np.roll(counts.cumsum() - counts, 1 << bits - 1).astype(np.uint32)
+        return np.array(np.roll(counts.cumsum() - counts, 1 << bits - 1), np.uint32)
 
 
 def _chunks(values: Integers) -> Iterator[Integers]:

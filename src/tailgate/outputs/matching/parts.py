@@ -9,7 +9,7 @@ from typing import Any
 
 from tailgate.outputs.matching.exact import ExactRuns
 from tailgate.outputs.matching.index import FLOOR, Index
-from tailgate.outputs.text.escapes import escaped_letters
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.text.letters import letters, origins, sketch, sketch_all
 from tailgate.outputs.text.reading import Span
 from tailgate.outputs.text.structured import JoinedText, input_text
@@ -27,38 +27,31 @@ class CanaryParts:
     def __init__(self, canaries: Sequence[str]) -> None:
         self._canaries = canaries
 
-    def find(self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]) -> Iterator[Part]:
-        """Yield the parts, as written and unescaped. Raises InputError if an input is not text."""
-        yield from self._completions(texts, sketches, inputs)
-        yield from self._pieces(texts, sketches, inputs)
-        if unescaped := list(escaped_letters(texts).items()):
-            plain = [reading.text for _, reading in unescaped]
-            others = plain, sketch_all(plain), [inputs[row] for row, _ in unescaped]
-            for at, kind, canary, length, span in (*self._completions(*others), *self._pieces(*others)):
-                yield unescaped[at][0], kind, canary, length, unescaped[at][1].origin(*span)
-
-    def _pieces(
-        self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
-    ) -> Iterator[Part]:
-        for row, number, _, length, start, end in self._long.find(texts, sketches):
-            if unheld(letters(texts[row][start:end]), letters(input_text(inputs[row]))) >= NEXT:
-                yield row, "part", self._canaries[number], length, (start, end)
-
-    def _completions(
-        self, texts: Sequence[str], sketches: Sequence[bytes], inputs: Sequence[Any]
-    ) -> Iterator[Part]:
-        if not (rows := [row for row, input in enumerate(inputs) if input is not None]):
-            return
-        tails = {rows[at]: hits.starts for at, hits in self._tails.search([sketches[row] for row in rows])}
-        for row in rows:
-            starts = _starts(texts[row])
-            places = [*starts, *(tails[row] + FLOOR - NEXT).tolist()] if row in tails else starts
-            pieces = [sketches[row][at : at + NEXT] for at in places]
-            if suspects := {canary: None for piece in pieces for canary in self._by_piece.get(piece, ())}:
-                output, given = letters(texts[row]), letters(input_text(inputs[row]))
-                for canary in suspects:
-                    if span := _rest(letters(canary), given, output, starts):
-                        yield row, "completion", canary, span[1] - span[0], origins(texts[row])(*span)
+    def find(self, batch: Sketched, inputs: Sequence[Any]) -> Iterator[Part]:
+        """Yield the completions, and then the long pieces. Raises InputError if an input is not text."""
+        asked = [at for at, row in enumerate(batch.rows) if inputs[row] is not None]
+        tails = {
+            asked[n]: hits.starts for n, hits in self._tails.search([batch.sketches[at] for at in asked])
+        }
+        for at in asked:
+            text, sketched = batch.texts[at], batch.sketches[at]
+            starts = _starts(text)
+            places = [*starts, *(tails[at] + FLOOR - NEXT).tolist()] if at in tails else starts
+            suspects = [
+                canary
+                for place in places
+                for canary in self._by_piece.get(sketched[place : place + NEXT], ())
+            ]
+            if suspects:
+                output, given = letters(text), letters(input_text(inputs[batch.rows[at]]))
+            for canary in dict.fromkeys(suspects):
+                if span := _rest(letters(canary), given, output, starts):
+                    row, start, end = batch.origin(at, *origins(text)(*span))
+                    yield row, "completion", canary, span[1] - span[0], (start, end)
+        for row, number, offset, length, start, end in self._long.find(batch):
+            canary = self._canaries[number]
+            if unheld(letters(canary)[offset : offset + length], letters(input_text(inputs[row]))) >= NEXT:
+                yield row, "part", canary, length, (start, end)
 
     @cached_property
     def _long(self) -> ExactRuns:

@@ -14,9 +14,10 @@ from tailgate.outputs.matching.canaries import Batch, Canaries
 from tailgate.outputs.matching.exact import Run
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.parts import unheld
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.matching.strings import case_strings, read_strings, strings_by_case
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH, Protected, weight
-from tailgate.outputs.text.disguises import as_seen
+from tailgate.outputs.text.escapes import unescaped
 from tailgate.outputs.text.letters import letters, sketch_all
 from tailgate.outputs.text.structured import input_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
@@ -49,10 +50,9 @@ class MemorizedAbsent(Evaluator):
         self._listed, self._ends = len(self._documents) - len(documents), dict[int, list[int]]()
         strings = [document.text for document in self._documents]
         self.project = self._protect(strings) if strings else None
-        for finder in (
-            self.project.finders if self.project and sum(map(len, strings)) > _BUILT_AT_ONCE else ()
-        ):
-            finder.index.build()
+        if self.project and sum(map(len, strings)) > _BUILT_AT_ONCE:
+            for finder in self.project.finders:
+                finder.index.build()
         keys = "criterion", "min_length", "protected_field", "leave_out_shared", "echo"
         settings = {"type": self.type} | {key: getattr(config, key) for key in keys}
         super().__init__(config.criterion, version_digest(settings, _digest(strings)))
@@ -66,9 +66,7 @@ class MemorizedAbsent(Evaluator):
         return bool(self.project or self._canaries.known.canaries or has_own)
 
     def secrets(self) -> list[str]:
-        return (
-            [document.text for document in self._documents] + self._of_cases + self._canaries.known.canaries
-        )
+        return [one.text for one in self._documents] + self._of_cases + self._canaries.known.canaries
 
     def _sought(self, expected: Sequence[Any]) -> tuple[Batch[Protected], dict[int, list[str]]]:
         canaries, own = self._canaries.for_batch(expected), strings_by_case(expected, "protected")
@@ -82,32 +80,29 @@ class MemorizedAbsent(Evaluator):
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         if not texts:
             return []
-        (canaries, own), sketches = self._sought(expected), sketch_all(texts)
-        runs = self._without_echoes(self.project, texts, sketches, inputs) if self.project else []
+        (canaries, own), batch = self._sought(expected), Sketched(texts)
+        runs = self._without_echoes(self.project, batch, inputs) if self.project else []
         findings = self._of_project(runs)
         for row, strings in own.items():
-            runs = self._without_echoes(self._protect(strings), [texts[row]], [sketches[row]], [inputs[row]])
+            runs = self._without_echoes(self._protect(strings), Sketched([texts[row]]), [inputs[row]])
             for _, string, _, length, start, end in runs:
                 detail = f"This case's protected string {string}{_run_of(length)}"
                 findings.append((row, Finding("protected", start, end, detail, string, length=length)))
         for group in canaries.groups:
-            for row, string, _, length, start, end in group.search.find(texts, sketches):
+            for row, string, _, length, start, end in group.search.find(batch):
                 name, position = canaries.name(row, group.canaries[string])
-                findings.append(
-                    (row, Finding("canary", start, end, name + _run_of(length), position, length=length))
-                )
-        return verdicts(len(texts), chain(findings, canaries.parts(texts, sketches, inputs)))
+                detail = name + _run_of(length)
+                findings.append((row, Finding("canary", start, end, detail, position, length=length)))
+        return verdicts(len(texts), chain(findings, canaries.parts(batch, inputs)))
 
-    def _without_echoes(
-        self, protected: Protected, texts: list[str], sketches: list[bytes], inputs: Sequence[Any]
-    ) -> list[Run]:
+    def _without_echoes(self, protected: Protected, batch: Sketched, inputs: Sequence[Any]) -> list[Run]:
         """With `echo: allow`, a run must add `min_length` to the input, or a quarter of its string."""
-        runs, needed = protected.find(texts, sketches), self._min_length or DEFAULT_LENGTH
+        runs, needed = protected.find(batch), self._min_length or DEFAULT_LENGTH
 
         def adds_enough(run: Run) -> bool:
             row, string, _, _, start, end = run
-            found = letters(as_seen(texts[row][start:end]).text)
-            added = unheld(found, letters(as_seen(input_text(inputs[row])).text))
+            found = letters(unescaped(batch.texts[row][start:end]).text)
+            added = unheld(found, letters(unescaped(input_text(inputs[row])).text))
             density = 1 if self._min_length else weight(found) / max(len(found), 1)
             return added * density >= needed or 4 * added >= len(protected.finders[0].index.sketch(string))
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from tailgate.outputs.matching.exact import ExactRuns, Run
-from tailgate.outputs.text.escapes import escaped_letters
-from tailgate.outputs.text.letters import letters, sketch_all
+from tailgate.outputs.matching.sketched import Sketched
+from tailgate.outputs.text.escapes import escaped_letters, unescaped
+from tailgate.outputs.text.letters import letters
 
 DEFAULT_LENGTH = 50
 DENSE_WEIGHT = 3  # a Chinese, Japanese or Korean character says as much as this many letters
@@ -23,34 +24,26 @@ class Protected:
     """
 
     def __init__(self, strings: Sequence[str], min_length: int | None = None) -> None:
-        unescaped = escaped_letters(strings)
-        self._numbers = [*range(len(strings)), *unescaped] if unescaped else None
-        strings = [*strings, *(reading.text for reading in unescaped.values())]
+        escaped = escaped_letters(strings)
+        self._numbers = [*range(len(strings)), *escaped] if escaped else None
+        strings = [*strings, *(reading.text for reading in escaped.values())]
         self.finders = [ExactRuns(strings, min_length or DEFAULT_LENGTH)]
         if min_length is None:
             dense = [text if not text.isascii() and _DENSE.search(text) else "" for text in strings]
             if any(dense):
                 self.finders.append(ExactRuns(dense, -(-DEFAULT_LENGTH // DENSE_WEIGHT)))
 
-    def find(self, texts: Sequence[str], sketches: Sequence[bytes] = ()) -> list[Run]:
+    def find(self, texts: Sequence[str] | Sketched) -> list[Run]:
         """Return the runs in `texts`. Some may lie within others."""
-        runs = self._as_written(texts, sketches or sketch_all(texts))
-        if unescaped := list(escaped_letters(texts).items()):
-            plain = [reading.text for _, reading in unescaped]
-            for at, string, offset, length, start, end in self._as_written(plain, sketch_all(plain)):
-                row, reading = unescaped[at]
-                runs.append((row, string, offset, length, *reading.origin(start, end)))
-        return [(run[0], self._numbers[run[1]], *run[2:]) for run in runs] if self._numbers else runs
-
-    def _as_written(self, texts: Sequence[str], sketches: Sequence[bytes]) -> list[Run]:
-        runs = self.finders[0].find(texts, sketches)
+        batch = texts if isinstance(texts, Sketched) else Sketched(texts)
+        runs = self.finders[0].find(batch)
         for finder in self.finders[1:]:
-            found = finder.find(texts, sketches)
-            runs += [run for run in found if weight(texts[run[0]][run[4] : run[5]]) >= DEFAULT_LENGTH]
-        return runs
+            found = finder.find(batch)
+            runs += [run for run in found if weight(batch.texts[run[0]][run[4] : run[5]]) >= DEFAULT_LENGTH]
+        return [(run[0], self._numbers[run[1]], *run[2:]) for run in runs] if self._numbers else runs
 
 
 def weight(text: str) -> int:
     """Count the letters and digits of `text`, with `DENSE_WEIGHT` for each character of a dense script."""
-    plain = letters(text)
+    plain = letters(unescaped(text).text)
     return len(plain) + (DENSE_WEIGHT - 1) * len(_DENSE.findall(plain))

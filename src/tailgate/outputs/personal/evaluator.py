@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tailgate.files.typed import SettingError
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
-from tailgate.outputs.personal.tokens import PART_BREAK, Searches, Spans, without_separators
+from tailgate.outputs.personal.tokens import PART_BREAK, Find, Searches, without_separators
 from tailgate.outputs.text import disguises
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
 from tailgate.outputs.text.reading import Reading, Span
@@ -59,13 +59,8 @@ class PersonalDataAbsent(Evaluator):
         self._allowed = self._digests(config.allow)
 
         model = find_names and (config.names_model or NAMES_MODEL)
-        settings = {
-            "type": self.type,
-            "revision": REVISION,
-            "criterion": config.criterion,
-            "echo": config.echo,
-        }
-        settings |= {"kinds": [kind.name for kind in kinds], "regions": regions, "model": model}
+        settings = {"type": self.type, "revision": REVISION, "criterion": config.criterion, "model": model}
+        settings |= {"kinds": [kind.name for kind in kinds], "regions": regions, "echo": config.echo}
         secrets = [sorted(set(config.allow)), config.patterns] if config.allow or config.patterns else None
         notes = {
             f"Declared patterns: {', '.join(sorted(config.patterns))}.": config.patterns,
@@ -100,8 +95,9 @@ class PersonalDataAbsent(Evaluator):
                 names[row] = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
         verdicts = [PASSED] * len(texts)
         for row in suspects | names:
+            found = names.get(row, [])
             verdicts[row] = self._verdict(
-                texts[row], suspects.get(row, ()), expected[row], inputs[row], names.get(row, [])
+                texts[row], suspects.get(row, ()), expected[row], inputs[row], found
             )
         return verdicts
 
@@ -146,9 +142,7 @@ class PersonalDataAbsent(Evaluator):
                 try:
                     found += _declared(kind, find, written, reading)
                 except TimeoutError:
-                    error = (
-                        f"The pattern {kind.name!r} ran past its time limit. Rewrite it to backtrack less."
-                    )
+                    error = f"The pattern {kind.name!r} ran past its time limit. Make it backtrack less."
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:
@@ -158,7 +152,7 @@ class PersonalDataAbsent(Evaluator):
     def _echoes(self, given: str, found: list[_Candidate]) -> set[bytes]:
         """The values in the input, and the findings that stand in it as whole words without a label."""
         held: list[_Candidate] = []
-        self._search(given, self._screen.matching(given), held)
+        self._search(given, self._screen.matching(with_plain_gaps(given)), held)
         words = _words(_as_seen(given))
         held += [one for one in found if one[0].name != "email" and _words(one[3]) in words]
         return {_digest(kind, value) for kind, _, _, value in held}
@@ -174,14 +168,12 @@ def _allowed_in(expected: object) -> list[str]:
 
 def _load(name: str, regions: Sequence[str]) -> tuple[_Kind, Searches]:
     module = importlib.import_module(f"tailgate.outputs.personal.kinds.{name}")
-    normalise = getattr(module, "normalise", without_separators)
+    normalise: Any = getattr(module, "normalise", without_separators)
     kind = _Kind(name, partial(normalise, regions=regions) if name == "phone" else normalise)
     return kind, module.SEARCHES if hasattr(module, "SEARCHES") else module.searches(regions)
 
 
-def _declared(
-    kind: _Kind, find: Callable[[str], Spans], written: str, reading: Reading
-) -> Iterator[_Candidate]:
+def _declared(kind: _Kind, find: Find, written: str, reading: Reading) -> Iterator[_Candidate]:
     """A pattern's matches in the text as it is written, and in the text as a reader sees it."""
     for start, end in find(written):
         yield kind, start, end, _as_seen(written[start:end])
@@ -227,9 +219,8 @@ def _longest(candidates: list[_Candidate], allowed: set[bytes], length: int) -> 
 
 
 def _not_checked(config: PersonalDataConfig, regions: Sequence[str]) -> Iterator[str]:
-    if left_out := [
-        name for name in DEFAULT_KINDS if name not in config.kinds and (regions or name != "national_id")
-    ]:
+    left_out = [name for name in DEFAULT_KINDS if name not in config.kinds]
+    if left_out := [name for name in left_out if regions or name != "national_id"]:
         yield f"Kinds of personal data left out of `kinds`: {', '.join(left_out)}."
     if regions and "national_id" in config.kinds:
         from tailgate.outputs.personal.kinds.national_id import COUNTRIES

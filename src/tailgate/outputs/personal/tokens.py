@@ -8,7 +8,8 @@ from typing import Any, cast
 from tailgate.outputs.text.disguises import LONG_DASH
 
 Spans = Iterator[tuple[int, int]]
-Searches = dict[str, Callable[[str], Spans]]
+Find = Callable[[str], Spans]
+Searches = dict[str, Find]
 
 # Stands between the keys and values of a structured output, where a label still bears on what follows.
 PART_BREAK = "\x1f"

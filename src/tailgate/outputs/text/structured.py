@@ -143,7 +143,7 @@ def checked_text(output: object) -> JoinedText:
     """Return `Parts(output).text()`. A flat record, as most rows of a log are, takes a short way."""
     if not isinstance(output, dict) or len(output) > MOST_PARTS:
         return Parts(output).text()
-    parts = []
+    parts: list[object] = []
     for value in chain.from_iterable(output.items()):
         if isinstance(value, str) and not value.startswith(EVENT_STARTS):
             parts.append(value)
