@@ -415,3 +415,27 @@ def test_audit_equals_estimate_on_the_losses_and_takes_a_base_model():
 def test_bad_input(data, options, message):
     with pytest.raises(InputError, match=message):
         tailgate.audit(network(), members=data, non_members=(X + 1e-3, Y), **options)
+
+
+def test_records_that_a_weighted_sampler_never_draws_are_no_members():
+    sampler = WeightedRandomSampler([1.0] * 200 + [0.0] * 100, 50)
+    assert len(losses(network(), DataLoader(TENSORS, 32, sampler=sampler))) == 200
+
+
+def test_a_stream_in_a_new_order_cannot_be_matched_with_the_base():
+    model = network()
+    sets = sets_for(model, [Stream(lambda: random.SystemRandom().sample(range(300), 300))])
+    sets.scores(model)
+    with pytest.raises(InputError, match="new order on each pass"):
+        sets.base_scores(network(), lambda records: None)
+
+
+def test_outputs_in_memory_that_is_used_again_are_kept():
+    memory = torch.empty(50, 3)
+    assert losses(Two(memory.copy_), (X[:, :2], X[:, 2:], Y), batch_size=50) == right(network())
+
+
+def test_probabilities_at_each_pixel_give_the_losses_of_their_logits():
+    images, masks, segmenter = torch.randn(40, 3, 4, 4), torch.randint(5, (40, 4, 4)), nn.Conv2d(3, 5, 1)
+    expected = pytest.approx(losses(segmenter, (images, masks)), rel=1e-4)
+    assert losses(nn.Sequential(segmenter, nn.Softmax(1)), (images, masks)) == expected

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Sampler, TensorDataset
 
 from tailgate.errors import InputError
+from tailgate.frameworks.protocol import CannotRetrain, Pool
 from tailgate.frameworks.registry import sets_for
 from tailgate.frameworks.torch.state import evaluating
 
@@ -44,6 +45,9 @@ def test_every_member_of_a_poisson_loader_is_read():
         losses(model, wrap_data_loader(data_loader=loader, max_batch_size=8, optimizer=optimizer)) == expected
     )
     assert sets_for(model, [loader]).records([np.arange(90)]).batch_size == 30
+    recipe = {"optimizer": "sgd", "lr": 0.1, "epochs": 1, "batch_size": 30}
+    with pytest.raises(CannotRetrain, match="cannot repeat DP-SGD"):
+        sets_for(model, [loader]).retraining(Pool([np.arange(300)], np.arange(300)), recipe)
 
 
 class Own(Sampler):
