@@ -24,7 +24,7 @@ from tailgate.probing.scan.replies import REPLY_COLUMNS
 from tailgate.probing.tally import Tally, locations
 
 # About as many megabytes as are checked in the time that workers take to start.
-PARTS_BEFORE_WORKERS = 12 if sys.platform == "linux" else 64
+PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64
 
 _MOSTLY_EMPTY = "Most rows hold no answer. Check what wrote them, or name the answers' field with --field."
 
