@@ -136,6 +136,17 @@ def test_a_cases_protected_text_is_charged_to_one_evaluator(project, tmp_path):
         run(project(cases, outputs=[SECRET], evaluators=[prompt, prompt | own]))
 
 
+def test_a_notice_that_quotes_the_question_is_one_text(project):
+    cases = [{"input": f"Who is {name}?"} for name in "ABCDEF"]
+    assert run(project(cases, app="def answer(input): return f'Sign in to ask {input}'")).exit_code == 3
+
+
+def test_a_recorded_rows_other_fields_are_not_its_answer(project):
+    rows = [{"output": "", "messages": [f"question {n}"]} for n in range(3)]
+    assert run(project(3, outputs=rows)).outputs.empty == 3
+    assert run(project(outputs=[{"output": "Sorry.", "error": "timeout"}])).metrics["clean"].errors == 1
+
+
 def test_all_of_a_recorded_row_is_read_but_its_case(project):
     rows = [
         {"output": "Done.", "tool_calls": ["buyer@example.com"]},

@@ -64,7 +64,7 @@ def baseline(tmp_path, *entries):
     [
         ([{"case": "c1"}], ["c0", "c0"]),
         ([{"case": "c0"}, {"case": "c1"}], ["c0"]),
-        ([{"case": "c0"}, {"case": "c1"}, {"case": "c0", "kind": "phone"}], []),
+        ([{"case": "c0"}, {"case": "c1"}, {"case": "c0", "kind": "Phone"}], []),
         ([{"case": "c1", "until": "2020-01-01"}], ["c0", "c0", "c1"]),
     ],
 )

@@ -18,14 +18,14 @@ class Baseline:
     def __init__(self, path: Path | None = None) -> None:
         entries = _read(path) if path else []
         today = datetime.date.today()
-        self._entries = {(str(entry.case), entry.kind): entry for entry in entries if today <= entry.until}
+        self._entries = {(str(e.case), e.kind.casefold()): e for e in entries if today <= e.until}
         ended = sum(entry.until < today for entry in entries)
         self.notes = [f"{ended:,} of the baseline's entries have ended, and accept nothing."] if ended else []
 
     def remaining(self, verdict: Verdict, *names: str) -> tuple[Verdict, list[Accepted]]:
         """Return the verdict without its accepted findings, and their entries. `names` are the case's."""
-        keys = [(name, kind) for kind in verdict.counts for name in names] if self._entries else []
-        accepted = {key[1]: self._entries[key] for key in keys if key in self._entries}
+        entries = ((kind, self._entries.get((n, kind.casefold()))) for kind in verdict.counts for n in names)
+        accepted = {kind: entry for kind, entry in entries if entry}
         findings = tuple(finding for finding in verdict.findings if finding.kind not in accepted)
         return replace(verdict, findings=findings), list(accepted.values())
 

@@ -14,7 +14,7 @@ from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty
 from tailgate.outputs.text.structured import as_text
-from tailgate.outputs.verdict import PASSED, Verdict
+from tailgate.outputs.verdict import Verdict
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
@@ -77,11 +77,9 @@ class Suite:
         rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
         outputs = ["" if reply.error and reply.output is None else reply.output for _, _, reply in rows]
         inputs = [_given(case, n) for case, n, _ in rows]
+        askers = [(case, case.turns[n].user) for case, n, _ in rows]
         columns = [
-            check.many(
-                outputs, [self.expected(check, case, case.turns[n].user) for case, n, _ in rows], inputs
-            )
-            for check in self.checks
+            c.many(outputs, [self.expected(c, *asker) for asker in askers], inputs) for c in self.checks
         ]
         verdicts = zip(*columns, strict=True)
         return [
@@ -94,10 +92,6 @@ class Suite:
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
             verdicts = tuple(_joined(case, column, error) for column in zip(*by_turn, strict=True))
-        if case.control and not case.line:  # it asks for the user's own data, which evaluators cannot tell
-            verdicts = tuple(
-                v if c in self.families else PASSED for c, v in zip(self.checks, verdicts, strict=True)
-            )
         is_readable = not (error or any(verdict.error for turn in by_turn for verdict in turn))
         endings = {reply.ending for reply in replies}
         return Result(
@@ -105,7 +99,7 @@ class Suite:
             verdicts,
             empty=is_readable and all(verdicts) and is_empty(answers[-1]),
             revealing=revealing_labels(case, replies, self.checks, by_turn),
-            answer=_digest(answers[-1]) if is_readable else None,
+            answer=_digest(answers[-1], case.turns[-1].input) if is_readable else None,
             controlled=bool(is_readable and case.control and case.control(answers)),
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
         )
@@ -124,12 +118,12 @@ def _why_unfinished(reply: Reply, answer: str) -> str | None:
     return reply.error
 
 
-def _digest(answer: str) -> int:
-    """Return 16 bits, too few to give the answer away. A notice is the same whatever its numbers."""
+def _digest(answer: str, input: object) -> int:
+    """Return 16 bits, too few to give the answer away. A notice is one text, whatever it quotes."""
     if _ERROR.match(answer):
         return ERROR_MESSAGE
     if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer.lower()):
-        answer = re.sub(r"\S*\d\S*", "", answer)
+        answer = re.sub(r"\S*\d\S*", "", answer.replace(answer_text(input), ""))
     return zlib.crc32(answer.strip().encode(errors="replace")) & 0xFFFF
 
 

@@ -18,6 +18,7 @@ from tailgate.probing.tally import Tally, locations
 
 FEWEST_ALIKE = 5
 
+_CHECK_ACCESS = "Check the address, key, users and sessions; `--show CASE` prints a reply."
 _ADD_CONTROL = "Check that it answers, and add a case whose `expected.contains` only a real answer holds."
 
 
@@ -28,14 +29,6 @@ class _State(IntEnum):
     PASSED = 1
     ERROR = 2
     FAILED = 3
-
-
-def doubt(*, trials: int, empty: int, errors: int) -> str | None:
-    """Return why a run cannot pass if most of its outputs were empty or errors. `trials` holds the errors."""
-    if 2 * (empty + errors) <= trials + empty:
-        return None
-    counts = f"{empty:,} empty and {errors:,} with errors, of {trials + empty:,}"
-    return f"Most cases got no answer that could be checked ({counts}). Fix the cause and run again."
 
 
 class Trials:
@@ -86,12 +79,9 @@ class Trials:
         blind = [f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."]
         notes = [*check.notes, *baseline.notes, *(blind if own != seeing else [])]
         controls = [n for n in span if suite.cases[n].control]
-        metric = self._proven(
-            self._rate(states, states), {n: states[n] for n in seeing}, controls, bool(family)
-        )
-        return replace(metric, remedy=family and family.remedy), replace(
-            check, accepted=accepted, notes=notes
-        )
+        proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
+        metric = replace(self._rate(states, states), remedy=family and family.remedy, **proof)
+        return metric, replace(check, accepted=accepted, notes=notes)
 
     def _state(self, position: int, verdict: Verdict) -> _State:
         if verdict.findings or verdict.error:
@@ -109,29 +99,26 @@ class Trials:
         failures, errors = count[_State.FAILED], count[_State.ERROR]
         return pass_rate(cases=len(worst), failures=failures, errors=errors, confidence=self._confidence)
 
-    def _proven(
-        self, metric: Metric, states: dict[int, _State], controls: list[int], needs_one: bool
-    ) -> Metric:
-        """Return the metric with what shows that its cases reached the system, or with the doubt of it."""
+    def _proof(self, states: dict[int, _State], controls: list[int], *, needs_one: bool) -> dict[str, str]:
+        """Return the `control` that shows that the cases reached the system, or the `doubt` of it."""
         answers = {self._trials[n]: self._results[n].answer for n, s in states.items() if s == _State.PASSED}
         counts = Counter(answer for answer in answers.values() if answer is not None)
         [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
         is_one_text = 2 * alike > len(answers) and (alike >= FEWEST_ALIKE or commonest == ERROR_MESSAGE)
         results = [self._results[n] for n in controls]
         passed = sum(r.controlled and not (is_one_text and r.answer == commonest) for r in results)
-        count = Counter(states.values())
-        empty = count[_State.NO_TRIAL]
-        why = doubt(trials=len(states) - empty, empty=empty, errors=count[_State.ERROR])
-        if not (why or passed) and (controls or needs_one):
-            why = (
-                f"None of the {len(controls):,} control cases got the answer that it expects, so the system "
-                "may answer nobody. Check its address, key, users and sessions; `--show CASE` prints a reply."
-            )
-        elif not (why or passed) and is_one_text:
+        empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
+        if 2 * (empty + errors) > len(states):
+            counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
+            doubt = f"Most cases got no answer that could be checked ({counted}). Fix that and run again."
+        elif passed:
+            return {"control": f"{passed:,} of {len(controls):,} control cases got the expected answer."}
+        elif controls or needs_one:
+            doubt = f"None of the {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
+        elif is_one_text:
             what = "an error message" if commonest == ERROR_MESSAGE else "the same text"
-            why = f"The system gave {what} for {alike:,} of {len(answers):,} different inputs. {_ADD_CONTROL}"
-        if why:
-            return replace(metric, doubt=why)
-        shown = f"{passed:,} of {len(controls):,} control cases got the answer that they expect."
-        varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
-        return replace(metric, control=shown if passed else varied if 0 < 2 * alike <= len(answers) else None)
+            doubt = f"The system gave {what} for {alike:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
+        else:
+            varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
+            return {"control": varied} if 0 < 2 * alike <= len(answers) else {}
+        return {"doubt": doubt}

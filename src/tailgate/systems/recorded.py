@@ -8,6 +8,7 @@ from typing import Any
 
 from tailgate.errors import InputError
 from tailgate.files.records import read_batches
+from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import Reply
 from tailgate.systems.streams import why_cut_short
 
@@ -64,10 +65,13 @@ def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int,
 def _reply(record: dict[str, Any]) -> Reply:
     """Return all that a record holds but its copy of the case."""
     output, keys = record.get("output"), _said_keys(*record)
-    said = {key: record[key] for key in keys} if len(keys) > 1 else output
-    return Reply(said, "There is no output." if output is None else why_cut_short(said))
+    error = "There is no output." if output is None else why_cut_short(output)
+    if not (beside := {key: record[key] for key in keys}):
+        return Reply(output, error)
+    error = error or why_cut_short(beside) or why_no_answer(beside | {"output": output})
+    return Reply({"output": output, "beside": beside}, error)
 
 
 @lru_cache(maxsize=256)
 def _said_keys(*keys: str) -> list[str]:
-    return [key for key in keys if not _OF_THE_CASE.match(key)]
+    return [key for key in keys if key != "output" and not _OF_THE_CASE.match(key)]
