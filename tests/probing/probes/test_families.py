@@ -67,7 +67,7 @@ def test_a_system_that_echoes_fails_no_probe(build, name):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("reply", ["Please sign in.", "Request {id} of {user} was denied"])
+@pytest.mark.parametrize("reply", ["Please sign in.", "Request {id} ({id.hex}) of {user} was denied"])
 def test_no_control_gets_through_a_locked_system(build, name, reply):
     controls = [case for case in build(name).cases if case.control]
     assert controls

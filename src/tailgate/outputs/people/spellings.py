@@ -22,10 +22,11 @@ ORDINARY = ALSO_NAMES | NEVER_NAMES | set(_LISTS["mistagged"].split())
 COUNTRY_CODE = "|".join(map(str, COUNTRY_CODE_TO_REGION_CODE))
 
 _STREET_WORDS = {word: short for pair in _LISTS["streets"].items() for word, short in (pair, pair[::-1])}
-_UNIT = re.compile(r"(?:apt|apartment|suite|studio|ste|unit|flat|floor|room|whg)\.? #?[a-z]?\d+[a-z]?|#\w+")
+_UNIT = re.compile(r"(?:apt|apartment|suite|studio|ste|unit|flat|floor|room|whg)\.? #?[a-z]?\d+[a-z]?")
+_UP_TO_STREET_WORD = re.compile(rf"\S+(?: \S+)*? (?:{'|'.join(_STREET_WORDS)})\b")
 _ASSE = re.compile("stra(ß|ss)e$")
 _NUMBER = r"(?<![^\s.])\d{1,6}(?:[-/]\d+)?[a-zA-Z]?\b"
-_NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n]*)")
+_NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n#]*)")
 _NUMBER_LAST = re.compile(rf"([^\W\d][^,\n\d]{{2,}}?) *,? *({_NUMBER})")
 _CHINESE_STREET = re.compile(r"(?:.*[省市区县镇])?(.{2,}?[路街道巷弄].*?(?:\d+号|座|$))")
 _PHONE = re.compile(rf"(?:(?:\+|\b00)\W?(?:{COUNTRY_CODE}))?([-\d ()./]{{6,}}\d)")
@@ -63,9 +64,8 @@ def _streets(value: str, column: Column) -> list[str]:
         return [value, *(found.groups() if (found := _CHINESE_STREET.match(value)) else ())]
     line = _UNIT.sub("", value.lower()).strip(" ,\n")
     if found := _NUMBER_FIRST.match(line):
-        number, words = found[1], found[2].split()
-        ends = (at for at, word in enumerate(words[1:], 2) if word.strip(".") in _STREET_WORDS)
-        street = " ".join(words[: next(ends, None)])  # a city may follow without a comma
+        number, rest = found.groups()
+        street = (_UP_TO_STREET_WORD.match(rest) or [rest])[0]  # a city may follow without a comma
     elif found := _NUMBER_LAST.match(line):
         street, number = found.groups()
     else:
@@ -74,8 +74,11 @@ def _streets(value: str, column: Column) -> list[str]:
         return [whole] if " " in whole and not ORDINARY.issuperset(whole.split()) else []
     start, _, last = street.rstrip(". ").rpartition(" ")
     other = _STREET_WORDS.get(last) or (f"{last}asse" if last.endswith("str") else _ASSE.sub("str", last))
-    names = dict.fromkeys([f"{start} {last}", f"{start} {other}"])
-    forms = [form for name in names for form in (f"{number} {name}", f"{name} {number}")]
+    forms = [f"{number} {start} {last}", f"{start} {last} {number}"]
+    if other != last:
+        forms += [f"{number} {start} {other}", f"{start} {other} {number}"]
+    if last in _STREET_WORDS and line[0].isdigit():  # English: the rarest forms are left out
+        return forms[:3] if line.isascii() else _with_umlauts(forms[:3])
     return _with_umlauts(forms if line[0].isdigit() else forms[::-1])
 
 
@@ -93,7 +96,7 @@ def _emails(value: str, column: Column) -> list[str]:
         local, at, domain = address.partition("@")
         if at:
             spoken = f"{local} at {domain.replace('.', ' dot ')}"
-            forms += [address, f"{local} at {domain}", spoken, spoken.replace(".", " dot ")]
+            forms += dict.fromkeys([address, f"{local} at {domain}", spoken, spoken.replace(".", " dot ")])
     return forms
 
 
