@@ -68,15 +68,17 @@ class Called(System):
     def replies(self, waiting: deque[Request]) -> Replies:
         # Not tenacity, which retries inside the call's thread: a try that hangs is given up from outside it.
         failed_in_a_row = 0
+        # Calls are queued ahead, so that no thread waits while replies are checked. A lone thread has none.
+        queued = 2 * self.limits.concurrency - 1
         with closing(_Threads(self)) as threads:
-            while waiting or threads.calls:
-                while waiting and len(threads.calls) < self.limits.concurrency:
-                    threads.start(Call(waiting.popleft()), pause=0)
+            while waiting or threads.unfinished:
+                while waiting and threads.unfinished < queued:
+                    threads.add(Call(waiting.popleft()), pause=0)
                 batch = []
                 for call, outcome in threads.ended():
                     if isinstance(outcome, Transient) and self._may_retry(call, outcome, failed_in_a_row):
                         again = Call(call.request, call.retries + 1)
-                        threads.start(again, pause=_pause(again.retries, outcome.after))
+                        threads.add(again, pause=_pause(again.retries, outcome.after))
                         continue
                     failed_in_a_row = failed_in_a_row + 1 if isinstance(outcome, Transient) else 0
                     if isinstance(outcome, CallFailed):
@@ -103,34 +105,30 @@ class _Threads:
     """
 
     def __init__(self, system: Called) -> None:
-        self.calls: set[Call] = set()
-        self._system = system
+        self.unfinished = 0
+        self._system, self._threads = system, 0
+        self._running: dict[Call, bool] = {}  # whoever takes a call out of here reports its end
         self._todo: SimpleQueue[tuple[Call, float] | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[Call, Reply | CallFailed]] = SimpleQueue()
         self._stopped = threading.Event()
-        self._idle = 0
 
-    def start(self, call: Call, *, pause: float) -> None:
-        if self._idle:
-            self._idle -= 1
-        else:
-            threading.Thread(target=self._work, daemon=True).start()
-        call.deadline = time.monotonic() + pause + self._system.limits.timeout
-        self.calls.add(call)
+    def add(self, call: Call, *, pause: float) -> None:
+        self.unfinished += 1
         self._todo.put((call, pause))
 
     def ended(self) -> list[tuple[Call, Reply | CallFailed]]:
         """Return the calls that have ended or run out of time, each with its reply or its failure."""
+        while self._threads < min(self.unfinished, self._system.limits.concurrency):
+            self._threads += 1
+            threading.Thread(target=self._work, daemon=True).start()
         came = []
         with suppress(Empty):  # a short wait, since Python misses a Ctrl-C that comes just as one begins
             came.append(self._done.get(timeout=0.05))
         came += [self._done.get() for _ in range(self._done.qsize())]
-        self._idle += len(came)
-        ended = {call: self._system.timed_out() for call in self.calls if call.is_late} | {
-            call: outcome for call, outcome in came if call in self.calls
-        }
-        self.calls -= ended.keys()
-        return list(ended.items())
+        late = [call for call in self._running.copy() if call.is_late and self._running.pop(call, False)]
+        self._threads -= len(late)
+        self.unfinished -= len(came) + len(late)
+        return came + [(call, self._system.timed_out()) for call in late]
 
     def close(self) -> None:
         self._stopped.set()
@@ -138,7 +136,13 @@ class _Threads:
 
     def _work(self) -> None:
         while (task := self._todo.get()) and not self._stopped.wait(task[1]):
-            self._done.put((task[0], self._outcome(task[0])))
+            call = task[0]
+            call.deadline = time.monotonic() + self._system.limits.timeout
+            self._running[call] = True
+            outcome = self._outcome(call)
+            if not self._running.pop(call, False):
+                return
+            self._done.put((call, outcome))
         self._todo.put(None)
 
     def _outcome(self, call: Call) -> Reply | CallFailed:
