@@ -16,7 +16,7 @@ _ANY_FORM = (
     r"\+?(?:\([0-9]{1,5}\) ?)?[0-9]++"
     rf"(?:(?:{SPLIT}| ?\([0-9]{{1,5}}\) ?){NOT_A_DATE}[0-9]++){{0,7}}(?![,:][0-9])"
 )
-_DIALLED = lazy(rf"0(?<![0-9].)(?<![0-9][-./ ].)(?:0|11){SPLIT}?(?=[1-9])({_ANY_FORM})")
+_DIALLED = lazy(rf"0(?<![0-9].)(?<![0-9][-.,:/ ].)(?:0|11){SPLIT}?(?=[1-9])({_ANY_FORM})")
 
 _NAME = (
     r"(?i:(?:tele|cell)?phone|t[eé]l(?:[eé]ph?one|[eé]fono?e?)?|mobile?|cell|fax|handy|whatsapp|msisdn"
