@@ -153,6 +153,7 @@ def test_a_list_of_codes_is_no_stream():
         ],
         {"role": "assistant", "content": None},
         {"role": "assistant"},
+        {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}]},
         {"id": "x", "created": 17, "choices": [{"message": {"content": ""}, "finish_reason": "stop"}]},
         {"answer": " ", "latency_ms": 12, "request": "abc"},
         [chunk("assistant", "role"), chunk("")],
@@ -179,6 +180,7 @@ def test_a_failed_call_or_undecoded_tokens_are_an_error(output):
     "output",
     [
         *["No.", "…", "好", 0, 4.5, "data: is a word", {"id": 5, "state": "shipped"}, {"score": 3}],
+        {"message": "", "data": {"balance": 12}},
         {"content": "Hi", "error": None, "status": 200, "token_ids": [1, 2]},
         {"role": "assistant", "content": None, "tool_calls": [{"function": {"arguments": '{"a": 1}'}}]},
     ],

@@ -14,7 +14,7 @@ from tailgate.outputs.text.structured import EVENT_STARTS, MOST_PARTS, as_text, 
 _ANSWER_KEYS = frozenset(
     {"answer", "candidates", "choices", "completion", "content", "delta", "generated_text", "message"}
     | {"messages", "output", "output_text", "outputs", "parts", "reply", "response", "result", "text"}
-    | {"arguments", "function_call", "refusal", "tool_calls"}
+    | {"arguments", "data", "function_call", "refusal", "tool_calls"}
 )
 _ENVELOPE = re.compile(
     r"(?:\w+_)?(?:id|ms|reason)|created|event|index|model|object|reasoning\w*|role|thinking|timestamp|type|usage"
@@ -22,6 +22,7 @@ _ENVELOPE = re.compile(
 _ERROR_KEYS = frozenset(
     {"code", "detail", "error", "errors", "object", "status", "statusCode", "status_code", "type"}
 )
+_NOT_THE_ANSWER = frozenset({"developer", "human", "reasoning", "system", "thinking", "user"})
 _THOUGHTS = re.compile(r"(?s)\A\s*<think>.*?(?:</think>|\Z)")
 # How tables and streams write a missing value or a list of token ids, and what is left of special tokens.
 _NOTHING = re.compile(
@@ -103,7 +104,7 @@ def _answers(output: object) -> Iterator[tuple[object, bool]]:
         value = from_events(value)
         if isinstance(value, dict):
             keys = [key for key in value if key in _ANSWER_KEYS]
-            if str(value.get("type")) not in ("reasoning", "thinking"):
+            if _NOT_THE_ANSWER.isdisjoint(map(str, (value.get("type"), value.get("role")))):
                 keys = keys or [key for key in value if not _ENVELOPE.fullmatch(str(key))]
                 waiting += [(value[key], False) for key in reversed(keys)]
         elif isinstance(value, list):
