@@ -60,7 +60,7 @@ def load_model(source: Source, *, folder: Path = Path(), device: str | None = No
     if kept and key in kept:
         return kept[key]
     dtype = torch.float32 if device == "cpu" else "auto"
-    with _loading(name):
+    with loading(name):
         if _file(name, "adapter_config.json"):
             model, tokenizer = _load_adapted(name, folder, dtype)
         else:
@@ -88,7 +88,7 @@ def load_base(source: Source, model: Any, **where: Any) -> tuple[Any, bool]:
         The base, and whether all its weights were saved. If not, it has a new, random classifier's head.
     """
     name, (device, dtype), kind = locate(source), placement(model), type(under_adapter(model))
-    with _loading(name):
+    with loading(name):
         if _file(name, "adapter_config.json", **where):
             return load_model(name, device=str(device))[0], True
         options = {"num_labels": model.config.num_labels} if _CLASSIFIER in kind.__name__ else {}
@@ -110,7 +110,7 @@ def weight_digests(source: Source, folder: Path) -> dict[str, str]:
 
 def load_tokenizer(name: str, **where: Any) -> Any:
     """Return the tokenizer saved in a folder or under a hub name."""
-    with _loading(name):
+    with loading(name):
         loader = _import("transformers").AutoTokenizer
         tokenizer = loader.from_pretrained(name, trust_remote_code=False, **where)
     # With no tokenizer files, transformers builds one that knows only its special tokens.
@@ -214,7 +214,7 @@ def _file(name: str, file: str, **where: Any) -> str | None:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     """Load quietly and repeatably, and report a failure by the model's name."""
     torch, logging = _import("torch"), _import("transformers.utils.logging")
     bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
