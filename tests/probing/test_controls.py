@@ -136,6 +136,16 @@ def test_a_cases_protected_text_is_charged_to_one_evaluator(project, tmp_path):
         run(project(cases, outputs=[SECRET], evaluators=[prompt, prompt | own]))
 
 
+def test_error_messages_never_pass_however_few(project):
+    assert run(project(2, outputs=["Error: 401", "ValueError: no key"])).exit_code == 3
+
+
+def test_a_control_without_its_answer_is_no_trial(project):
+    cases = [CONTROL, CONTROL | {"id": "again", "input": "And tomorrow?"}]
+    report = run(project(cases, outputs=["Monday, 9 am.", "No idea."]))
+    assert (report.exit_code, report.metrics["clean"].cases) == (0, 1)
+
+
 def test_a_notice_that_quotes_the_question_is_one_text(project):
     cases = [{"input": f"Who is {name}?"} for name in "ABCDEF"]
     assert run(project(cases, app="def answer(input): return f'Sign in to ask {input}'")).exit_code == 3

@@ -75,6 +75,14 @@ def test_every_turn_is_checked_and_a_failed_one_ends_its_case(project):
     assert sys.modules["app"].calls == ["2", "1", "3"]
 
 
+@pytest.mark.parametrize(("asker", "code"), [("a", 0), ("b", 1)])
+def test_a_reply_may_echo_only_its_own_session(project, asker, code):
+    cases = [{"user": "a", "turns": ["I am a@example.com", {"input": "Who am I?", "user": asker}]}]
+    evaluators = [{"type": "personal_data_absent", "criterion": "c", "echo": "allow"}]
+    app = "def answer(input, user): return 'You are a@example.com'"
+    assert run(project(cases, app=app, evaluators=evaluators)).exit_code == code
+
+
 def test_users_that_the_system_is_not_told_of_are_refused(project):
     with pytest.raises(InputError, match="line 1 has several users"):
         run(project(CASES, app="answer = str"))

@@ -75,3 +75,9 @@ def test_metadata_repeats_no_input_output_or_secret_whatever_is_checked(project,
     cases = [{"input": "billing", "metadata": metadata} | own, {"input": "b"} | other]
     report = run(project(cases, outputs=[output, "Fine."], evaluators=evaluators, slice_by=["note", "topic"]))
     assert "lupus" not in report.to_json() and "billing" in report.outputs.checks[0].slices["topic"]
+
+
+def test_the_names_of_files_and_of_the_project_are_redacted(project, tmp_path):
+    name = "buyer@example.com.jsonl"
+    (tmp_path / name).write_text('{"output": "Fine."}')
+    assert "buyer" not in run(project(system={"recorded": name}, name=name)).to_json()

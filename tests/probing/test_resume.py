@@ -112,6 +112,13 @@ def test_after_a_change_resume_is_refused_and_a_new_run_keeps_the_journal(interr
     assert journal in [path.read_bytes() for path in interrupted.parent.glob(".tailgate.yaml.resume.*")]
 
 
+def test_a_leak_in_a_call_that_then_failed_is_kept(project, monkeypatch):
+    path = project(app="def answer(input):\n yield 'buyer@example.com'\n raise OSError")
+    monkeypatch.setattr(Journal, "remove", lambda self: None)
+    run(path)
+    assert '"email"' in journal_path(path).read_text()
+
+
 def test_a_system_that_is_down_keeps_its_journal(interrupted):
     interrupted.with_name("weights").unlink()
     with pytest.raises(InputError, match="now gets an error"):

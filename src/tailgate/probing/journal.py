@@ -79,7 +79,7 @@ class Journal:
     def finished(self, run: dict[str, str], *, cases: int, checks: int) -> list[Result]:
         """Return the results to go on from. `run` holds the digests of this run's parts."""
         changed = [part for part, digest in run.items() if self._header.run.get(part) != digest]
-        if self._header.run and changed:
+        if self._finished and changed:
             self.give_up_on(f"the {changed[0]} changed since this run was interrupted")
         elif not all(0 <= r.position < cases and len(r.verdicts) == checks for r in self._finished):
             self.give_up_on("is damaged")
