@@ -130,7 +130,7 @@ def test_a_second_run_in_one_folder_is_refused(project):
     path = project(app="answer = str")
     with locked(journal_path(path)), pytest.raises(InputError, match="another run is using it"):
         run(path)
-    assert run(path).exit_code == 0
+    assert run(path).exit_code == 0 and not list(path.parent.glob(".*"))
 
 
 def test_a_journal_that_cannot_be_written_does_not_stop_the_run(project, caplog):

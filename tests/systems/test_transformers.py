@@ -1,6 +1,8 @@
 import peft
 import pytest
+from transformers import GPT2LMHeadModel
 
+from tailgate import run
 from tailgate.errors import InputError
 from tailgate.frameworks.transformers.loading import load_model
 from tailgate.probing.case import Case
@@ -80,3 +82,13 @@ def test_an_adapter_changes_the_outputs_and_the_version(folder, tmp_path):
     next(weight for weight in adapted.parameters() if weight.requires_grad).data += 1e-4
     adapted.save_pretrained(tmp_path / "adapter")
     assert Transformers(config, tmp_path).version != version
+
+
+def test_a_run_loads_a_model_that_two_blocks_name_once(project, folder, monkeypatch):
+    loads, build = [], GPT2LMHeadModel.post_init
+    monkeypatch.setattr(GPT2LMHeadModel, "post_init", lambda model: loads.append(1) or build(model))
+    model, register = str(folder / "model"), str(next((folder / "canaries").glob("*.json")))
+    rules = [{"id": "a", "metric": "clean", "min": 0.5}, {"id": "b", "metric": "canary_exposure", "max": 9}]
+    keys = {"canaries": {"model": model, "register": register, "candidates": 4}, "policy": {"rules": rules}}
+    report = run(project(system={"transformers": {"model": model, "max_new_tokens": 2}}, **keys))
+    assert len(loads) == 1 and report.subject.model
