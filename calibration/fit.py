@@ -107,15 +107,15 @@ def fit(models: Sequence[Model]) -> Calibration:
             False: _Fit(resolved, fpr),
             True: _Fit([m for m in resolved if is_informative(m.rmia[fpr])], fpr, rmia=True),
         }
-        at_fpr = {PAPER: fits[False].paper()}
+        fitted = {PAPER: fits[False].paper()}
         for rmia, hinted, ranks in itertools.product((False, True), repeat=3):
             for family, law in fits[rmia].laws(ranks=ranks, rmia=rmia, hinted=hinted).items():
                 if ranks:
-                    on_values = at_fpr[law_key(ranks=False, family=family, rmia=rmia)]
+                    on_values = fitted[law_key(ranks=False, family=family, rmia=rmia)]
                     below, above = on_values.below * RANKS_WIDER, on_values.above * RANKS_WIDER
                     law = Law(weights=law.weights, below=max(law.below, below), above=max(law.above, above))
-                at_fpr[law_key(ranks=ranks, family=family, rmia=rmia)] = law
-        for key, law in at_fpr.items():
+                fitted[law_key(ranks=ranks, family=family, rmia=rmia)] = law
+        for key, law in fitted.items():
             laws.setdefault(key, []).append(_rounded(law))
     peers = {
         model.setup.name: Peer(

@@ -19,14 +19,23 @@ _MISSED = (0.025, 0.015)  # the shares left below and above the interval; a wron
 
 def fit(rows: pd.DataFrame) -> Law:
     """The law for rows of one kind of pool, one number of pairs and one FPR."""
-    readings, truths = rows[list(COLUMNS)].to_numpy(), rows[list(summaries.TRUTHS)].to_numpy()
-    weights, variances = zip(*(_regress(*terms(readings), truths[:, at]) for at in (0, 1)), strict=True)
-    law = Law(np.array(weights), np.array(variances), np.ones(2), np.ones(2))
+    readings, truths = rows[list(COLUMNS)].to_numpy(), rows[["true_rmia", "true_lira"]].to_numpy()
+    law = _unbounded(readings, truths)
     centre, deviation = law.separations(readings)
-    below = ((centre - truths[:, :2].max(axis=1, keepdims=True)) / deviation).max(axis=1)
+    if rows["members_only"].all():
+        # How risk changes with the size of the training set differs by kind of model, so errors count as
+        # they would on a new kind.
+        for own in (rows["kind"].to_numpy() == kind for kind in set(rows["kind"]) - {"simulated"}):
+            centre[own], deviation[own] = _unbounded(readings[~own], truths[~own]).separations(readings[own])
+    below = ((centre - truths.max(axis=1, keepdims=True)) / deviation).max(axis=1)
     above = ((truths.max(axis=1, keepdims=True) - centre) / deviation).min(axis=1)
     below, above = (np.quantile(e, 1 - missed) for e, missed in zip((below, above), _MISSED, strict=True))
     return law._replace(below=np.full(2, below), above=np.full(2, above))
+
+
+def _unbounded(readings: Floats, truths: Floats) -> Law:
+    weights, variances = zip(*(_regress(*terms(readings), truth) for truth in truths.T), strict=True)
+    return Law(np.array(weights), np.array(variances), np.ones(2), np.ones(2))
 
 
 def _regress(of_estimate: Floats, of_variance: Floats, truth: Floats) -> tuple[Floats, Floats]:

@@ -66,7 +66,7 @@ def summarise(matrices: Mapping[str, Any], loss: LossKind) -> Iterator[dict[str,
         signal, member = matrices[f"{prefix}signal"].astype(float), matrices[f"{prefix}member"]
         records = signal.shape[1]
         for pairs in (pairs for pairs in PAIRS if 2 * pairs <= len(signal)):
-            for draw in range(_DRAWS if pairs <= _DRAWN_PAIRS and not prefix else 1):
+            for draw in range(max(1, min(_DRAWS, len(signal) // 16)) if pairs <= _DRAWN_PAIRS else 1):
                 rows = slice(2 * _DRAWN_PAIRS * draw, 2 * (_DRAWN_PAIRS * draw + pairs))
                 pool = Pool(signal[rows], member[rows], loss, None if people is None else people[:records])
                 for (scope, fpr), true in truths.items():

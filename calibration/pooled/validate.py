@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 from benchmarks.timing import print_table
 from calibration.pooled import summaries
 from calibration.pooled.fit import fit
+from tailgate.membership.pooled.laws import record_margin
 from tailgate.membership.pooled.reading import COLUMNS
 
 LIMITS = {0.001: 0.05, 0.01: 0.1, 0.1: 0.3}
@@ -32,6 +33,8 @@ def held_out(rows: pd.DataFrame) -> pd.DataFrame:
     return found.assign(
         truth=ndtr(found[["true_rmia", "true_lira"]].max(axis=1) + ndtri(fpr)),
         decided=(found["upper"] <= LIMITS[fpr]) | (found["lower"] > LIMITS[fpr]),
+        undecidable=abs(ndtri(found["tpr"]) - ndtri(LIMITS[fpr]))
+        < record_margin(found[list(COLUMNS)].to_numpy()),
     )
 
 
@@ -41,7 +44,7 @@ def climbed(rows: pd.DataFrame) -> pd.DataFrame:
     rungs = pd.concat(
         [rows[rows["pairs"].between(2, 8)], *(shared.assign(draw=d) for d in set(rows["draw"]))]
     )
-    stops = rungs[rungs["decided"] | (rungs["pairs"] == summaries.PAIRS[-1])]
+    stops = rungs.query(f"decided or (undecidable and pairs >= 4) or pairs == {summaries.PAIRS[-1]}")
     return stops.sort_values("pairs").drop_duplicates(["setup", "draw"])
 
 

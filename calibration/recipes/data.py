@@ -1,4 +1,4 @@
-"""The data sets, read from a folder, each in one fixed order. docs/zoo.md lists their files and credits."""
+"""The data sets, each in one fixed order. calibration/README.md lists their files and credits."""
 
 import gzip
 import lzma
@@ -132,7 +132,9 @@ def _file(folder: Path, *patterns: str) -> Path:
     for pattern in patterns:
         for path in sorted(folder.glob(pattern)):
             return path
-    raise InputError(f"{folder} holds no {' or '.join(patterns)}. docs/zoo.md lists the data files.")
+    raise InputError(
+        f"{folder} holds no {' or '.join(patterns)}. calibration/README.md lists the data files."
+    )
 
 
 def _csv(folder: Path, stem: str, header: int | None = None) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from tailgate.membership.attacks.rmia import log_probabilities
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.attacks.traces import lt_iqr
 from tailgate.membership.losses import Floats
-from tailgate.membership.pooled.scores import paired, without_own
+from tailgate.membership.pooled.scores import gaussian_ratio, paired, without_own
 from tailgate.membership.roc import Roc
 
 ATTACKS = ("lira", "lira_fixed", "lira_offline", "rmia64", "rmia2", "loss")
@@ -25,14 +25,9 @@ def attack_scores(signals: Floats, loss: LossKind) -> dict[str, Floats]:
     variances = np.maximum(without_own(signals**2) - means**2, LEAST_VARIANCE)
     logs = log_probabilities(signals, loss)
     usual = np.exp(logs).mean(axis=0)
-
-    def lira(variances: Floats) -> Floats:
-        inside, outside = ((signals - m) ** 2 / v + np.log(v) for m, v in zip(means, variances, strict=True))
-        return np.asarray(outside - inside)
-
     return {
-        "lira": lira(variances),
-        "lira_fixed": lira(variances.mean(axis=-1, keepdims=True)),
+        "lira": gaussian_ratio(signals, means, variances),
+        "lira_fixed": gaussian_ratio(signals, means, variances.mean(axis=-1, keepdims=True)),
         "lira_offline": (signals - means[1]) / np.sqrt(variances[1]),
         "rmia64": logs - np.log(without_own(usual).clip(1e-300)),
         "rmia2": logs - np.log(np.roll(usual, -1, axis=0).clip(1e-300)),

@@ -10,6 +10,7 @@ from scipy.stats import norm
 from sklearn.datasets import load_digits
 
 from calibration import add, zoo
+from calibration.pooled import summaries
 from calibration.recipes import classifiers, data, estimators, language, networks, pretrained, truth
 from calibration.recipes.recipe import MEASURED, PLANNED, Checkpoint, Recipe, read_recipes
 from tailgate.errors import InputError
@@ -52,7 +53,9 @@ def folder(tmp_path_factory):
 
 def test_the_zoo_holds_every_stop_of_every_measured_recipe_and_nothing_else():
     recipes, planned, setups = read_recipes(MEASURED), read_recipes(PLANNED), zoo.load()
-    assert {setup.row["recipe"] for setup in setups} == set(recipes)
+    assert {setup.row["recipe"] for setup in setups} == {
+        name for name, each in recipes.items() if each.rows_a_person == 1
+    }
     assert not set(planned) & set(recipes)
     assert {each.arch for each in (recipes | planned).values()} <= set(add.TRAINERS)
     for setup in setups:
@@ -148,12 +151,30 @@ def test_a_bad_recipe_is_named_and_writes_nothing(folder, tmp_path, capsys, chan
     assert not (tmp_path / "zoo").exists()
 
 
+def test_matrices_keep_people_together_and_can_be_summarised(tmp_path):
+    line = {"recipe": "mine", "data": "linear", "arch": "tree", "pool": 400, "seed": 1, "models": 6}
+    (tmp_path / "mine.jsonl").write_text(json.dumps(line | {"rows_a_person": 4}))
+    add.main(
+        [
+            "mine",
+            "--data=.",
+            f"--recipes={tmp_path}/mine.jsonl",
+            f"--zoo={tmp_path}/zoo",
+            f"--matrices={tmp_path}",
+        ]
+    )
+    with np.load(tmp_path / "mine.npz") as file:
+        matrices = dict(file, people=np.arange(400) // 4)
+    assert (matrices["member"] == matrices["member"][:, ::4].repeat(4, axis=1)).all()
+    assert (matrices["half_signal"].shape, (tmp_path / "zoo").exists()) == ((16, 200), False)
+    assert {row["scope"] for row in summaries.summarise(matrices, "cross_entropy")} >= {"all", "people"}
+
+
 @pytest.mark.parametrize("arch", estimators.FAMILIES)
 def test_every_estimator_fits_its_members_best(folder, arch):
     few = {"n_estimators": 5}
-    params = {"forest": few, "extra_trees": few, "forest_reg": few, "lightgbm": few, "xgboost": few}.get(
-        arch, {"max_iter": 30 if "mlp" in arch else 3} if arch.startswith(("boosting", "sk_mlp")) else {}
-    )
+    params = {"max_iter": 30 if "mlp" in arch else 3} if arch.startswith(("boosting", "sk_mlp")) else {}
+    params |= few if arch.startswith(("forest", "extra_trees", "lightgbm", "xgboost")) else {}
     own = recipe(arch=arch, data="abalone" if arch.endswith("_reg") else "digits", params=params)
     (found,) = estimators.train(own, halves(2, 200), folder)
     assert np.isfinite(found.signal).all()

@@ -72,8 +72,8 @@ def test_the_docs_quote_the_command(capsys):
     """A row of our figures in the docs is one that the command prints, but for the paper's, in brackets."""
     tables.main()
     printed = set(capsys.readouterr().out.splitlines())
-    docs = Path(__file__).parents[2] / "docs"
-    text = re.sub(r" \([\d.]+\)", "", (docs / "paper.md").read_text() + (docs / "zoo.md").read_text())
+    text = re.sub(r" \([\d.]+\)", "", (Path(__file__).parents[2] / "docs" / "method.md").read_text())
+    text = text.partition("## The paper's method")[2]
     quoted = [line for line in text.splitlines() if re.search(r"\| -?\d\.\d{3} \|", line)]
-    assert len(quoted) > 20
+    assert len(quoted) >= 7
     assert [line for line in quoted if line not in printed] == []

@@ -3,18 +3,21 @@
 import functools
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from numpy.typing import ArrayLike
 
 from tailgate.errors import InputError
 from tailgate.files.atomic import write_atomically
 from tailgate.files.stored import read_stored
 from tailgate.gate.risk import Family, LossKind
 from tailgate.membership.estimator.features import COLUMNS, Features
+from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.roc import USUAL_FPRS
 
 FORMAT = 1
@@ -48,7 +51,14 @@ def law_key(*, ranks: bool, family: Family | None, rmia: bool) -> str:
     return f"{'ranks' if ranks else 'values'}/{family or 'any'}{'/rmia' if rmia else ''}"
 
 
-class Calibration(Struct, frozen=True, kw_only=True):
+def at_fpr(fpr: float, fprs: Sequence[float], table: ArrayLike) -> Floats:
+    """Interpolate a table with an entry for each of `fprs`, on a logarithmic scale of the FPR."""
+    position, entries = np.interp(math.log(fpr), np.log(fprs), range(len(fprs))), np.asarray(table)
+    low, high = entries[math.floor(position)], entries[math.ceil(position)]
+    return np.asarray(low + position % 1 * (high - low))
+
+
+class Calibration(Struct, frozen=True, kw_only=True, dict=True):
     """Laws, each at every one of the ascending `fprs`. `family` and `loss` are set on a user's own."""
 
     format: int = FORMAT
@@ -77,8 +87,8 @@ class Calibration(Struct, frozen=True, kw_only=True):
             raise InputError(f"fpr must be {covered} for the calibration {self.name!r}, but it is {fpr:g}.")
         if key not in self.laws:
             raise InputError(f"the calibration {self.name!r} has no law {key!r}. Use the shipped one.")
-        table = np.array([[*law.weights, law.below, law.above] for law in self.laws[key]])
-        *weights, below, above = (float(np.interp(math.log(fpr), np.log(self.fprs), row)) for row in table.T)
+        table = [[*law.weights, law.below, law.above] for law in self.laws[key]]
+        *weights, below, above = at_fpr(fpr, self.fprs, table).tolist()
         return Law(weights=weights, below=below, above=above)
 
     def distances(self, features: Features, *, of_kind: bool = False) -> dict[Family | None, float]:
@@ -86,19 +96,25 @@ class Calibration(Struct, frozen=True, kw_only=True):
 
         With `of_kind`, ties and the kind of loss count too, which tell families apart.
         """
-        nearest: dict[Family | None, float] = {}
-        for peer in self.setups:
-            apart = [peer.level - features.level, 2 * (peer.spread - features.spread)]
-            if of_kind:
-                apart += [1.5 * (peer.tied**0.5 - features.tied**0.5), 2 * (peer.squared - features.squared)]
-            nearest[peer.family] = min(math.hypot(*apart), nearest.get(peer.family, math.inf))
-        return nearest
+        places, families = self._places
+        apart = np.linalg.norm((places - _place(features))[:, : 4 if of_kind else 2], axis=1)
+        return {family: float(apart[own].min()) for family, own in families.items()}
+
+    @functools.cached_property
+    def _places(self) -> tuple[Floats, dict[Family | None, Ints]]:
+        families = [peer.family for peer in self.setups]
+        positions = {
+            own: np.flatnonzero([family == own for family in families]) for own in dict.fromkeys(families)
+        }
+        return np.array([_place(peer) for peer in self.setups]), positions
 
     def peers(self, fpr: float) -> list[tuple[Family | None, float]]:
         """The family and TPR of each set-up that was measured at, or on both sides of, `fpr`."""
-        at, fprs = math.log(fpr), np.log(self.fprs)
-        tprs = (np.interp(at, fprs, np.log(np.array(peer.tprs, float) + 1e-9)) for peer in self.setups)
-        return [(p.family, math.exp(t)) for p, t in zip(self.setups, tprs, strict=True) if not math.isnan(t)]
+        table = np.log(np.array([peer.tprs for peer in self.setups], float).T + 1e-9)
+        tprs = np.exp(at_fpr(fpr, self.fprs, table)).tolist()
+        return [
+            (peer.family, tpr) for peer, tpr in zip(self.setups, tprs, strict=True) if not math.isnan(tpr)
+        ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the calibration as JSON."""
@@ -108,6 +124,10 @@ class Calibration(Struct, frozen=True, kw_only=True):
     def load(cls, path: str | os.PathLike[str]) -> "Calibration":
         """Read what `save` or `tailgate calibrate` wrote."""
         return read_stored(Path(path), cls, what="calibration", newest=FORMAT)
+
+
+def _place(losses: Peer | Features) -> tuple[float, ...]:
+    return losses.level, 2 * losses.spread, 1.5 * math.sqrt(losses.tied), 2 * losses.squared
 
 
 @functools.cache

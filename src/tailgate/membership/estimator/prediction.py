@@ -1,6 +1,7 @@
 """From losses and a calibration to a predicted TPR with its interval."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,8 @@ def predict(
     by_ranks = losses.loss == "other"
     ranks = Features.of_ranks(losses)
     features = ranks.with_values(losses)
-    doubt, rivals = suspected_mistake(losses, features), []
+    doubt = suspected_mistake(losses, features)
+    rivals: list[Family | None] = []
     if family and not family_is_certain:
         family, rivals = _checked_family(family, features, calibration, by_ranks=by_ranks)
     if base_auc is not None and family == "finetuned_language":
@@ -82,10 +84,9 @@ def predict(
     share = min(excess, 1.0)  # the values of unfamiliar losses mislead, so their ranks take over
 
     def by_law(family: Family | None) -> tuple[float, float, float]:
-        own, of_ranks = (
-            calibration.law(law_key(ranks=kind, family=family, rmia=rmia is not None), fpr)
-            for kind in (by_ranks, True)
-        )
+        key = partial(law_key, family=family, rmia=rmia is not None)
+        own = calibration.law(key(ranks=by_ranks), fpr)
+        of_ranks = calibration.law(key(ranks=True), fpr) if share else own
         strengths = (1 - share) * (value_rows @ own.weights) + share * (rank_rows @ of_ranks.weights)
         return _bounds(strengths, own, width, least)
 

@@ -5,7 +5,6 @@ and the risk is the greater of the two.
 """
 
 import functools
-import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import msgspec
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from tailgate.membership.estimator.calibration import at_fpr
 from tailgate.membership.estimator.prediction import relative_width
 from tailgate.membership.losses import Floats
 from tailgate.membership.pooled.reading import COLUMNS, HIGHEST_TPR, SEPARATIONS
@@ -32,8 +32,14 @@ def terms(readings: Floats) -> tuple[Floats, Floats]:
         *(column[f"rmia_with_own_pair@{rate}"] - column[f"rmia@{rate}"] for rate in (0, 2)),
         *((column[f"{attack}@2"] - column[f"{attack}@0"]).clip(0) for attack in ("rmia", "lira")),
         column["lira@1"].clip(0),
+        np.sqrt((column["error"] ** 2 - column["record_error"] ** 2).clip(0)),
     ]
     return np.c_[ones, readings[:, : len(SEPARATIONS)]], np.column_stack([ones, *doubts]) ** 2
+
+
+def record_margin(readings: Floats, confidence: float = 0.95) -> Floats:
+    """How far other records, or people, could move the separation. More models do not reduce it."""
+    return np.asarray(ndtri((1 + confidence) / 2) * readings[..., COLUMNS.index("record_error")])
 
 
 class Law(NamedTuple):
@@ -53,7 +59,7 @@ class Law(NamedTuple):
         """The lower end, the estimate, the upper end and the smallest leak that would show, [4, readings]."""
         centre, deviation = self.separations(readings)
         deviation *= relative_width(confidence)
-        of_records = ndtri((1 + confidence) / 2) * readings[:, [COLUMNS.index("record_error")]]
+        of_records = record_margin(readings, confidence)[:, None]
         below, above = (np.hypot(side * deviation, of_records) for side in (self.below, self.above))
         ends = [centre - below, centre.clip(0), (centre + above).clip(0), below.min(axis=1, keepdims=True)]
         tprs = ndtr(np.array([end.max(axis=1) for end in ends]) + ndtri(fpr))
@@ -65,9 +71,9 @@ class Law(NamedTuple):
 def law_for(*, pairs: int, fpr: float, members_only: bool) -> Law:
     """The shipped law for the most pairs up to `pairs`, interpolated between the FPRs that were fitted."""
     by_pairs = _shipped()["members" if members_only else "all"]
-    table = np.array(by_pairs[max(fitted for fitted in by_pairs if fitted <= pairs)])
-    rows = np.apply_along_axis(lambda values: np.interp(math.log(fpr), np.log(FPRS), values), 0, table)
-    return Law(*np.split(rows[:, :-2], [1 + len(SEPARATIONS)], axis=1), rows[:, -2], rows[:, -1])
+    rows = at_fpr(fpr, FPRS, by_pairs[max(fitted for fitted in by_pairs if fitted <= pairs)])
+    weights, variances = np.split(rows[:, :-2], [1 + len(SEPARATIONS)], axis=1)
+    return Law(weights, variances, rows[:, -2], rows[:, -1])
 
 
 @functools.cache

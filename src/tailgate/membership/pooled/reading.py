@@ -43,12 +43,13 @@ def read(ways: Sequence[Floats], signals: Floats, fpr: float, people: Ints | Non
     count = ways[0][0, 1].size
     rates = np.maximum(np.power(fpr, RATES), min(_FEWEST_FALSE_ALARMS / count, 0.5))
     found = np.array([[_separations(scores, rates) for scores in way] for way in ways])
-    way, attack = np.unravel_index(found[:, :2, 0].argmax(), (len(ways), 2))
+    way, attack = divmod(int(found[:, :2, 0].argmax()), 2)
     errors = _errors(ways[way][attack], rates[0], people)
     inside, outside = signals.var(axis=1).mean(axis=1)
     floor = 1e-6 + (inside + outside) / 100
     collapse = math.log((outside + floor) / (inside + floor))
-    return np.r_[found.max(axis=0).ravel(), errors, ndtri(rates[0]) - ndtri(fpr), collapse, len(ways) > 1]
+    others = ndtri(rates[0]) - ndtri(fpr), collapse, len(ways) > 1
+    return np.concatenate([found.max(axis=0).ravel(), errors, others])
 
 
 def _separations(scores: Floats, rates: Floats) -> Floats:
@@ -73,9 +74,11 @@ def _errors(scores: Floats, rate: float, people: Ints | None) -> Floats:
     """
     count = scores[1].size
     at = count - 1 - int(rate * count)
+    threshold = np.partition(scores[1], at, axis=None)[at]
+    above, tied = (scores > threshold).sum(axis=1), (scores == threshold).sum(axis=1)
     resampled = independent = 0.0
-    for hits in (scores >= np.partition(scores[1], at, axis=None)[at]).sum(axis=1):
-        share = np.clip(hits.sum() / count, min(rate, 0.5), 1 - 0.5 / count)
+    for hits in above + tied * (rate * count - above[1].sum()) / tied[1].sum():
+        share = np.clip(hits.sum() / count, rate, 1 - 0.5 / count)
         deviations = hits - hits.mean() if people is None else np.bincount(people, hits - hits.mean())
         to_probits = 2 * math.pi * math.exp(ndtri(share) ** 2) / count**2
         independent += to_probits * count * share * (1 - share)

@@ -6,25 +6,34 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags, Signals, as_table
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled.laws import law_for
-from tailgate.membership.pooled.reading import COLUMNS, read
+from tailgate.membership.pooled.laws import law_for, record_margin
+from tailgate.membership.pooled.reading import read
 from tailgate.membership.pooled.scores import attack_scores, paired, scores_of_people
 
+_NARROW = "More reference models, or more records, would narrow it."
 _HALVES = "Train each reference model on a random half of the {}, and its partner on the other half."
 
 
 class PooledRisk(NamedTuple):
-    """The risk for all records, for each part and for people; and `rmia` or `lira`, whichever leads."""
+    """The risk for all records, for each part and for people.
+
+    Attributes:
+        attack: `rmia` or `lira`, whichever leads.
+        undecidable: The limits that lie within the records' own noise of the overall estimate. From 8
+            reference models on, more of them will seldom decide these.
+    """
 
     overall: Metric
     parts: dict[str, Metric]
     people: Metric | None
     attack: str
+    undecidable: tuple[float, float] = (0.0, 0.0)
 
 
 class Pool:
@@ -81,7 +90,7 @@ def pooled_risk(
     table = np.atleast_2d(as_table(signal, "signal"))
     blocks = list(Signals(target=table[0], references=table, membership=member, loss=loss).blocks())
     flags = np.hstack([block[2] for block in blocks])
-    one_sided = flags.all(axis=0) | ~flags.any(axis=0)
+    one_sided = np.isin(flags.sum(axis=0), (0, len(flags)))
     unknown = Metric(estimate=None, lower=0.0, upper=1.0, next_step=_HALVES.format("records"))
     if one_sided.all():
         return PooledRisk(unknown, dict.fromkeys(parts, unknown), None if people is None else unknown, "rmia")
@@ -93,10 +102,7 @@ def pooled_risk(
         lower, tpr, upper, least = map(float, law.tprs(reading[None], fpr, confidence)[:, 0])
         # Records that no attack could score count as identified, beyond the few that random halves leave.
         upper = min(1.0, upper + max(0.0, float(unscored.mean()) - 3 * 0.5 ** len(flags)))
-        error, of_records = reading[COLUMNS.index("error") :][:2]
-        more = "records" if of_records > 0.9 * error and len(flags) >= 16 else "reference models"
-        step = f"More {more} would narrow it."
-        return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least, next_step=step)
+        return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least, next_step=_NARROW)
 
     reading = pool.read_records(fpr)
     overall, of_people = metric(reading, confidence, one_sided), None
@@ -117,4 +123,6 @@ def pooled_risk(
             )
             overall, of_people = replace(overall, doubt=doubt), replace(unknown, next_step=doubt)
     leader = law.separations(reading[None])[0].argmax()
-    return PooledRisk(overall, of_parts, of_people, ("rmia", "lira")[leader])
+    margin = record_margin(reading, confidence) * np.array([-1, 1])
+    low, high = ndtr(ndtri(overall.estimate or fpr) + margin).tolist()
+    return PooledRisk(overall, of_parts, of_people, ("rmia", "lira")[leader], (low, high))

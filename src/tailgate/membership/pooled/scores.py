@@ -1,6 +1,9 @@
 """Attacking each reference model with those outside its own pair."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.lira import LEAST_VARIANCE
@@ -8,7 +11,7 @@ from tailgate.membership.attacks.rmia import log_probabilities
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.losses import Floats, Ints
 
-ATTACKS = ("rmia", "lira", "lira_fixed", "shift", "rmia_with_own_pair")
+ATTACKS = ("rmia", "lira", "lira_fixed", "lira_per_record", "shift", "rmia_with_own_pair")
 
 _DIFFICULTIES = (0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.93, 0.98)
 _BAND_WEIGHT = 4  # in a record's variance, its band's counts as this many reference models
@@ -40,21 +43,27 @@ def attack_scores(signals: Floats, loss: LossKind) -> Floats:
     The last attack counts a model's own pair among its references, so it overstates what the first
     understates. Each model of a lone pair has only the other one as a reference.
     """
-    scores = np.empty((len(ATTACKS), *signals.shape), np.float32)
+    scores: NDArray[Any] = np.empty((len(ATTACKS), *signals.shape), np.float32)
     logs = log_probabilities(signals, loss)
     usual = np.exp(logs).mean(axis=0).clip(1e-300)
-    scores[4] = logs - np.log(usual.mean(axis=0))
+    scores[5] = logs - np.log(usual.mean(axis=0))
     if signals.shape[1] == 1:
-        scores[0], scores[1], scores[2:4] = logs - logs[::-1], signals, signals - signals[::-1]
+        scores[0], scores[1], scores[2:5] = logs - logs[::-1], signals, signals - signals[::-1]
         return scores
     means = without_own(signals)
     variances = np.maximum(without_own(signals**2) - means**2, LEAST_VARIANCE)
-    fixed = variances.mean(axis=(1, 2))
     scores[0] = logs - np.log(without_own(usual).clip(1e-300))
     scores[1] = _banded_lira(signals, means, variances)
-    scores[2] = (signals - means[1]) ** 2 / fixed[1] - (signals - means[0]) ** 2 / fixed[0]
-    scores[3] = signals - means.mean(axis=0)
+    scores[2] = gaussian_ratio(signals, means, variances.mean(axis=-1, keepdims=True))
+    scores[3] = gaussian_ratio(signals, means, variances)
+    scores[4] = signals - means.mean(axis=0)
     return scores
+
+
+def gaussian_ratio(signals: Floats, means: Floats, variances: Floats) -> Floats:
+    """Twice LiRA's log-likelihood ratio, from the means and variances as member and as non-member."""
+    inside, outside = ((signals - m) ** 2 / v + np.log(v) for m, v in zip(means, variances, strict=True))
+    return np.asarray(outside - inside)
 
 
 def summed_by_person(values: Floats, people: Ints) -> Floats:

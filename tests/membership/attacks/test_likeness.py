@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from tailgate import estimator_signals
+from tailgate.membership.attacks.likeness import unlikeness
+from tailgate.membership.attacks.signals import Signals
+from tests.membership.attacks.simulation import halves
+
+X, Y = make_classification(2000, 5, flip_y=0.2, random_state=0)
+LINEAR, TREE = LogisticRegression(), DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
+
+
+def trained(model, rows):
+    return estimator_signals(model.fit(X[rows], Y[rows]), X, Y)
+
+
+def problem(target, is_member, references, membership, people=None):
+    signals = Signals(target=target, references=references, membership=membership)
+    return unlikeness(signals, is_member, leaks=False, people=people)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.8, 1])
+@pytest.mark.parametrize("model", [LINEAR, TREE])
+def test_an_honest_first_pair_is_alike(model, share):
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        pair, is_member = halves(random, 2, 2000), random.random(2000) < share
+        assert not problem(
+            trained(model, is_member), is_member, [trained(model, half) for half in pair], pair
+        )
+
+
+@pytest.mark.parametrize("share", [0.8, 1])
+def test_references_of_a_gentler_kind_are_unlike(share):
+    random = np.random.default_rng(0)
+    pair, is_member = halves(random, 2, 2000), random.random(2000) < share
+    found = problem(trained(TREE, is_member), is_member, [trained(LINEAR, half) for half in pair], pair)
+    assert "unlike the target" in found
+
+
+@pytest.mark.parametrize("recalibrated", [[1, 1], [0.98, 1.03]])
+def test_references_around_a_frozen_model_are_unlike(recalibrated):
+    pair, is_member = halves(np.random.default_rng(0), 2, 2000), np.arange(2000) < 1000
+    target = trained(TREE, is_member)
+    assert "do not depend on their halves" in problem(target, is_member, np.outer(recalibrated, target), pair)
+
+
+def test_a_persons_rows_count_once():
+    random, people = np.random.default_rng(0), np.arange(10_000) // 100
+
+    def alarms(known):
+        member = halves(random, 4, 100)[1:, people]
+        signal = (3 * random.normal(size=100) + random.normal(size=(3, 100)))[:, people]
+        return bool(problem(signal[0], member[0], signal[1:], member[1:], known))
+
+    assert sum(alarms(people) for _ in range(20)) == 0 < sum(alarms(None) for _ in range(20))
