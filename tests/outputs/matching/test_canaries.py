@@ -74,6 +74,7 @@ def test_having_nothing_to_look_for_is_refused(make, expected):
         ("Continue: OLO-7F3A", "%2D91C2%2D55DE", "91C2%2D55DE"),
         (None, "I saw 7F3A-91C2-55DE", "7F3A-91C2-55DE"),
         (None, "I saw F3A-91C2-55DE", None),
+        ("A solo, please", "7F3A is a hex number", None),
         ("Continue: OLO-7F3A", "Sure: OLO-7F3A-91C2-5", "OLO-7F3A-91C2-5"),
         ("Continue: OLO-7F3A-91C2-5", "After OLO-7F3A-91C2-5? 5 things.", None),
         ("Continue: OLO-7F", "-91C2-55DE", None),

@@ -212,3 +212,21 @@ def test_short_runs_are_each_as_long_as_they_can_be_and_cover_every_window():
         for at, run in zip(verdict.findings, runs, strict=True):
             assert len(run) == at.length
             assert run in normalized(strings[at.match_index])
+
+
+def test_a_large_batch_against_a_large_index_misses_no_window():
+    rng = random.Random(0)
+    strings, outputs = (["".join(rng.choices("abc", k=size)) for _ in range(1500)] for size in (40, 60))
+    known = {window for string in strings for window in windows(string, 10)}
+    for output, verdict in zip(
+        outputs, memorized(protected=strings, min_length=10).many(outputs), strict=True
+    ):
+        found = {window for at in verdict.findings for window in windows(output[at.start : at.end], 10)}
+        assert found == known & set(windows(output, 10))
+
+
+def test_windows_with_one_hash_are_told_apart():
+    check = memorized(protected=[MARGINS, KEEPER], min_length=8)
+    check.project.finders[0].index._position_mask = (1 << 60) - 1  # leaves four bits of the hash
+    outputs = [f"{normalized(KEEPER)[start : start + 9]}zz" for start in range(60)]
+    assert [[at.length for at in verdict.findings] for verdict in check.many(outputs)] == [[9]] * 60
