@@ -9,6 +9,7 @@ from typing import Any
 
 from tailgate.errors import import_extra
 from tailgate.files.typed import SettingError
+from tailgate.frameworks.transformers.loading import loading
 from tailgate.outputs.config import NAMES_MODEL
 from tailgate.outputs.text.reading import Span
 
@@ -45,14 +46,11 @@ def name_finder(model: str | None, folder: Path) -> NameFinder:
 def _tagger(model: str) -> Any:
     """Load the model as a pipeline that labels tokens, or raise a SettingError."""
     transformers = import_extra("transformers", extra="names")
-    try:
+    with loading(model):
         tokenizer = transformers.AutoTokenizer.from_pretrained(model, model_max_length=_WINDOW)
         network, loaded = transformers.AutoModelForTokenClassification.from_pretrained(
             model, use_safetensors=True, dtype="float32", output_loading_info=True
         )
-    except (OSError, ValueError):
-        fix = "Give a token-classification model with safetensors weights, by its hub name or its folder."
-        raise SettingError(("names_model",), f"cannot be loaded. {fix}") from None
     if loaded["missing_keys"] or not any(map(_PERSON.search, network.config.id2label.values())):
         raise SettingError(
             ("names_model",), "was not trained to label people. Give one with a label such as PER."

@@ -65,7 +65,8 @@ _FEW_BYTES = 64
 
 def with_plain_gaps(text: str) -> str:
     """Replace the spaces and dashes that ordinary prose is full of. No offset changes."""
-    if not text.isascii():
+    # Chinese and Japanese are slow to search and seldom have them, so there they are left to `as_seen`.
+    if not text.isascii() and text[0] < "\N{IDEOGRAPHIC SPACE}":
         for gap in _COMMON_GAPS:
             if gap in text:
                 text = text.replace(gap, _plain(gap))

@@ -36,4 +36,5 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     )
 
 
-SEARCHES = {rf"(?:^|\D)(?:\d{{3}}{_GAP}\d{{3}}{_GAP}\d{{3}}|\d{_NINE})(?:[^\d.]|\.\D|\.?$)": _find}
+_NAMED = r"(?:S[Ii][Nn]|(?:^|[^a-z]|\\[nrtbf])s[Ii][Nn]|(?i:nas|s\.i\.n|n\.a\.s|social))(?s:.*)"
+SEARCHES = {rf"(?:(?:^|\D)\d{{3}}{_GAP}\d{{3}}{_GAP}\d{{3}}|{_NAMED}\d{_NINE})(?:\D|$)": _find}

@@ -29,4 +29,7 @@ def _is_grouped(match: re.Match[str]) -> bool:
     return first == second or "." not in (first, second)
 
 
-SEARCHES = {rf"(?:^|\D)\d{{3}}(?:{GAP}|\.)?\d{{2}}(?:{GAP}|\.)?\d{{4}}(?:\D|$)": _find}
+_SPLIT, _NAMED = rf"(?:{GAP}|\.)", r"(?i:ssn|s\.s\.n|social)(?s:.*)"
+SEARCHES = {
+    rf"(?:(?:^|\D)\d{{3}}{_SPLIT}\d\d{_SPLIT}|{_NAMED}\d{{3}}{_SPLIT}?\d\d{_SPLIT}?)\d{{4}}(?:\D|$)": _find
+}
