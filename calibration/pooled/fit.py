@@ -11,7 +11,7 @@ from tailgate.membership.losses import Floats
 from tailgate.membership.pooled.laws import LEAST_DEVIATION, SHIPPED, Law, Table, terms
 from tailgate.membership.pooled.reading import COLUMNS
 
-_RIDGE = 0.001
+_RIDGE = 0.0002
 _ROUNDS = 4
 _LARGEST_SQUARE = 16  # in variances: a wilder error counts as this, so that it cannot widen every interval
 _MISSED = (0.025, 0.015)  # the shares left below and above the interval; a wrong PASS costs more
@@ -54,9 +54,10 @@ def _regress(of_estimate: Floats, of_variance: Floats, truth: Floats) -> tuple[F
 def fit_all(rows: pd.DataFrame) -> Table:
     """Every law, as the package stores them."""
     table: Table = {"all": {}, "members": {}}
-    for (members_only, pairs, _), own in rows.groupby(["members_only", "pairs", "fpr"]):
-        by_fpr = table["members" if members_only else "all"].setdefault(int(pairs), [])
-        by_fpr.append((np.column_stack(fit(own)).round(5) + 0.0).tolist())
+    for (members_only, pairs), rung in rows.groupby(["members_only", "pairs"]):
+        laws = [fit(own) for _, own in rung.groupby("fpr")]
+        fields = [(np.round(field, 5) + 0.0).tolist() for field in zip(*laws, strict=True)]
+        table["members" if members_only else "all"][int(pairs)] = fields
     return table
 
 

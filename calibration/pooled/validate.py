@@ -70,6 +70,9 @@ def cases(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     found = {f"{2 * pairs} references": own for pairs, own in records.groupby("pairs")}
     found["the climb"] = climbed(records)
     found["the climb, overfit boosting"] = climbed(records[records["setup"].str.contains("overfit|classes")])
+    found["8, with several rows a person"] = records[records["setup"].str.contains("people")].query(
+        "pairs == 4"
+    )
     at_eight = records.query("pairs == 4")
     found["8, the zoo's truth"] = at_eight.assign(
         truth=ndtr(at_eight["true_by_model"] + ndtri(at_eight["fpr"]))

@@ -13,8 +13,9 @@ ROWS = summaries.load()
 def test_the_shipped_laws_are_the_fit_to_the_summaries():
     shipped, fitted = msgspec.json.decode(SHIPPED.read_bytes(), type=Table), fit_all(ROWS)
     for pool, by_pairs in fitted.items():
-        for pairs, laws in by_pairs.items():
-            np.testing.assert_allclose(shipped[pool][pairs], laws, atol=1e-3)
+        for pairs, fields in by_pairs.items():
+            for stored, field in zip(shipped[pool][pairs], fields, strict=True):
+                np.testing.assert_allclose(stored, field, atol=1e-3)
 
 
 def test_the_stored_summaries_are_what_the_code_reads_today():

@@ -6,7 +6,7 @@ and the risk is the greater of the two.
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,25 +21,35 @@ SHIPPED = Path(__file__).with_name("laws.json")
 FPRS = (0.0001, 0.001, 0.01, 0.1)
 LEAST_DEVIATION = 0.01
 
-Table = dict[str, dict[int, list[list[list[float]]]]]  # by kind of pool, pairs and FPR, a row for each attack
+Table = dict[str, dict[int, list[list[Any]]]]  # by kind of pool, by pairs and by field of `Law`: each FPR's
 
 
 def terms(readings: Floats) -> tuple[Floats, Floats]:
     """For each reading, the terms of the estimate, and those of its variance."""
     column, ones = dict(zip(COLUMNS, readings.T, strict=True)), np.ones(len(readings))
+    plain_lira = [np.maximum(column[f"lira_per_record@{at}"], column[f"lira_fixed@{at}"]) for at in (0, 1)]
+    lira_lead = (column["lira@1"] - column["rmia@1"]).clip(0)
+    growth = [*plain_lira, lira_lead, column["collapse"].clip(0, 3)]
     doubts = [
         *(column[name] for name in ("error", "unresolved", "collapse", "people")),
         *(column[f"rmia_with_own_pair@{rate}"] - column[f"rmia@{rate}"] for rate in (0, 2)),
         *((column[f"{attack}@2"] - column[f"{attack}@0"]).clip(0) for attack in ("rmia", "lira")),
         column["lira@1"].clip(0),
+        column["lira@0"] - plain_lira[0],
+        lira_lead,
         np.sqrt((column["error"] ** 2 - column["record_error"] ** 2).clip(0)),
     ]
-    return np.c_[ones, readings[:, : len(SEPARATIONS)]], np.column_stack([ones, *doubts]) ** 2
+    return np.c_[ones, readings[:, : len(SEPARATIONS)], *growth], np.column_stack([ones, *doubts]) ** 2
 
 
 def record_margin(readings: Floats, confidence: float = 0.95) -> Floats:
-    """How far other records, or people, could move the separation. More models do not reduce it."""
-    return np.asarray(ndtri((1 + confidence) / 2) * readings[..., COLUMNS.index("record_error")])
+    """How far other records could move the separation, which more models do not reduce.
+
+    People are few, and few set-ups with people were fitted, so all of their resampling error counts.
+    """
+    column = dict(zip(COLUMNS, readings.T, strict=True))
+    error = np.where(column["people"], column["error"], column["record_error"])
+    return np.asarray(ndtri((1 + confidence) / 2) * error)
 
 
 class Law(NamedTuple):
@@ -71,9 +81,8 @@ class Law(NamedTuple):
 def law_for(*, pairs: int, fpr: float, members_only: bool) -> Law:
     """The shipped law for the most pairs up to `pairs`, interpolated between the FPRs that were fitted."""
     by_pairs = _shipped()["members" if members_only else "all"]
-    rows = at_fpr(fpr, FPRS, by_pairs[max(fitted for fitted in by_pairs if fitted <= pairs)])
-    weights, variances = np.split(rows[:, :-2], [1 + len(SEPARATIONS)], axis=1)
-    return Law(weights, variances, rows[:, -2], rows[:, -1])
+    fields = by_pairs[max(fitted for fitted in by_pairs if fitted <= pairs)]
+    return Law(*(at_fpr(fpr, FPRS, field) for field in fields))
 
 
 @functools.cache
