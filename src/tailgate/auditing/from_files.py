@@ -37,7 +37,7 @@ def file_evidence(
         losses=sides(pool.losses),
         loss=loss,
         base=sides(base.losses, base) if base else sides(pool.base),
-        classes=None if loss == "squared" else sides(pool.classes),
+        classes=sides(pool.classes),
         slices=sides(pool.slices),
         people=sides(pool.people),
         tokens=tokens(pool, pool.token_losses),

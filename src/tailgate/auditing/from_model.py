@@ -65,7 +65,9 @@ def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
 
 def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
     """Score the model and its base, check that the sets are comparable, and find a way to train again."""
-    sets = given.read()
+    sets = given._replace(
+        reading=given.reading._replace(weights_released=question.release == "weights")
+    ).read()
     with sets.undisturbed():
         people, slices = per_record(sets, given.groups, "groups"), per_record(sets, given.slices, "slices")
         total = None if None in sets.sizes else sum(size or 0 for size in sets.sizes)
@@ -86,7 +88,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
         classes=classes and select(classes, found.rows),
         slices=slices and select(slices, found.rows),
         people=people and select(people, found.rows),
-        doubt=_unlisted_members(description, sets, question) or found.doubt,
+        doubt=_unlisted_members(description, sets, question, given.train) or found.doubt,
         description=description,
         tuning=description.tuning,
         subject=Subject(
@@ -138,16 +140,17 @@ def scored(scores: Scores, base: Scores | None, found: Comparability) -> Evidenc
     )
 
 
-def _unlisted_members(description: Description, sets: Sets, question: Question) -> str | None:
+def _unlisted_members(description: Description, sets: Sets, question: Question, train: Any) -> str | None:
     """Refuse, or doubt, a model that says it trained on more records than the members."""
+    resampled = train is not None and question.wants_references  # the references then show any mismatch
     sizes: Ints = np.array([size or 0 for size in sets.sizes])
-    if (description.trained_on or 0) <= sizes[0]:
+    if (description.trained_on or 0) <= sizes[0] or (resampled and description.trained_on != sizes.sum()):
         return None
     problem = (
         f"The model was fitted on {description.trained_on:,} rows, but there are {sizes[0]:,} members. "
         "Give all "
-        "of its training rows as `members`. If it was refitted on everything, leave `non_members` out "
-        "and set `max_tpr`."
+        "of them as `members`. If it was refitted on everything, leave `non_members` out and set `max_tpr`. "
+        "If rows were oversampled, give a `train=` that does the same."
     )
     if question.wants_references or description.trained_on == sizes.sum():
         raise InputError(f"members: {problem}")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tailgate.auditing.climb.measured import MOST_POOLED
 from tailgate.auditing.climb.parts import parts_of
+from tailgate.auditing.climb.pooling import MOST_POOLED
 from tailgate.auditing.comparability.check import Comparability
 from tailgate.auditing.evidence import Evidence, ReferenceModels
 from tailgate.frameworks.protocol import CannotRetrain, Pool, Retraining, Sets
@@ -22,7 +22,9 @@ _BASE_MET_MEMBERS = (
     "The base model already tells members from non-members, and references that start from it would hide "
     "that. Give as `base` the model from before it met the members."
 )
-_MEMBERS_ONLY = "Reference models trained on halves of the members alone, so no held-out set was needed."
+_MEMBERS_ONLY = (
+    "Reference models trained on halves of the members alone, so they saw half as many records as the model."
+)
 
 
 def retrained(evidence: Evidence, sets: Sets, found: Comparability, train: Any, seed: int) -> Evidence:

@@ -23,7 +23,9 @@ def command(
 
     saved = load_report(report)
     if not (judged := saved.subject and saved.subject.model):
-        raise InputError(f"{report}: names no model. Make the report from the model itself, not its losses.")
+        raise InputError(
+            f"{report}: names no model. Losses and predict functions have no digest: audit the model itself."
+        )
     if os.path.isfile(model):  # noqa: PTH113
         raise InputError(f"{model}: is a file. Give a function that loads it, as module:function.")
     if (given := digest_of(model, Path())) != judged:

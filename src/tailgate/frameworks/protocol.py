@@ -26,6 +26,7 @@ class Reading(NamedTuple):
     max_length: int | None = None
     batch_size: int | None = None
     beside: Sequence[str] = ()
+    weights_released: bool = True
 
     def refuse_text_options(self) -> None:
         if self.tokenizer is not None or self.max_length is not None:
@@ -50,6 +51,13 @@ class Scores(NamedTuple):
     alternative: "Scores | None" = None
 
 
+class Lookup(NamedTuple):
+    """Some `members` whose values a model stores. So many of them have only values that others `shared`."""
+
+    members: int
+    shared: int
+
+
 class Description(NamedTuple):
     """What a model says of itself.
 
@@ -60,6 +68,7 @@ class Description(NamedTuple):
         tuning: How a language model was fine-tuned, if that is known.
         holds_records: Whether its weights include training records as they are.
         trained_on: How many records it says that it trained on, at least.
+        stored_values: How well the vocabularies and category lists in its weights identify members.
     """
 
     digest: str | None = None
@@ -68,6 +77,7 @@ class Description(NamedTuple):
     tuning: Tuning | None = None
     holds_records: bool = False
     trained_on: int | None = None
+    stored_values: Sequence[Lookup] = ()
 
 
 class Pool(NamedTuple):
@@ -144,7 +154,7 @@ class Sets(ABC):
         return Description()
 
     def classes(self) -> Sequence[Any] | None:
-        """Return each set's true classes, once `scores` has run; None unless each record has one class."""
+        """Return each set's true classes, once `scores` has run; a row for each record if it has several."""
         return None
 
     def column(self, name: str) -> Sequence[Any]:

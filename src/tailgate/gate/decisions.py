@@ -87,9 +87,12 @@ def _decide(rule: Rule, metric: Metric, confidence: float) -> tuple[Decision, st
     if metric.doubt:
         return "INSUFFICIENT_EVIDENCE", None, metric.doubt
     if decision == "PASS":
-        if not (suspected := _parts_past_limit(rule, metric, "estimate")):
+        if suspected := _parts_past_limit(rule, metric, "estimate"):
+            why = f"The average passes, but the risk looks above {suspected}."
+        elif doubted := _doubted_part(rule, metric):
+            return "INSUFFICIENT_EVIDENCE", f"The average passes, but not {doubted[0]}.", doubted[1].doubt
+        else:
             return "PASS", why, None
-        why = f"The average passes, but the risk looks above {suspected}."
     return "INSUFFICIENT_EVIDENCE", why, _more_evidence(rule, metric, confidence)
 
 
@@ -103,6 +106,16 @@ def _parts_past_limit(rule: Rule, metric: Metric, figure: Literal["lower", "esti
     named = [f"{name} ({_shown(part.lower, limit)} to {_shown(part.upper, limit)})" for name, part in past]
     rest = f" and {len(named) - 3:,} more" if len(named) > 3 else ""
     return f"the maximum of {limit:g} for {', '.join(named[:3])}{rest}" if named else None
+
+
+def _doubted_part(rule: Rule, metric: Metric) -> tuple[str, Metric] | None:
+    """Return a part whose estimate cannot be relied on, and whose interval reaches past the limit."""
+    if rule.scope == "overall" or not rule.limit:
+        return None
+    doubted = (
+        item for item in metric.parts.items() if item[1].doubt and (item[1].upper or 1) > rule.limit[1]
+    )
+    return next(doubted, None)
 
 
 def _obstacle_to_waiver(rule: Rule, metric: Metric) -> str | None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,8 +11,9 @@ from tailgate.auditing.climb.parts import Part, parts_of, people_of
 from tailgate.auditing.climb.predicted import Predictor, blank_risk
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.errors import InputError
-from tailgate.frameworks.protocol import CannotRetrain
+from tailgate.frameworks.protocol import CannotRetrain, Lookup
 from tailgate.gate.decisions import judge
+from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.measurement import Rung
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.policy import Policy
@@ -25,11 +27,17 @@ RUNGS = (2, 4, 8, 16, 32, 64)
 COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a fine-tune
 
 _WORTH_A_WARNING = 60  # seconds
+_SURE = 16  # reference models
 _NEAR = 1.25  # a prediction this near to the limit will not be decided by 4 models
 
 _HOLDS_RECORDS = (
     "The model stores training records as they are, so whoever has its file has them. Use another kind of "
     "model or, if only its answers are released, say so with `release: queries`."
+)
+
+_LOOKUP_REMEDY = (
+    "The model stores words or categories that single members gave it. Drop identifiers, set `min_df`, use "
+    "hashing or, if only its answers are released, say so with `release: queries`."
 )
 
 _log = logging.getLogger("tailgate")
@@ -49,6 +57,8 @@ def climb(evidence: Evidence, question: Question) -> Risk:
             risk, proved
         )
     risk = _finished(risk, evidence, question)
+    if question.release == "weights":
+        risk = _with_lookups(risk, evidence.description.stored_values)
     if len(question.rules) == 1 and (metric := risk.metrics().get(question.rules[0].metric)):
         risk = replace(risk, rule=judge(question.rules[0], metric, confidence=question.confidence))
     return risk
@@ -103,6 +113,32 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
         remedy=description.remedy
         or "Train for fewer steps, regularise more, or train with differential privacy.",
         subject=subject.under(Policy(rules=list(question.rules), confidence=question.confidence)),
+    )
+
+
+def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
+    """`risk`, raised to what looking records up in the model's vocabularies and category lists achieves."""
+
+    def identified(lookup: Lookup) -> float:
+        # An attacker accepts as many of the records that are wholly in the list as the FPR allows.
+        false_alarms = (
+            clopper_pearson(lookup.shared, lookup.members, risk.confidence)[1] * lookup.members / risk.members
+        )
+        return min(1.0, lookup.members / risk.members) * min(1.0, risk.fpr / false_alarms)
+
+    if (tpr := max(map(identified, lookups), default=0.0)) <= max(risk.tpr, 2 * risk.fpr):
+        return risk
+    note = (
+        f"Looking records up in the model's stored words or categories identifies at least {tpr:.1%} of "
+        "members."
+    )
+    return replace(
+        risk,
+        tpr=tpr,
+        lower=tpr,
+        upper=1.0 if tpr > risk.upper else risk.upper,
+        notes=[*risk.notes, note],
+        remedy=_LOOKUP_REMEDY,
     )
 
 
@@ -213,7 +249,21 @@ class _Climb:
         return any(rule.limit and proved > rule.limit[1] for rule in self._rules)
 
     def _decided(self, risk: Risk) -> bool:
-        """A waiver is for when evidence cannot be had, so it stops no climb."""
+        """Whether more models are unlikely to change the outcome. A waiver stops no climb."""
         metrics = risk.metrics()
-        decisions = {judge(rule, metrics[rule.metric]).decision for rule in self._rules}
-        return "FAIL" in decisions or decisions <= {"PASS"}
+        settled = True
+        for rule in self._rules:
+            decision, limit = judge(rule, metrics[rule.metric]).decision, rule.limit[1] if rule.limit else 1
+            # A few references can overstate a recipe whose own model shows nothing, such as a shallow tree.
+            disputed = (
+                risk.lower > limit
+                and self._trained < _SURE
+                and risk.measured_tpr is not None
+                and risk.measured_tpr <= limit
+            )
+            if decision == "FAIL" and not (disputed and not self._source.costly):
+                return True
+            parts = risk.parts.values() if rule.scope == "all" else ()
+            near = any((part.estimate or 0) * (part.upper or 1) > limit**2 for part in parts)
+            settled &= decision == "PASS" and not near
+        return settled or any(part.doubt for part in risk.parts.values())

@@ -1,12 +1,12 @@
 """A rung with reference models: attack the model itself, check that it behaves like them, and pool them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from tailgate.auditing.climb.parts import PEOPLE, Part
+from tailgate.auditing.climb.parts import Part
+from tailgate.auditing.climb.pooling import pooled
 from tailgate.auditing.climb.predicted import blank_risk, proof_of, records_each
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.gate.measurement import Measurement
@@ -15,14 +15,8 @@ from tailgate.gate.risk import Risk
 from tailgate.membership.attacks.likeness import unlikeness
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
-from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled import PooledRisk, pooled_risk
+from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
-from tailgate.membership.tokens.references import measured_from_references
-
-MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
-
-_MOST_POOLED_MODELS = 64
 
 
 class Measurer:
@@ -86,7 +80,9 @@ class Measurer:
             )
             overall = replace(attacked, smallest_leak=guessing.point(first.fpr, first.confidence).upper)
         else:
-            overall, parts = self._pooled(signals, first.fpr)
+            overall, parts = pooled(
+                self._evidence, signals, list(self._parts.values()), self._people, first.fpr, first.confidence
+            )
             risk = self._with_parts(replace(risk, measurement=replace(found, pooled=overall)), parts)
         tpr = max(overall.estimate or 0, proved)
         # A model that is proved worse than its recipe gets at least its own attack's upper bound.
@@ -100,58 +96,6 @@ class Measurer:
             smallest_leak=overall.smallest_leak,
             next_step=overall.next_step,
         )
-
-    def _pooled(self, signals: Signals, fpr: float) -> tuple[Metric, dict[str, Metric]]:
-        source, evidence = self._source, self._evidence
-        chosen = np.random.default_rng(0).random(signals.records) < (
-            MOST_POOLED / signals.records if source.stored else 1
-        )
-        signal, member = _tables(signals, chosen)
-        records = source.records[chosen]
-        masks = {name: np.isin(records, part.records) for name, part in self._parts.items()}
-        masks = {name: mask for name, mask in masks.items() if mask.any()}
-
-        def pool(columns: Any, parts: dict[str, Flags]) -> PooledRisk:
-            people = None if self._people is None else self._people[records[columns]]
-            found = pooled_risk(
-                signal[:, columns],
-                member[:, columns],
-                fpr=fpr,
-                confidence=self._question.confidence,
-                loss=evidence.loss,
-                parts=parts,
-                people=people,
-                members_only=source.members_only,
-            )
-            if (lengths := evidence.token_counts) is None:
-                return found
-
-            # A language model's noise depends on each text's length, and has a calibration of its own.
-            def of_texts(own: Any, confidence: float) -> Metric:
-                target, is_member = signals.target[chosen][own], self._is_member[chosen][own]
-                return measured_from_references(
-                    target,
-                    is_member,
-                    signal[:, own],
-                    member[:, own],
-                    lengths=lengths[records[own]],
-                    people=None
-                    if self._people is None
-                    else np.unique(self._people[records[own]], return_inverse=True)[1],
-                    fpr=fpr,
-                    confidence=confidence,
-                )
-
-            joint = 1 - (1 - self._question.confidence) / max(1, len(parts))
-            by_text = {name: of_texts(mask, joint) for name, mask in parts.items()}
-            by_text = {name: own for name, own in by_text.items() if own.estimate is not None}
-            return found._replace(
-                overall=of_texts(columns, self._question.confidence), parts=found.parts | by_text
-            )
-
-        by_part = pool(slice(None), masks)
-        whole = by_part if source.typical is None else pool(source.typical, {})
-        return whole.overall, by_part.parts | ({PEOPLE: whole.people} if whole.people else {})
 
     def _with_parts(self, risk: Risk, metrics: dict[str, Metric]) -> Risk:
         def measured(own: Risk | None, metric: Metric, sizes: tuple[int, int]) -> Risk:
@@ -197,14 +141,6 @@ def unmeasured(risk: Risk, proved: float, cause: str | None) -> Risk:
 def _poolable(signals: Signals) -> bool:
     """Whether nearly every record was in some reference model and out of another."""
     return signals.models >= 2 and bool(signals.scorable(offline=False).mean() > 0.8)
-
-
-def _tables(signals: Signals, chosen: Flags) -> tuple[Floats, Flags]:
-    blocks = [
-        (signal[:_MOST_POOLED_MODELS, chosen[at]], member[:_MOST_POOLED_MODELS, chosen[at]])
-        for at, signal, member in signals.blocks()
-    ]
-    return np.hstack([signal for signal, _ in blocks]), np.hstack([member for _, member in blocks])
 
 
 def _columns(signals: Signals, chosen: Flags) -> Signals:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailgate.auditing.evidence import Evidence, Labels
+from tailgate.auditing.evidence import Evidence
 from tailgate.errors import InputError
 from tailgate.membership.losses import Ints
 from tailgate.membership.values import as_names
@@ -13,6 +13,9 @@ from tailgate.outputs.redaction import redact
 MOST_SLICES = 10_000
 
 PEOPLE = "people"
+
+_FEWEST_RECORDS = 10
+_MOST_VALUES, _MOST_OUTPUTS = 20, 200
 
 
 class Part(NamedTuple):
@@ -25,10 +28,9 @@ class Part(NamedTuple):
 
 def parts_of(evidence: Evidence) -> list[Part]:
     """Return the named slices, then the classes. Records are numbered with the members first."""
-    slices = _grouped(evidence, evidence.slices, "slice")
-    classes = _grouped(evidence, evidence.classes, "class")
+    slices = [] if evidence.slices is None else _grouped(evidence, evidence.slices, "slice", most=MOST_SLICES)
     same = {part.records.tobytes() for part in slices}
-    classes = [part for part in classes if part.records.tobytes() not in same and len(classes) > 1]
+    classes = [part for part in _classes(evidence) if part.records.tobytes() not in same]
     if {part.key for part in slices} & {part.key for part in classes}:
         classes = [part._replace(key=part.name) for part in classes]
     return slices + classes
@@ -39,20 +41,41 @@ def people_of(evidence: Evidence) -> Ints | None:
     return None if evidence.people is None else _coded(evidence, evidence.people, "groups")[1]
 
 
-def _grouped(evidence: Evidence, labels: Labels, kind: str) -> list[Part]:
-    if labels is None:
+def _classes(evidence: Evidence) -> list[Part]:
+    """A part for each class of each output. A number with few values, such as 0 or 1, counts as a class."""
+    if evidence.classes is None:
         return []
+    sides = [np.reshape(side, (len(side), -1)) for side in evidence.classes]
+    width, most = sides[0].shape[1], _MOST_VALUES if evidence.loss == "squared" else MOST_SLICES
+    parts = []
+    for output in range(min(width, _MOST_OUTPUTS)):
+        labels = [side[:, output] for side in sides]
+        if evidence.loss == "squared" and len(np.unique(labels[0][:1000])) > most:
+            continue
+        own = _grouped(evidence, labels, "class", most=most, prefix=f"output {output}: " if width > 1 else "")
+        # The commonest value of one output among several, such as a tag's absence, is much like all records.
+        parts += sorted(own, key=lambda part: len(part.records))[:-1] if width > 1 else own
+    return parts if width > 1 or len(parts) > 1 else []
+
+
+def _grouped(evidence: Evidence, labels: Any, kind: str, *, most: int, prefix: str = "") -> list[Part]:
     names, codes = _coded(evidence, labels, "slices")
-    if len(names) > MOST_SLICES:
+    counts = np.bincount(codes)
+    # A label that few records have may be a person's name, and they are too few to be judged alone.
+    small = np.flatnonzero(counts < _FEWEST_RECORDS)
+    if len(names) - len(small) > most or (kind == "class" and len(names) > most):
         if kind == "class":
             return []
-        raise InputError(
-            f"slices: there are more than {MOST_SLICES:,}. If they are people, give them as `groups`."
-        )
-    # A label may be a phone number, say, and a report must not hold it.
-    keys = [name if redact(name) == name else f"(hidden {number})" for number, name in enumerate(names, 1)]
-    groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return [Part(key, f"{kind} {key}", records) for key, records in zip(keys, groups, strict=True)]
+        raise InputError(f"slices: there are more than {most:,}. If they are people, give them as `groups`.")
+    groups = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
+    named = {
+        name if redact(name) == name else f"(hidden {number})": records
+        for number, (name, records) in enumerate(zip(names, groups, strict=True), 1)
+        if len(records) >= _FEWEST_RECORDS
+    }
+    if len(small):
+        named[f"(those of under {_FEWEST_RECORDS} records)"] = np.flatnonzero(np.isin(codes, small))
+    return [Part(prefix + key, f"{kind} {prefix}{key}", records) for key, records in named.items()]
 
 
 def _coded(evidence: Evidence, labels: Any, what: str) -> tuple[list[str], Ints]:

@@ -19,7 +19,7 @@ from tailgate.membership.estimator.calibration import law_key
 from tailgate.membership.estimator.mistakes import refuse_mistakes
 from tailgate.membership.estimator.prediction import Prediction, predict
 from tailgate.membership.estimator.statistics import LossStatistics
-from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.losses import HIGHEST_LOSS, Floats, Ints
 from tailgate.membership.roc import count_at_rate
 from tailgate.membership.tokens.attacks import token_attacks
 from tailgate.membership.tokens.prediction import predict_from_tokens
@@ -30,6 +30,14 @@ _FEWEST_IN_PART = 10  # records on each side; fewer show nothing without referen
 
 _MEASURE = (
     "Measure it with reference models: give `tailgate.audit` the model and `max_tpr`, or add `references`."
+)
+_TOO_RARE = (
+    f"It has too few records for a prediction. {_MEASURE} Or limit the average alone with `scope: overall`."
+)
+_UNTRAINED = (
+    "The model fits its members no better than the shares of the classes would, so it may be untrained, "
+    "or get "
+    f"other inputs than in training. {_MEASURE}"
 )
 _WEAK = (
     "The attacks that were run use no reference models. Those that do can identify a hundred times as many "
@@ -82,12 +90,15 @@ class Predictor:
         evidence = self._evidence
         losses = self._statistics(*evidence.losses)
         if not evidence.doubt:  # near-duplicates can have equal losses
-            refuse_mistakes(losses, comparable=evidence.comparable)
+            # Some models do fit their members worse. Reference models can tell that from swapped sets.
+            refuse_mistakes(losses, comparable=evidence.comparable and not evidence.references)
         measurement = self._attacks()
         risk, proved = self._assess(losses, self._tokens, measurement, records_each(people))
         notes = [_WEAK] if measurement and not measurement.references else []
         if risk.family != self._family:
             notes.append(f"The losses contradict the family {self._family}, so it was not used.")
+        if risk.basis == "predicted" and _no_better_than_prior(evidence, parts):
+            risk = replace(risk, doubt=risk.doubt or _UNTRAINED)
         risk = replace(
             risk, notes=notes, smallest_leak=self._smallest_leak(risk) if self._question.rules else None
         )
@@ -249,6 +260,12 @@ class Predictor:
         resolved = {
             name for name, own in risks.items() if count_at_rate(self._fpr, min(own.members, own.non_members))
         }
+        # A rare part is often the most exposed, and its prediction is rough, so its whole interval counts.
+        largest = max((len(part.records) for part in parts), default=0)
+        for part in parts:
+            if part.name not in resolved and len(part.records) < largest / 3:
+                unknown = Metric(estimate=None, lower=0.0, upper=1.0)
+                metrics[part.name] = replace(metrics.get(part.name, unknown), doubt=_TOO_RARE)
         slices = {part.key: risks[part.name] for part in parts if part.name in resolved}
         notes = risk.notes
         if small := len(parts) - len(slices):
@@ -270,6 +287,14 @@ def proof(tpr: float, lower: float, records_each: float) -> float:
 def proof_of(attacked: Metric | None, records_each: float) -> float:
     """Return the TPR that these attacks are proved to reach."""
     return proof(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
+
+
+def _no_better_than_prior(evidence: Evidence, parts: Sequence[Part]) -> bool:
+    if evidence.loss != "cross_entropy" or evidence.classes is None or np.ndim(evidence.classes[0]) > 1:
+        return False
+    counts = np.array([len(part.records) for part in parts if part.name.startswith("class")])
+    entropy = -np.average(np.log(counts / counts.sum()), weights=counts) if len(counts) > 1 else np.inf
+    return bool(evidence.losses[0].clip(max=HIGHEST_LOSS).mean() > 0.995 * entropy)
 
 
 def _joined(tokens: TokenScores, people: Ints) -> TokenScores:

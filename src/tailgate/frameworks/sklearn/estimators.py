@@ -50,10 +50,18 @@ def loss_kind(estimator: Any) -> LossKind:
     return "cross_entropy" if hasattr(estimator, "predict_proba") else "other"
 
 
-def estimator_losses(estimator: Any, x: Any, y: Any) -> Floats:
-    """Each record's loss; infinite for a label that the estimator never saw."""
+def estimator_losses(estimator: Any, x: Any, y: Any, *, like: Any = None) -> Floats:
+    """Return each record's loss; infinite for a label that the estimator never saw.
+
+    A regressor's several outputs are each put in units of the variance of the labels `like`, or of `y`.
+    """
     if loss_kind(estimator) == "squared":
-        return _squared_errors(estimator, x, y)
+        errors = _squared_errors(estimator, x, y)
+        return (
+            errors[:, 0]
+            if errors.shape[1] == 1
+            else (errors / _variances(y if like is None else like)).mean(axis=1)
+        )
     with np.errstate(divide="ignore"):
         losses = [losses_from_signals(np.log(own) - np.log(rest)) for own, rest in _shares(estimator, x, y)]
     return np.asarray(np.mean(losses, axis=0))
@@ -70,8 +78,8 @@ def estimator_signals(estimator: Any, x: Any, y: Any, *, like: Any = None) -> Fl
     [6.9, -6.9]
     """
     if loss_kind(estimator) == "squared":
-        floor = _RESIDUAL_FLOOR * (as_array(y, "labels").var(axis=0).mean() or 1.0)
-        return np.asarray(-np.log(_squared_errors(estimator, x, y) + floor))
+        errors = _squared_errors(estimator, x, y)
+        return np.asarray(-np.log(errors + _RESIDUAL_FLOOR * _variances(y)).mean(axis=1))
     like = estimator if like is None else like
     counted = estimator_family(like) in ("forest", "discrete") or getattr(like, "gives_exact_zeros", False)
     floor = _COUNTED_FLOOR if counted else _SMOOTH_FLOOR
@@ -120,6 +128,11 @@ def _matches(labels: NDArray[Any], classes: Any) -> NDArray[np.bool_]:
     return np.asarray(labels[:, None] == np.asarray(classes))
 
 
+def _variances(y: Any) -> Floats:
+    variances = _columns(as_array(y, "labels")).var(axis=0)
+    return np.where(variances > 0, variances, 1.0)
+
+
 def _squared_errors(estimator: Any, x: Any, y: Any) -> Floats:
     labels, predicted = (
         _columns(as_array(y, "labels")),
@@ -127,7 +140,7 @@ def _squared_errors(estimator: Any, x: Any, y: Any) -> Floats:
     )
     if labels.shape != predicted.shape:
         raise InputError(f"labels: shape {labels.shape} does not fit predictions of shape {predicted.shape}.")
-    return np.asarray(((predicted - labels) ** 2).mean(axis=1))
+    return np.asarray((predicted - labels) ** 2)
 
 
 def _shares(estimator: Any, x: Any, y: Any) -> list[tuple[Floats, Floats]]:

@@ -1,5 +1,6 @@
 """Native boosters and predict functions, given the interface of a scikit-learn estimator."""
 
+import copy
 import json
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.special import expit, softmax
 from tailgate.errors import InputError, import_extra, unknown
 from tailgate.frameworks.protocol import Loss, derives_from
 from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.membership.losses import Floats
 from tailgate.membership.values import as_array
 
@@ -39,6 +41,17 @@ def as_estimator(model: Any, x: Any, y: NDArray[Any], *, loss: Loss = None) -> A
             f"train: must return a model or a predict function, but gave a {type(model).__name__}."
         )
     return Predictor(function, x, y, loss)
+
+
+def with_all_trees(model: Any) -> Any:
+    """Return `model`, or a copy that also uses the trees that XGBoost saves after stopping early."""
+    if not (
+        derives_from(innermost(model), "xgboost", "XGBModel") and hasattr(innermost(model), "best_iteration")
+    ):
+        return model
+    model = copy.deepcopy(model)
+    innermost(model).get_booster().set_attr(best_iteration=None, best_score=None)
+    return model
 
 
 def feature_names(model: Any) -> list[str]:

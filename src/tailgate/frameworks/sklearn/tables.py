@@ -27,8 +27,9 @@ from tailgate.frameworks.sklearn.estimators import (
     loss_kind,
     unseen_labels,
 )
-from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names
+from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
+from tailgate.frameworks.sklearn.vocabularies import stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats
@@ -42,7 +43,7 @@ class Tables(Sets):
         self.model, self._loss = model, reading.loss
         self._given = {name: _checked(pair, name) for name, pair in given_sets(data).items()}
         self.pairs = {name: (_features(model, x, reading.beside), y) for name, (x, y) in self._given.items()}
-        self._estimator = self._wrapped(model)
+        self._estimator = self._wrapped(with_all_trees(model) if reading.weights_released else model)
 
     def _wrapped(self, model: Any) -> Any:
         return as_estimator(model, *self.pairs["members"], loss=self._loss)
@@ -60,7 +61,7 @@ class Tables(Sets):
         for name, (x, y) in self.pairs.items():
             if (own := unseen_labels(estimator, y)) == len(y):
                 raise InputError(f"{name}: the model knows none of these labels. Encode them as for `fit`.")
-            losses.append(_losses(estimator, x, y, name))
+            losses.append(_losses(estimator, x, y, name, like=self.pairs["members"][1]))
             unseen += own
             advance(len(y))
         note = (
@@ -81,14 +82,12 @@ class Tables(Sets):
         return [x[name] for x, _ in self._given.values()]
 
     def classes(self) -> Sequence[Any] | None:
-        labels = [y for _, y in self.pairs.values()]
-        return (
-            labels if loss_kind(self._estimator) != "squared" and labels[0].size == len(labels[0]) else None
-        )
+        return [y for _, y in self.pairs.values()]
 
     def describe(self) -> Description:
         found = describe(self.model, self.pairs["members"][0])
-        return found._replace(trained_on=rows_trained_on(self.model))
+        stored = stored_values(self.model, self.pairs["members"][0])
+        return found._replace(trained_on=rows_trained_on(self.model), stored_values=stored)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None and not (
@@ -121,9 +120,9 @@ def _features(model: Any, x: Any, beside: Sequence[str]) -> Any:
     return x[[column for column in x.columns if column in fitted or column not in beside]]
 
 
-def _losses(model: Any, x: Any, y: NDArray[Any], name: str) -> Floats:
+def _losses(model: Any, x: Any, y: NDArray[Any], name: str, *, like: NDArray[Any]) -> Floats:
     try:
-        return estimator_losses(model, x, y)
+        return estimator_losses(model, x, y, like=like)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except Exception as error:  # each library has its own, and their texts quote the cell at fault

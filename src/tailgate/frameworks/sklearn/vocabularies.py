@@ -1,0 +1,71 @@
+"""Vocabularies and category lists, in which anyone with the model's file can look a record up."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tailgate.frameworks.protocol import Lookup
+
+_TRIED = 50  # records that show whether a list was made from a column
+_IDENTIFIER = re.compile(r"\d{5}|@")
+
+
+def stored_values(model: Any, members: Any) -> list[Lookup]:
+    """Return how well each vocabulary or category list in `model` tells members from other records.
+
+    Every value of a member is in the list. All values of a new record are, about as often as a member has no
+    value that it alone contributed. Records with a long number or an address are also counted apart.
+    """
+    lists = list(_lists(model))
+    if not lists or scipy.sparse.issparse(members):
+        return []
+    found = []
+    for column in _columns(members):
+        for known, split in lists:
+            if not _all_known(column[:_TRIED], known, split):
+                continue
+            records = [set(split(cell)) for cell in column]
+            counts = Counter(chain.from_iterable(records))
+            alone = {value for value, count in counts.items() if count == 1 and value in known}
+            marked = set(filter(_IDENTIFIER.search, counts))
+            for some in filter(None, (records, [own for own in records if not marked.isdisjoint(own)])):
+                found.append(Lookup(len(some), shared=sum(map(alone.isdisjoint, some))))
+    return found
+
+
+def _lists(model: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:
+    """Each stored list of values, with the function that gives a cell's values."""
+    if hasattr(model, "vocabulary_") and hasattr(model, "build_analyzer"):
+        analyze = model.build_analyzer()
+        yield model.vocabulary_, lambda cell: analyze(cell) if isinstance(cell, str) else []
+    for categories in vars(model).get("categories_", ()) if hasattr(model, "__dict__") else ():
+        yield set(map(_spelt, categories)), lambda cell: [_spelt(cell)]
+    for name in ("steps", "transformers_", "transformer_list"):
+        for step in getattr(model, name, ()):
+            yield from _lists(step[1])
+    inner = (getattr(model, name, None) for name in ("best_estimator_", "regressor_", "estimator_"))
+    calibrated = (own.estimator for own in getattr(model, "calibrated_classifiers_", ()))
+    ensemble = (own for own in getattr(model, "named_estimators_", {}).values())
+    for part in chain(inner, calibrated, ensemble):
+        if part is not None:
+            yield from _lists(part)
+
+
+def _spelt(cell: Any) -> str:
+    return str(cell).removesuffix(".0")
+
+
+def _all_known(cells: Any, known: Any, split: Callable[[Any], list[str]]) -> bool:
+    values = [value for cell in cells for value in split(cell)]
+    return bool(values) and sum(value in known for value in values) > 0.9 * len(values)
+
+
+def _columns(x: Any) -> list[Any]:
+    if hasattr(x, "columns"):
+        return [np.asarray(x[name]) for name in x.columns]
+    return list(np.asarray(x, dtype=getattr(x, "dtype", object)).reshape(len(x), -1).T)
