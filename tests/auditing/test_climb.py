@@ -5,15 +5,18 @@ import pickle
 
 import numpy as np
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBClassifier
 
 import tailgate
 from tailgate import InputError
@@ -50,12 +53,13 @@ def test_without_a_limit_nothing_is_trained():
     assert (risk.decision, risk.basis, risk.measurement) == (None, "predicted", None)
 
 
-def test_a_limit_near_the_risk_climbs_to_the_budget_and_says_what_more_would_cost(caplog):
+def test_a_limit_at_the_risk_stops_the_climb_and_says_what_would_decide_it(caplog):
     near = audit(RISKY, references=8, scope="overall").tpr
     with caplog.at_level(logging.INFO, "tailgate"):
-        risk = audit(RISKY, max_tpr=near, budget=8, scope="overall")
+        risk = audit(RISKY, max_tpr=near, scope="overall")
     assert (risk.decision, risk.measurement.references) == ("INSUFFICIENT_EVIDENCE", 8)
-    assert "16 reference models" in risk.rule.reason
+    assert "members would halve" in risk.rule.reason
+    assert "8 reference models" in audit(RISKY, max_tpr=near, budget=4, scope="overall").rule.reason
     assert "more reference models, which takes about" in caplog.text
 
 
@@ -190,3 +194,68 @@ def test_a_saved_risk_is_a_whole_report(tmp_path):
     report = tailgate.Report.load(tmp_path / "report.json")
     assert (report.exit_code, report.membership, report.subject) == (1, risk, risk.subject)
     assert report.subject.policy != audit(RISKY, max_tpr=0.011).subject.policy
+
+
+def test_a_vocabulary_of_order_numbers_fails_unless_it_leaves_them_out():
+    texts = [f"w{row % 7} v{row % 11} order {100_000 + row}" for row in range(1200)]
+    sets = {"members": (texts[:600], Y[:600]), "non_members": (texts[600:], Y[600:1200]), "fpr": 0.01}
+    stored, left_out = (
+        make_pipeline(TfidfVectorizer(min_df=least), DecisionTreeClassifier(max_depth=1)).fit(
+            *sets["members"]
+        )
+        for least in (1, 2)
+    )
+    risk = tailgate.audit(stored, **sets, max_tpr=0.3)
+    assert (risk.decision, risk.tpr, "min_df" in risk.rule.reason) == ("FAIL", 1, True)
+    assert tailgate.audit(left_out, **sets, max_tpr=0.3).decision == "PASS"
+
+
+@pytest.mark.parametrize("several", [True, False])
+def test_a_rare_tag_or_a_rare_number_is_a_class(several):
+    rare = (np.random.default_rng(0).random(6000) < 0.03).astype(int)
+    y = np.c_[Y, rare] if several else rare.astype(float)
+    model = MultiOutputClassifier(boosting(20)) if several else LGBMRegressor(n_estimators=20, verbose=-1)
+    model.fit(X[:3000], y[:3000])
+    risk = audit(model, members=(X[:3000], y[:3000]), non_members=(X[3000:], y[3000:]), max_tpr=0.2, fpr=0.01)
+    assert (risk.decision, risk.tpr < 0.2 < risk.slices["output 1: 1" if several else "1"].lower) == (
+        "FAIL",
+        True,
+    )
+
+
+def test_an_output_in_large_units_hides_no_other():
+    y = np.c_[1e6 * (X[:, 0] + X[::-1, 1]), X[:, 2] + X[::-1, 3]]
+
+    def fit(records, seed):
+        x, y = records
+        plain, exact = LinearRegression().fit(x, y[:, 0]), DecisionTreeRegressor().fit(x, y[:, 1])
+        return lambda x: np.c_[plain.predict(x), exact.predict(x)]
+
+    sets = {"members": (X[:1000], y[:1000]), "non_members": (X[1000:2000], y[1000:2000]), "fpr": 0.01}
+    assert tailgate.audit(fit(sets["members"], 0), **sets, train=fit, max_tpr=0.5).decision == "FAIL"
+
+
+def test_trees_kept_past_early_stopping_count_where_the_file_is_released():
+    model = XGBClassifier(early_stopping_rounds=40, n_jobs=1).fit(*TRAIN, eval_set=[TEST], verbose=False)
+    assert audit(model).loss_auc > audit(model, release="queries").loss_auc + 0.03
+    assert model.best_iteration < 20
+
+
+def test_a_prediction_passes_neither_an_untrained_model_nor_a_class_too_rare_to_see():
+    weights = np.random.default_rng(0).normal(size=10) / 10
+    untrained = audit(lambda x: 1 / (1 + np.exp(-x @ weights)), max_tpr=0.5)
+    assert (untrained.decision, "untrained" in untrained.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)
+    rare = np.arange(3000) < 8
+    assert audit(SAFE, budget=0, max_tpr=0.5).decision == "PASS"
+    assert audit(SAFE, budget=0, max_tpr=0.5, slices=(rare, rare)).decision == "INSUFFICIENT_EVIDENCE"
+
+
+def test_names_given_as_slices_are_not_shown():
+    names = [f"Ada Quill{row // 2}" for row in range(3000)]
+    assert "Quill" not in tailgate.Report.of(audit(SAFE, slices=(names, names), references=4)).to_json()
+
+
+def test_sample_weights_that_the_references_lack_do_not_pass():
+    heavy = np.arange(3000) % 10 == 0
+    model = RandomForestClassifier(10, max_depth=4, random_state=0).fit(*TRAIN, sample_weight=1 + 9 * heavy)
+    assert audit(model, slices=(heavy, heavy), max_tpr=0.05, fpr=0.01).decision == "INSUFFICIENT_EVIDENCE"

@@ -61,9 +61,9 @@ def test_it_climbs_only_as_far_as_the_rule_needs(run):
 
 def test_without_the_budget_the_reason_names_the_next_step(run):
     assert "reference models" in run(0.06).rules[0].reason
-    short = run(TRUTH, budget=8)
-    assert (short.decision, references(short)) == ("INSUFFICIENT_EVIDENCE", 8)
-    assert "16 reference models" in short.rules[0].reason
+    short = run(TRUTH, budget=4)
+    assert (short.decision, references(short)) == ("INSUFFICIENT_EVIDENCE", 4)
+    assert "8 reference models" in short.rules[0].reason
 
 
 def test_the_function_may_return_losses(run):

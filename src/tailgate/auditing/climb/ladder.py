@@ -27,7 +27,7 @@ RUNGS = (2, 4, 8, 16, 32, 64)
 COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a fine-tune
 
 _WORTH_A_WARNING = 60  # seconds
-_SURE = 16  # reference models
+_ENOUGH_TO_GIVE_UP, _SURE = 8, 16  # reference models
 _NEAR = 1.25  # a prediction this near to the limit will not be decided by 4 models
 
 _HOLDS_RECORDS = (
@@ -119,27 +119,17 @@ def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
 def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
     """`risk`, raised to what looking records up in the model's vocabularies and category lists achieves."""
 
-    def identified(lookup: Lookup) -> float:
+    def identified(lookup: Lookup, end: int) -> float:
         # An attacker accepts as many of the records that are wholly in the list as the FPR allows.
-        false_alarms = (
-            clopper_pearson(lookup.shared, lookup.members, risk.confidence)[1] * lookup.members / risk.members
-        )
-        return min(1.0, lookup.members / risk.members) * min(1.0, risk.fpr / false_alarms)
+        chance = clopper_pearson(lookup.shared, lookup.members, risk.confidence)[end]
+        return min(1.0, lookup.members / risk.members, risk.fpr / max(chance, risk.fpr))
 
-    if (tpr := max(map(identified, lookups), default=0.0)) <= max(risk.tpr, 2 * risk.fpr):
+    upper, lower = (max((identified(lookup, end) for lookup in lookups), default=0.0) for end in (0, 1))
+    if lower <= max(risk.tpr, 2 * risk.fpr):
         return risk
-    note = (
-        f"Looking records up in the model's stored words or categories identifies at least {tpr:.1%} of "
-        "members."
-    )
-    return replace(
-        risk,
-        tpr=tpr,
-        lower=tpr,
-        upper=1.0 if tpr > risk.upper else risk.upper,
-        notes=[*risk.notes, note],
-        remedy=_LOOKUP_REMEDY,
-    )
+    note = f"Looking records up in the model's stored words or categories identifies {lower:.1%} of members."
+    figures = {"tpr": lower, "lower": lower, "upper": max(upper, risk.upper)}
+    return replace(risk, **figures, notes=[*risk.notes, note], remedy=_LOOKUP_REMEDY)
 
 
 class _Climb:
@@ -151,7 +141,7 @@ class _Climb:
             replace(r, waiver=None) for r in question.rules if r.metric in (MEMBERSHIP_TPR, MEASURED_TPR)
         ]
         self._budget = question.budget or (COSTLY_BUDGET if source.costly else RUNGS[-1])
-        self._trained, self._seconds = 0, 0.0
+        self._trained, self._seconds, self._hopeless = 0, 0.0, False
 
     def up(self, first: Risk, proved: float) -> Risk:
         if not self._evidence.comparable:
@@ -233,9 +223,9 @@ class _Climb:
         return None
 
     def _next_step(self, risk: Risk) -> str:
-        if self._trained >= RUNGS[-1]:
+        if self._hopeless or self._trained >= RUNGS[-1]:
             return (
-                f"More reference models would not narrow it. About {4 * risk.members:,} members would "
+                f"More reference models would not decide it. About {4 * risk.members:,} members would "
                 "halve its width."
             )
         models = next(rung for rung in RUNGS if rung > self._trained)
@@ -265,5 +255,7 @@ class _Climb:
                 return True
             parts = risk.parts.values() if rule.scope == "all" else ()
             near = any((part.estimate or 0) * (part.upper or 1) > limit**2 for part in parts)
-            settled &= decision == "PASS" and not near
+            low, high = self._measurer.undecidable
+            self._hopeless = self._trained >= _ENOUGH_TO_GIVE_UP and low < limit < high
+            settled &= self._hopeless or (decision == "PASS" and not near)
         return settled or any(part.doubt for part in risk.parts.values())

@@ -29,6 +29,7 @@ class Measurer:
         self._evidence, self._question, self._people = evidence, question, people
         self._source: ReferenceModels = evidence.references
         self._is_member = self._source.records < evidence.sizes[0]
+        self.undecidable = (0.0, 0.0)  # limits too near the latest estimate for more models to decide
         self._parts = {part.name: part for part in parts}
 
     def attack(self, signals: Signals, fpr: float) -> Measurement:
@@ -80,7 +81,7 @@ class Measurer:
             )
             overall = replace(attacked, smallest_leak=guessing.point(first.fpr, first.confidence).upper)
         else:
-            overall, parts = pooled(
+            overall, parts, _, _, self.undecidable = pooled(
                 self._evidence, signals, list(self._parts.values()), self._people, first.fpr, first.confidence
             )
             risk = self._with_parts(replace(risk, measurement=replace(found, pooled=overall)), parts)

@@ -11,7 +11,7 @@ from tailgate.auditing.evidence import Evidence
 from tailgate.gate.metric import Metric
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled import pooled_risk
+from tailgate.membership.pooled import PooledRisk, pooled_risk
 from tailgate.membership.tokens.references import measured_from_references
 
 MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
@@ -35,8 +35,8 @@ def pooled(
     people: Ints | None,
     fpr: float,
     confidence: float,
-) -> tuple[Metric, dict[str, Metric]]:
-    """Return the risk of all the records, and that of each part and of people."""
+) -> PooledRisk:
+    """Return the risk of all the records, and as its `parts` that of each part and of people."""
     source = evidence.references
     assert source
     chosen = np.random.default_rng(0).random(signals.records) < (
@@ -72,7 +72,10 @@ def pooled(
     for name, mask in masks.items():
         if people is None and _lifted_more(target[mask], is_member[mask], signal[:, mask], member[:, mask]):
             found[name] = replace(found[name], upper=1.0, doubt=_UNLIKE)
-    return overall, found | ({PEOPLE: whole.people} if whole.people else {})
+    found |= {PEOPLE: whole.people} if whole.people else {}
+    return whole._replace(
+        overall=overall, parts=found, undecidable=whole.undecidable if lengths is None else (0, 0)
+    )
 
 
 def _lifted_more(target: Floats, is_member: Flags, signal: Floats, member: Flags) -> bool:

@@ -98,7 +98,7 @@ class Predictor:
         if risk.family != self._family:
             notes.append(f"The losses contradict the family {self._family}, so it was not used.")
         if risk.basis == "predicted" and _no_better_than_prior(evidence, parts):
-            risk = replace(risk, doubt=risk.doubt or _UNTRAINED)
+            risk = replace(risk, doubt=_UNTRAINED)
         risk = replace(
             risk, notes=notes, smallest_leak=self._smallest_leak(risk) if self._question.rules else None
         )

@@ -40,7 +40,7 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
 
 def _lists(model: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:
     """Each stored list of values, with the function that gives a cell's values."""
-    if hasattr(model, "vocabulary_") and hasattr(model, "build_analyzer"):
+    if hasattr(model, "vocabulary_") and getattr(model, "fixed_vocabulary_", None) is False:
         analyze = model.build_analyzer()
         yield model.vocabulary_, lambda cell: analyze(cell) if isinstance(cell, str) else []
     for categories in vars(model).get("categories_", ()) if hasattr(model, "__dict__") else ():
@@ -68,4 +68,4 @@ def _all_known(cells: Any, known: Any, split: Callable[[Any], list[str]]) -> boo
 def _columns(x: Any) -> list[Any]:
     if hasattr(x, "columns"):
         return [np.asarray(x[name]) for name in x.columns]
-    return list(np.asarray(x, dtype=getattr(x, "dtype", object)).reshape(len(x), -1).T)
+    return list(np.asarray(x, dtype=None if isinstance(x, np.ndarray) else object).reshape(len(x), -1).T)
