@@ -20,9 +20,10 @@ _MISSED = (0.025, 0.015)  # the shares left below and above the interval; a wron
 def fit(rows: pd.DataFrame) -> Law:
     """The law for rows of one kind of pool, one number of pairs and one FPR."""
     readings, truths = rows[list(COLUMNS)].to_numpy(), rows[["true_rmia", "true_lira"]].to_numpy()
-    law = _unbounded(readings, truths)
+    pairs, members_only = rows[["pairs", "members_only"]].iloc[0]
+    law = _unbounded(readings, truths)._replace(pairs=pairs, members_only=members_only)
     centre, deviation = law.separations(readings)
-    if rows["members_only"].all():
+    if members_only:
         # How risk changes with the size of the training set differs by kind of model, so errors count as
         # they would on a new kind.
         for own in (rows["kind"].to_numpy() == kind for kind in set(rows["kind"]) - {"simulated"}):
@@ -55,7 +56,7 @@ def fit_all(rows: pd.DataFrame) -> Table:
     """Every law, as the package stores them."""
     table: Table = {"all": {}, "members": {}}
     for (members_only, pairs), rung in rows.groupby(["members_only", "pairs"]):
-        laws = [fit(own) for _, own in rung.groupby("fpr")]
+        laws = [fit(own)[:4] for _, own in rung.groupby("fpr")]
         fields = [(np.round(field, 5) + 0.0).tolist() for field in zip(*laws, strict=True)]
         table["members" if members_only else "all"][int(pairs)] = fields
     return table

@@ -9,6 +9,8 @@ from tailgate.references.halves import Halves
 
 COUNT = 60
 
+_FIRST_WITH_OUTLIERS = 48  # from this seed on, a few people are memorised outright
+
 
 def simulated(seed: int, models: int = 66) -> dict[str, NDArray[Any]]:
     """The matrices of one learner. Training shifts each record's signal, and may shrink its noise."""
@@ -26,6 +28,8 @@ def simulated(seed: int, models: int = 66) -> dict[str, NDArray[Any]]:
     difficulty = random.choice([-3, 0, 3]) + random.choice([0.3, 1, 2]) * draws()
     noise = random.choice([0.1, 0.3, 1]) * np.exp(random.choice([0, 0, 0.3, 0.6]) * draws())
     gap = random.choice([0, 0.2, 0.5, 0.8, 1.1, 1.5, 2, 3, 5]) * np.exp(random.choice([0, 0.5]) * draws())
+    if seed >= _FIRST_WITH_OUTLIERS:
+        gap = gap / 3 + 8 * (random.random(people) < random.choice([0.01, 0.04, 0.15])).repeat(rows)
     shrink = random.choice([1, 1, 1, 0.8, 0.5]) ** gap.clip(max=2)
     signal = difficulty + noise * np.where(member, gap + shrink * draws(models), draws(models))
     half = np.s_[-16:, : records // 2]  # such a learner leaks as much on half of the records

@@ -13,7 +13,7 @@ from calibration.pooled.fit import fit
 from tailgate.membership.pooled.laws import record_margin
 from tailgate.membership.pooled.reading import COLUMNS
 
-LIMITS = {0.001: 0.05, 0.01: 0.1, 0.1: 0.3}
+LIMITS = {0.0001: 0.02, 0.001: 0.05, 0.01: 0.1, 0.1: 0.3}
 HEADER = ["Set-ups", "Covered", "Above", "Upper/lower", "Decided", "Wrong PASS", "Mean references"]
 
 _DATA_FOLDS = 5
@@ -92,7 +92,7 @@ def main() -> None:
     for fpr, limit in LIMITS.items():
         print(f"FPR {fpr}, max: {limit}\n")
         found = cases(held_out(rows[rows["fpr"] == fpr]))
-        print_table(["Case", *HEADER], [[name, *figures(own)] for name, own in found.items()])
+        print_table(["Case", *HEADER], [[name, *figures(own)] for name, own in found.items() if len(own)])
 
 
 if __name__ == "__main__":

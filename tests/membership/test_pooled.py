@@ -80,6 +80,13 @@ def test_the_extremes():
     assert (exposed.lower > 0.8, exposed.upper) == (True, 1)
 
 
+@pytest.mark.parametrize("members_only", [False, True])
+@pytest.mark.parametrize("models", [2, 4, 8])
+def test_a_few_records_that_are_memorised_outright_do_not_pass(models, members_only):
+    arrays = learner(10 * (np.arange(4000) < 240), models=models)
+    assert holds(risk_of(*arrays, fpr=0.001, members_only=members_only).overall, 0.061)
+
+
 def test_eight_models_measure_a_real_forest():
     with np.load(MATRICES / "mammography-forest-full.npz") as file:
         found = risk_of(file["signal"][:8], file["member"][:8], fpr=0.001)
@@ -92,6 +99,11 @@ def test_only_records_that_differ_in_risk_make_a_limit_undecidable():
     (low, high), even = uneven.undecidable, risk_of(*learner(0.7, models=16)).undecidable
     assert uneven.overall.lower < low < uneven.overall.estimate < high < uneven.overall.upper
     assert high / low > even[1] / even[0]
+
+
+def test_on_the_members_alone_the_model_may_leak_twice_as_much_as_its_references():
+    found = risk_of(*learner(1, models=64), members_only=True).overall
+    assert found.upper >= 2 * found.estimate > 0.1
 
 
 def test_halves_that_are_not_complementary():

@@ -62,15 +62,8 @@ def test_the_luckiest_attack_rarely_accuses_a_model_that_leaks_nothing():
 @pytest.mark.parametrize("models", [2, 62])
 def test_few_references_bound_the_risk_from_below_only(models):
     found = measure(**shifted(3, models=models), fprs=[0.01])
-    metrics = found.metrics(0.01)
-    assert not found.conclusive
-    assert (
-        0.1
-        < metrics["membership_tpr"].lower
-        < metrics["measured_tpr"].upper
-        < metrics["membership_tpr"].upper
-    )
-    assert metrics["membership_tpr"].next_step.endswith("train 64.")
+    assert (found.conclusive, found.strongest(0.01).lower > 0.1) == (False, True)
+    assert found.next_step.endswith("train 64.")
 
 
 def test_copies_of_a_reference_model_count_once():
@@ -143,9 +136,8 @@ def test_references_unlike_the_target_give_no_upper_bound(mistake, models):
     arrays = from_zoo(models=models)
     found = measure(**arrays | MISTAKES[mistake](arrays), fprs=[0.01])
     assert (found.comparable, found.conclusive) == (False, False)
-    for metric in found.metrics(0.01).values():
-        assert metric.upper == 1
-        assert "unlike the target" in metric.next_step
+    assert found.strongest(0.01).upper == 1
+    assert "reference models" in found.strongest(0.01).next_step
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -59,6 +59,8 @@ class Law(NamedTuple):
     variances: Floats
     below: Floats
     above: Floats
+    pairs: int = 2
+    members_only: bool = False
 
     def separations(self, readings: Floats) -> tuple[Floats, Floats]:
         """Each attack's estimate and its deviation, [readings, 2]."""
@@ -71,9 +73,16 @@ class Law(NamedTuple):
         deviation *= relative_width(confidence)
         of_records = record_margin(readings, confidence)[:, None]
         below, above = (np.hypot(side * deviation, of_records) for side in (self.below, self.above))
-        ends = [centre - below, centre.clip(0), (centre + above).clip(0), below.min(axis=1, keepdims=True)]
-        tprs = ndtr(np.array([end.max(axis=1) for end in ends]) + ndtri(fpr))
+        lower, tpr, upper = (end.max(axis=1) for end in (centre - below, centre, centre + above))
+        if self.pairs > 1:  # whatever the law says of an unusual curve, what the attacks reached is a floor
+            column = dict(zip(COLUMNS, readings.T, strict=True))
+            reached = np.maximum(column["rmia@0"], column["lira@0"])
+            tpr = np.maximum(tpr, np.where(column["unresolved"], 0, reached - column["error"]))
+            upper = np.maximum(upper, reached + column["error"])
+        tprs = ndtr(np.array([lower, tpr.clip(0), upper.clip(0), below.min(axis=1)]) + ndtri(fpr))
         tprs[0] = np.minimum(tprs[0], HIGHEST_TPR)
+        if self.members_only:  # a recipe with a least count, such as of a word, leaks more on more records
+            tprs[2] = np.maximum(tprs[2], 2 * tprs[1])
         tprs[2, tprs[2] > HIGHEST_TPR] = 1
         return np.asarray(tprs)
 
@@ -82,7 +91,8 @@ def law_for(*, pairs: int, fpr: float, members_only: bool) -> Law:
     """The shipped law for the most pairs up to `pairs`, interpolated between the FPRs that were fitted."""
     by_pairs = _shipped()["members" if members_only else "all"]
     fields = by_pairs[max(fitted for fitted in by_pairs if fitted <= pairs)]
-    return Law(*(at_fpr(fpr, FPRS, field) for field in fields))
+    weights, variances, below, above = (at_fpr(fpr, FPRS, field) for field in fields)
+    return Law(weights, variances, below, above, pairs, members_only)
 
 
 @functools.cache
