@@ -102,8 +102,8 @@ def test_only_records_that_differ_in_risk_make_a_limit_undecidable():
 
 
 def test_on_the_members_alone_the_model_may_leak_twice_as_much_as_its_references():
-    found = risk_of(*learner(1, models=64), members_only=True).overall
-    assert found.upper >= 2 * found.estimate > 0.1
+    found = risk_of(*learner(1, models=64), members_only=True)
+    assert found.overall.upper >= found.undecidable[1] == 2 * found.overall.estimate > 0.1
 
 
 def test_halves_that_are_not_complementary():

@@ -20,6 +20,7 @@ from tailgate.membership.pooled.reading import COLUMNS, HIGHEST_TPR, SEPARATIONS
 SHIPPED = Path(__file__).with_name("laws.json")
 FPRS = (0.0001, 0.001, 0.01, 0.1)
 LEAST_DEVIATION = 0.01
+GROWTH_WITH_RECORDS = 2  # a recipe with a least count, such as of a word, leaks more on twice the records
 
 Table = dict[str, dict[int, list[list[Any]]]]  # by kind of pool, by pairs and by field of `Law`: each FPR's
 
@@ -81,8 +82,8 @@ class Law(NamedTuple):
             upper = np.maximum(upper, reached + column["error"])
         tprs = ndtr(np.array([lower, tpr.clip(0), upper.clip(0), below.min(axis=1)]) + ndtri(fpr))
         tprs[0] = np.minimum(tprs[0], HIGHEST_TPR)
-        if self.members_only:  # a recipe with a least count, such as of a word, leaks more on more records
-            tprs[2] = np.maximum(tprs[2], 2 * tprs[1])
+        if self.members_only:
+            tprs[2] = np.maximum(tprs[2], GROWTH_WITH_RECORDS * tprs[1])
         tprs[2, tprs[2] > HIGHEST_TPR] = 1
         return np.asarray(tprs)
 

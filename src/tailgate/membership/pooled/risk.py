@@ -12,7 +12,7 @@ from tailgate.gate.metric import Metric
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Flags, Signals, as_table
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.pooled.laws import law_for, record_margin
+from tailgate.membership.pooled.laws import GROWTH_WITH_RECORDS, law_for, record_margin
 from tailgate.membership.pooled.reading import read
 from tailgate.membership.pooled.scores import attack_scores, paired, scores_of_people
 
@@ -25,8 +25,8 @@ class PooledRisk(NamedTuple):
 
     Attributes:
         attack: `rmia` or `lira`, whichever leads.
-        undecidable: The limits that lie within the records' own noise of the overall estimate. From 8
-            reference models on, more of them will seldom decide these.
+        undecidable: The limits that more than 8 reference models will seldom decide: those within the
+            records' own noise of the overall estimate or, on the members alone, under twice the estimate.
     """
 
     overall: Metric
@@ -125,4 +125,5 @@ def pooled_risk(
     leader = law.separations(reading[None])[0].argmax()
     margin = record_margin(reading, confidence) * np.array([-1, 1])
     low, high = ndtr(ndtri(overall.estimate or fpr) + margin).tolist()
+    high = max(high, GROWTH_WITH_RECORDS * (overall.estimate or 0)) if members_only else high
     return PooledRisk(overall, of_parts, of_people, ("rmia", "lira")[leader], (low, high))
