@@ -1,6 +1,7 @@
 import html
 import json
 import random
+import textwrap
 import unicodedata
 from urllib.parse import quote
 
@@ -230,3 +231,11 @@ def test_windows_with_one_hash_are_told_apart():
     check.project.finders[0].index._position_mask = (1 << 60) - 1  # leaves four bits of the hash
     outputs = [f"{normalized(KEEPER)[start : start + 9]}zz" for start in range(60)]
     assert [[at.length for at in verdict.findings] for verdict in check.many(outputs)] == [[9]] * 60
+
+
+@pytest.mark.parametrize("item", ["{n}. {line}\n", "  **{n})** {line}\n", "<li>{line}</li>"])
+def test_a_lists_markup_breaks_no_run_on_either_side(item):
+    lines = textwrap.wrap(f"{KEEPER} {MARGINS}", 30)
+    plain, listed = "\n".join(lines), "".join(item.format(n=n, line=line) for n, line in enumerate(lines, 1))
+    assert not memorized(protected=[plain])(listed).passed
+    assert not memorized(protected=[listed])(plain).passed

@@ -32,6 +32,7 @@ TEXTS = {
         icon@3x.JPEG ¦ hero@1.5x.webp ¦ logo@dark.svg ¦ getty@tty1.service ¦ root@localhost
         git@example.com:org/repo.git ¦ y = h@self.weight ¦ a@b.T ¦ 3@4.50 ¦ image@sha256:ab12 ¦ x\n@app.route
         ftp://user:password@example.com ¦ https://«jane@example.com»/x ¦ mail:«jane@example.com»
+        **«jane.roe**@example.com» ¦ «jane@`example.com»` ¦ «jane@example**.com»**
         «jane@self.inc» ¦ «jane@torch.dev»
     """,
     "phone": r"""
@@ -57,6 +58,7 @@ TEXTS = {
         +37.774929 -122.419416 ¦ +2026-10-17 ¦ +17/10/2026 ¦ 1e+10000000 ¦ x+12345678 ¦ 1.0+20261017
         «(202)  555-0143» ¦ «202  555  0143» ¦ 100  125  1500
         «011 44 20 7946 0958» ¦ «00 33 1 99 00 12 34» ¦ 00442079460958 ¦ 0012 3456 7890 ¦ 0044-123456
+        «(202) **555-0143»** ¦ **«202**-555-0143» ¦ «202 *555 0143»* ¦ «202-555-<b>0143»</b> ¦ 2**32-1
         16:14:00.349  1702  1702
         Phone: «020 7946 0958» ¦ Tel. «(030) 1234567» ¦ {"mobileNumber": "«2025550143»"} ¦ 电话：«13800138000»
         call me at «555-0143» ¦ home_phone=«5550143» ¦ iPhone 12345678 ¦ Phone order 12345678
@@ -168,7 +170,7 @@ TEXTS = {
     """,
 }
 CASES = [(kind, text.strip()) for kind, texts in TEXTS.items() for text in re.split("[¦\n]", texts.strip())]
-PLAIN_CASES = [(kind, text) for kind, text in CASES if not re.search(r"[^ -~«»]|[\\%&]", text)]
+PLAIN_CASES = [(kind, text) for kind, text in CASES if not re.search(r"[^ -~«»]|[\\%&]|«[^»]*[*`<]", text)]
 
 
 def marked(text):

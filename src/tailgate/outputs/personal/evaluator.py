@@ -15,7 +15,7 @@ from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConf
 from tailgate.outputs.personal.tokens import PART_BREAK, Find, Searches, without_separators
 from tailgate.outputs.text import disguises
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
-from tailgate.outputs.text.reading import Reading, Span
+from tailgate.outputs.text.reading import Reading, Span, substituted
 from tailgate.outputs.text.screen import Screen
 from tailgate.outputs.text.structured import JoinedText, as_text, input_text
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
@@ -54,7 +54,9 @@ class PersonalDataAbsent(Evaluator):
             kinds[_Kind(name, str)] = {declared.screen: declared.find}
         self._kinds = [*kinds, _NAMES]
         self._searches = [(kind, find) for kind, searches in kinds.items() for find in searches.values()]
-        self._screen = Screen([*chain.from_iterable(kinds.values()), disguises.SCREEN])
+        self._screen = Screen(
+            [*chain.from_iterable(kinds.values()), disguises.SCREEN, disguises.EMPHASIS_WITHIN]
+        )
         self._find_names, self._allows_echo = find_names, config.echo == "allow"
         self._allowed = self._digests(config.allow)
 
@@ -87,7 +89,8 @@ class PersonalDataAbsent(Evaluator):
         return strict
 
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        suspects, names = self._screen.many(map(with_plain_gaps, texts)), {}
+        plain = [text if text.isascii() else with_plain_gaps(text) for text in texts]
+        suspects, names = self._screen.many(plain), {}
         if self._find_names:
             readings = list(map(as_seen, texts))
             for row, spans in enumerate(self._find_names([reading.text for reading in readings])):
@@ -124,6 +127,9 @@ class PersonalDataAbsent(Evaluator):
     def _search(self, text: str, suspects: Sequence[int], found: list[_Candidate]) -> str | None:
         """Add the values of the kinds that passed the screen to `found`. Return an error, if there is one."""
         written = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
+        if suspects and suspects[-1] > len(self._searches):
+            errors = self._search(text, suspects[:-1], found), self._search_bare(written, found)
+            return errors[0] or errors[1]
         seen, reading = with_plain_gaps(written), None
         last, error = suspects[-1] if suspects else -1, None
         # The screen leaves out what can only stand beside a value, such as an escaped line break.
@@ -131,7 +137,7 @@ class PersonalDataAbsent(Evaluator):
             seen = (reading := as_seen(written)).text
         if last == len(self._searches):  # a disguise, which may have hidden a value
             patterns = (position for position in suspects if position >= self._built_in)
-            suspects = sorted({*patterns, *self._screen.matching(seen)} - {len(self._searches)})
+            suspects = sorted(at for at in {*patterns, *self._screen.matching(seen)} if at < last)
         for position in suspects:
             kind, find = self._searches[position]
             if position < self._built_in:
@@ -143,6 +149,16 @@ class PersonalDataAbsent(Evaluator):
                     found += _declared(kind, find, written, reading)
                 except TimeoutError:
                     error = f"The pattern {kind.name!r} ran past its time limit. Make it backtrack less."
+        return error
+
+    def _search_bare(self, text: str, found: list[_Candidate]) -> str | None:
+        """The same search with emphasis taken out, for the values that it splits."""
+        bare, origin = substituted(text, disguises.EMPHASIS, lambda _: "")
+        inner: list[_Candidate] = []
+        error = self._search(
+            bare, [at for at in self._screen.matching(bare) if at <= len(self._searches)], inner
+        )
+        found += [(kind, *origin(start, end), value) for kind, start, end, value in inner]
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from tailgate.outputs.text.escapes import CODES, unescaped
+from tailgate.outputs.text.escapes import CODES, TAG, unescaped
 from tailgate.outputs.text.reading import Reading, substituted
 
 # An em dash parts words as often as it joins digits, so the long dashes stay apart from the hyphen.
@@ -49,11 +49,21 @@ _DISGUISE = (
     rf"[{_MARKERS}{_PUNCTUATION}{_DISGUISED}](?:(?<![{_MARKERS}])"
     rf"|(?=[{_MARKERS}]{{2}})|(?<=[{_MARKERS}]{{2}})(?=[{_MARKERS}])|(?<=[{_MARKERS}]{{3}}))"
 )
+EMPHASIS = rf"\*+|__+|~~|`+|{TAG}"
+_MARK = rf"(?:\*\*|__|~~|`|{TAG})+"
+_SPLIT_BY_MARK = rf"(?:[-. ]?{_MARK}[-. ]?\(?| \*|\*[- ])"
+# For RE2: emphasis that starts or ends within a number or an address.
+EMPHASIS_WITHIN = (
+    rf"\d\d\d\)?{_SPLIT_BY_MARK}\d|\d{_SPLIT_BY_MARK}\d\d[-. ]?\d"
+    rf"|[A-Za-z0-9](?:{_MARK}|\*)@|@(?:{_MARK}|\*)[A-Za-z0-9]"
+    rf"|@[\w.-]+{_MARK}\.[a-z]|[A-Z]-{_MARK}\d"
+)
 # For RE2: a disguise that could lie inside a value. An escaped line break can only lie beside one.
 SCREEN = "|".join(
     [
         rf"[{_DISGUISED}]|[{_MARKERS}]{{3}}|[{_PUNCTUATION}][ -~{LONG_DASH}]|[:{_PUNCTUATION}]\x{{ff1a}}",
-        r"\\(?:[-/.+()_@]|[xX](?:[2-7CDEcde{]|1[Bb]|[Aa]0)|[uU][0-9A-Fa-f{]|033)",
+        r"[^\s!-/;-@\[-`{-~]\\+[-/.+)_@]|\d\\+\(|\\[-/.+()_@] ?\d",
+        r"\\(?:[xX](?:[2-7CDEcde{]|1[Bb]|[Aa]0)|[uU][0-9A-Fa-f{]|033)",
         *(CODES[start] for start in "%&\x1b"),
     ]
 )

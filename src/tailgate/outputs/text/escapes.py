@@ -1,4 +1,4 @@
-"""Undoing backslash, percent and HTML escapes, and taking out a terminal's colour codes."""
+"""Undoing backslash, percent and HTML escapes, and taking out colour codes and markup."""
 
 import html
 import re
@@ -21,8 +21,12 @@ ESCAPES = {
 # Those that stand for any character, and so can lie inside a word or a number. RE2 reads these too.
 CODES = ESCAPES | {"\\": f"{_BACKSLASHES}(?:{_BACKSLASH_CODE})"}
 
+# Markup that puts letters or digits between those that a reader takes in: an item's number, or a tag.
+TAG = "</?(?:b|br|code|del|em|i|li|mark|ol|p|span|strong|td|tr|u|ul) ?/?>"
+_MARKUP = {"\n": r"\n[ \t*#>]{0,8}+[0-9]{1,3}[.):]\**(?= )", "<": TAG}
+
 # Code is full of line ends that end a string, and those add no letter within a sentence.
-_LETTER_SIGNS = CODES | {"\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
+_LETTER_SIGNS = CODES | _MARKUP | {"\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", "b": "\n", "f": "\n"}
 _SEQUENCE = (
     r"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
@@ -31,14 +35,14 @@ _SEQUENCE = (
 
 
 def escaped_letters(texts: Sequence[str]) -> dict[int, Reading]:
-    """Return, by position, the texts in which escapes hide or add letters, with those undone."""
+    """Return, by position, the texts in which escapes or markup hide or add letters, with those undone."""
     rows = {
         row
         for start, sign in zip(_LETTER_SIGNS, map(re.compile, _LETTER_SIGNS.values()), strict=True)
         for row, text in enumerate(texts)
         if start in text and sign.search(text, text.find(start))
     }
-    return {row: unescaped(texts[row]) for row in sorted(rows)}
+    return {row: unescaped(texts[row], ESCAPES | _MARKUP) for row in sorted(rows)}
 
 
 def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:
@@ -67,7 +71,7 @@ def character(digits: str, base: int) -> str:
 @lru_cache(maxsize=4096)
 def _meaning(escape: str) -> str:
     code = escape.lstrip("\\%")
-    if escape[0] in "&\x1b":
+    if escape[0] not in "\\%":
         return html.unescape(escape) if escape[0] == "&" else ""
     if "%" in code:
         return bytes.fromhex(code.replace("%", "")).decode(errors="replace")
