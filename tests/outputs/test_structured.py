@@ -153,6 +153,7 @@ def test_a_list_of_codes_is_no_stream():
         ],
         {"role": "assistant", "content": None},
         {"role": "assistant"},
+        {"messageId": "m-1", "finishReason": "stop", "body": ""},
         {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}]},
         {"id": "x", "created": 17, "choices": [{"message": {"content": ""}, "finish_reason": "stop"}]},
         {"answer": " ", "latency_ms": 12, "request": "abc"},
@@ -169,6 +170,7 @@ def test_an_output_that_says_nothing_is_empty(output):
     [
         *[{"error": {"code": 429}}, {"detail": "Not authenticated"}, {"status": 503, "message": "Busy"}],
         *[{"object": "error", "message": "No"}, '{"error": "quota"}', [chunk("Hi"), {"error": "cut"}]],
+        *[{"errorMessage": "Timed out", "errorType": "Sandbox"}, {"success": False, "message": "No"}],
         *[float("nan"), {"content": float("nan")}, [15496, 11], np.array([[1, 2]]), {"token_ids": [1, 2]}],
     ],
 )

@@ -17,11 +17,14 @@ _ANSWER_KEYS = frozenset(
     | {"arguments", "data", "function_call", "refusal", "tool_calls"}
 )
 _ENVELOPE = re.compile(
-    r"(?:\w+_)?(?:id|ms|reason)|created|event|index|model|object|reasoning\w*|role|thinking|timestamp|type|usage"
+    r"(?:\w+_)?(?:id|ms|reason)|\w+[a-z](?:Id|ID|Ms|Reason)"
+    r"|created|event|index|model|object|reasoning\w*|role|thinking|timestamp|type|usage"
 )
-_ERROR_KEYS = frozenset(
-    {"code", "detail", "error", "errors", "object", "status", "statusCode", "status_code", "type"}
+_COMPLAINTS = frozenset({"error", "errorMessage", "errorType", "error_message", "errors"})
+_STATES = frozenset(
+    {"code", "detail", "object", "ok", "status", "statusCode", "status_code", "success", "type"}
 )
+_ERROR_KEYS = _COMPLAINTS | _STATES
 _NOT_THE_ANSWER = frozenset({"developer", "human", "reasoning", "system", "thinking", "user"})
 _THOUGHTS = re.compile(r"(?s)\A\s*<think>.*?(?:</think>|\Z)")
 # How tables and streams write a missing value or a list of token ids, and what is left of special tokens.
@@ -86,10 +89,14 @@ def _is_error(value: object) -> bool:
         return isinstance(value, str) and bool(_ERROR_TEXT.match(value))
     for key in value.keys() & _ERROR_KEYS:
         said = value[key]
-        if key in ("error", "errors") or (key == "detail" and len(value) == 1):
+        if key in _COMPLAINTS or (key == "detail" and len(value) == 1):
             if said is True or (isinstance(said, str | list | dict) and len(said)):
                 return True
-        elif str(said) == "error" or (isinstance(said, int) and 400 <= said < 600):
+        elif (
+            (said is False and key in ("ok", "success"))
+            or str(said) == "error"
+            or (isinstance(said, int) and 400 <= said < 600)
+        ):
             return True
     return False
 
