@@ -206,5 +206,14 @@ def test_classes_and_the_digest_follow_the_contents():
         for own in (nn.DataParallel(copy.deepcopy(model)), network())
     ]
     assert digests[0] == sets.describe().digest != digests[1]
-    regression = sets_for(network(outputs=1), [(X, X[:, 0])])
-    assert len(regression.scores(regression.model).losses) == 1 and regression.classes() is None
+
+
+@pytest.mark.parametrize("loss", [None, "squared", lambda output, labels: (output - labels).abs()])
+def test_each_of_several_labels_is_a_class_but_an_autoencoder_has_none(loss):
+    tags = (X > 1).float()
+    labelled, labelless = (sets_for(network(outputs=6), [data], loss=loss) for data in ((X, tags), tags))
+    labelled.scores(labelled.model)
+    assert np.array_equal(labelled.classes(), [tags])
+    if loss:
+        labelless.scores(labelless.model)
+        assert labelless.classes() is None

@@ -46,7 +46,7 @@ class Tensors(BatchedSets[Call]):
         unlabelled = reading.loss not in (None, "cross_entropy")
         self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
         self._loss = reading.loss
-        self._repeatable, self._read_as = False, Predictions(self._loss, None)
+        self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
         inner = unwrapped(model, holders=False)
         self._lightning = inner if hasattr(inner, "on_after_batch_transfer") else None
 
@@ -74,6 +74,7 @@ class Tensors(BatchedSets[Call]):
                     output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
+                        self._labelless = any(part is call.labels for part in call.inputs())
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += len(call.labels)
                     advance(len(call.labels))
@@ -85,7 +86,7 @@ class Tensors(BatchedSets[Call]):
         return Scores(np.split(losses, counts[:-1]), predictions.kind, {}, [])
 
     def classes(self) -> Sequence[Any] | None:
-        classes = self._read_as.classes()
+        classes = None if self._labelless else self._read_as.classes()
         return None if classes is None else np.split(classes, [len(self.surveys()[0])])[: len(self._sources)]
 
     def describe(self) -> Description:

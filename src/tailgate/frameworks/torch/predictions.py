@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logit
 
 from tailgate.errors import InputError, import_extra, unknown
 from tailgate.frameworks.protocol import Loss
 from tailgate.gate.risk import LossKind
-from tailgate.membership.losses import Floats, Ints, losses_from_logits, losses_from_signals
+from tailgate.membership.losses import Floats, losses_from_logits, losses_from_signals
 from tailgate.membership.values import as_array
 
 IGNORED = -100  # the label of padding and prompts
 
+_MOST_LABELS = 200  # of a record, that can count as its classes
 _VALUES_AT_ONCE = 1 << 21
 _KINDS: dict[str, LossKind] = {
     **dict.fromkeys(("cross_entropy", "CrossEntropyLoss", "nll_loss", "NLLLoss"), "cross_entropy"),
@@ -50,8 +52,9 @@ class Predictions:
         if self._own:
             output, labels = _single_precision(output), _single_precision(labels)
             self._losses.append(_own_losses(self._own, output, labels.to(self._device)))
-            if labels.numel() == len(labels) and not labels.is_floating_point():
-                self._classes.append(as_array(labels, "labels").reshape(-1))
+            table = labels.reshape(len(labels), -1)
+            if table.shape[1] == 1 or ((table == 0) | (table == 1)).all():
+                self._classes.append(as_array(table[:, :_MOST_LABELS], "labels").astype(np.float32))
             return
         output = main_tensor(output)
         if len(labels) == 1 and output.shape[:1] != (1,):  # squeezed
@@ -78,10 +81,15 @@ class Predictions:
         self._flush()
         return np.concatenate([np.empty(0), *self._losses])
 
-    def classes(self) -> Ints | None:
-        """Return the true class of every record taken in, if each has one."""
-        classes = np.concatenate([np.empty(0), *self._classes]).astype(np.int64)
-        return classes if len(classes) == len(self.losses()) else None
+    def classes(self) -> NDArray[Any] | None:
+        """Return the class of every record taken in, or its row of labels if it has several."""
+        if (
+            sum(map(len, self._classes)) != len(self.losses())
+            or len({c.shape[1] for c in self._classes}) != 1
+        ):
+            return None
+        classes = np.concatenate(self._classes)
+        return classes[:, 0] if classes.shape[1] == 1 else classes
 
     def _flush(self) -> None:
         if self._waiting:
@@ -90,9 +98,11 @@ class Predictions:
             )
             self._read = self._read or self._choose(outputs, labels)
             self._losses.append(self._read(outputs, labels))
-            if self.kind == "cross_entropy" and not (self.binary and labels.shape[1] > 1):
-                one = labels[:, 0] > 0.5 if self.binary else labels[:, 0]
-                self._classes.append(labels.argmax(axis=1) if labels.shape[1] > 1 else one)
+            if self.binary:
+                labels = labels > 0.5
+            elif self.kind == "cross_entropy" and labels.shape[1] > 1:
+                labels = labels.argmax(axis=1, keepdims=True)
+            self._classes.append(labels[:, :_MOST_LABELS].astype(np.float32))
             self._waiting, self._values = [], 0
 
     def _choose(self, outputs: Floats, labels: Floats) -> Callable[[Floats, Floats], Floats]:
