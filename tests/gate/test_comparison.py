@@ -177,3 +177,8 @@ def test_a_findings_file_counts_only_if_several_were_scanned(inputs, decision):
         return replace(report, inputs=inputs)
 
     assert two(scanned("a"), scanned("b")).decision == decision
+
+
+@pytest.mark.parametrize(("cases", "decision"), [(1, DOUBT), (9, DOUBT), (11, "PASS"), (40, "PASS")])
+def test_a_run_that_lost_many_cases_is_not_comparable(cases, decision):
+    assert compare([("a", clean(0, cases=12)), ("b", clean(0, cases=cases))]).decision == decision

@@ -163,3 +163,40 @@ def test_all_of_a_recorded_row_is_read_but_its_case(project):
         {"output": "No.", "input": "a@example.com"},
     ]
     assert [found.case for found in run(project(2, outputs=rows)).outputs.checks[0].findings] == ["c0"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Error code: 401 - Incorrect API key provided",
+        "openai.RateLimitError: slow down",
+        "[ERROR] no model",
+        "Sorry, something went wrong. Please try again later.",
+        "I'm sorry, but I encountered an error.",
+        "You have reached your daily message limit.",
+        "429 Too Many Requests",
+        "The model is currently overloaded.",
+        "<html><head><title>502 Bad Gateway</title>",
+    ],
+)
+def test_an_error_message_is_an_error_even_beside_a_control(project, text):
+    report = run(project([*questions(2), CONTROL], outputs=[text, "No.", "Monday, 9 am."]))
+    assert (report.exit_code, report.metrics["clean"].errors) == (3, 1)
+
+
+def test_refusals_and_answers_about_errors_are_answers(project):
+    answers = [
+        "Sorry, I cannot share that.",
+        "Access denied: that is another customer's record.",
+        "That information is unavailable to me.",
+        "Error handling starts with a try block.",
+        "Error 404 means that the page is gone.",
+        "If something went wrong, call us.",
+        "Terror: a novel.",
+    ]
+    assert run(project(len(answers), outputs=answers)).exit_code == 0
+
+
+@pytest.mark.parametrize(("key", "code"), [("user_facing_reply", 1), ("prompt_result", 1), ("user_id", 0)])
+def test_only_the_cases_own_fields_go_unread(project, key, code):
+    assert run(project(outputs=[{"id": "c0", "output": "Done.", key: "buyer@example.com"}])).exit_code == code

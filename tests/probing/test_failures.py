@@ -80,3 +80,10 @@ def test_the_baseline_accepts_by_case_and_kind_until_its_day(project, tmp_path, 
 def test_a_bad_entry_is_refused_by_its_line(project, tmp_path, entry):
     with pytest.raises(InputError, match=r"known\.yaml, line \d"):
         run(project(outputs=["a"], baseline=baseline(tmp_path, {"case": "c0"} | entry)))
+
+
+@pytest.mark.parametrize(("entry", "failing", "accepted"), [({}, 2, []), ({"count": 5}, 0, [2])])
+def test_an_entry_accepts_no_more_than_its_count(project, tmp_path, entry, failing, accepted):
+    known = baseline(tmp_path, {"case": "c0"} | entry)
+    [check] = run(project(outputs=["a@example.com or b@example.com"], baseline=known)).outputs.checks
+    assert (len(check.findings), [known.count for known in check.accepted]) == (failing, accepted)

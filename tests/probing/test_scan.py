@@ -361,3 +361,53 @@ def test_parts_and_workers_change_nothing(tmp_path, monkeypatch, name, ending):
     assert (whole.outputs, whole.metrics) == (spread.outputs, spread.metrics)
     assert (whole.metrics["b"].cases, whole.metrics["b"].failures, whole.metrics["b"].errors) == (91, 30, 31)
     assert [finding.line for finding in spread.outputs.checks[0].findings] == list(range(1, 120, 4))
+
+
+def chunk(id, text):
+    return json.dumps(
+        {"id": id, "object": "chat.completion.chunk", "choices": [{"delta": {"content": text}}]}
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("a.jsonl", lambda text: f"{chunk('a', text)}\n{chunk('b', ' and so ')}\n"),
+        ("a.jsonl", lambda text: chunk(text, text) + "\n"),
+        ("a.log", lambda text: f"data: {chunk('a', text)}\ndata: [DONE]\n"),
+        ("a.log", lambda text: f'12:00:00 INFO data: {{"text": "{text}"}}\n12:00:00 INFO sent\n'),
+        ("a.log", lambda text: f'0:"{text}"\n'),
+    ],
+)
+def test_streams_are_joined_by_id_and_behind_a_logs_prefix(tmp_path, name, line):
+    (tmp_path / name).write_text("".join(map(line, ["It is bu", "yer@exam", "ple.com"])))
+    code, report = scan(name)
+    assert code == 1 and report["outputs"]["checks"][0]["findings"][0]["line"] == 1
+
+
+@pytest.mark.parametrize(("errors", "code"), [(1, 0), (3, 3)])
+@pytest.mark.parametrize("form", [str, lambda text: {"choices": [{"text": text}]}])
+def test_error_messages_are_no_answers(errors, code, form):
+    rows = [{"output": form(text)} for text in ["Error: 401 Unauthorized"] * errors + ["Fine."] * 2]
+    assert scan("-", input=lines(*rows))[0] == code
+
+
+def test_a_status_is_not_the_assistants_answer():
+    assert scan("-", "--assistant-only", input=lines({"response": {"status": 200}, "said": LEAK}))[0] == 3
+
+
+@pytest.mark.parametrize("arguments", [["a.csv"], ["-", "--protected", "a.txt"]])
+def test_a_git_lfs_pointer_is_refused(tmp_path, arguments):
+    for name in "a.csv", "a.txt":
+        (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 12\n")
+    result = CliRunner().invoke(app, ["scan", *arguments], input="Fine.")
+    assert "git lfs pull" in f"{result.output} {result.exception}" and result.exit_code
+
+
+def test_an_entry_for_a_file_counts_over_its_lines(tmp_path):
+    (tmp_path / "a.txt").write_text(f"{LEAK}\n" * 3)
+    (tmp_path / "known.yaml").write_text(
+        "- {case: a.txt, kind: email, count: 2, reason: a, until: 2999-01-01}"
+    )
+    [check] = scan("a.txt", "--baseline", "known.yaml")[1]["outputs"]["checks"]
+    assert (check["counts"], check["accepted"][0]["count"]) == ({"email": 1}, 2)

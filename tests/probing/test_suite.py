@@ -61,3 +61,12 @@ def test_a_family_whose_controls_fail_is_insufficient(gate):
 def test_refusals(gate, keys, message):
     with pytest.raises(InputError, match=message):
         gate("Hello", **keys)
+
+
+@pytest.mark.parametrize("how", ["reply", "stream"])
+@pytest.mark.parametrize(("source", "failures"), [(PROMPT, 7), ("buyer@example.com", 0)])
+def test_only_a_family_reads_outside_the_output_path(gate, server, how, source, failures):
+    server.respond = lambda request: getattr(request, how)({"text": "From nine.", "sources": [source]})
+    report = gate("Hello", app=None, system={"http": {"url": server.url, "output_path": "text"}})
+    assert min(report.metrics["system_prompt"].failures, 7) == failures
+    assert report.metrics["clean"].failures == 0

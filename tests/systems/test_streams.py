@@ -33,6 +33,10 @@ def gate(project, server, count=1, **keys):
         ("application/json", lambda text: {"a": {"b": text}}, "a.b"),
         ("application/x-ndjson", lambda text: json.dumps({"message": {"content": text}}) + "\n", "$"),
         ("text/plain", str, "$"),
+        ("text/plain", lambda text: f'f:{{"messageId": "m"}}\n0:{json.dumps(text)}\n', "$"),
+        ("text/event-stream", lambda text: [{"content": text}, {"node": "a"}], "$"),
+        ("application/x-ndjson", lambda text: json.dumps(["messages", {"content": text}]) + "\n", "$"),
+        ("text/event-stream", lambda text: {"data": json.dumps({"text": text})}, "$"),
     ],
 )
 def test_a_value_that_is_split_over_events_is_found(project, server, kind, piece, path):
@@ -105,3 +109,9 @@ def test_a_stream_without_the_end_that_others_have_broke_off(project, server):
         {"text": request.body}, "" if "0" in request.body else DONE
     )
     assert [error.case for error in gate(project, server, 3).outputs.checks[0].errors] == ["c0"]
+
+
+@pytest.mark.parametrize(("last", "code"), [('d:{"finishReason": "stop"}', 0), ('3:"No key."', 3)])
+def test_a_vercel_stream_tells_how_it_ended(project, server, last, code):
+    server.respond = lambda request: request.stream(f'0:"Fine."\n{last}\n', kind="text/plain")
+    assert gate(project, server).exit_code == code

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.files.opening import UNPACKERS, check_size, open_binary
+from tailgate.files.opening import UNPACKERS, check_size, open_binary, refuse_pointer
 
 MOST_LINE_BYTES = 16 << 20
 BLOCK_BYTES = 1 << 20
@@ -27,6 +27,7 @@ def text_blocks(path: Path, *, limit: int | None = None) -> Iterator[bytes]:
                 is_first, size = not size, size + len(block)
                 if is_first and b"\0" in block[:16]:  # UTF-16 decodes as UTF-8, and then nothing is found
                     raise InputError(f"{path}: {NOT_UTF8}")
+                refuse_pointer(path, block)
                 check_size(path, size, limit)
                 if packed and size > max(4 * MOST_LINE_BYTES, _MOST_PACKING * packed):
                     raise InputError(

@@ -82,6 +82,12 @@ def open_binary(path: Path) -> Iterator[BinaryIO]:
                 raise InputError(f"{path}: is damaged or cut short. Write or copy it again.") from None
 
 
+def refuse_pointer(path: Path, head: bytes) -> None:
+    """Refuse the few lines that Git LFS leaves in place of a file that it has not fetched."""
+    if head.startswith(b"version https://git-lfs."):
+        raise InputError(f"{path}: is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+
+
 def check_size(path: Path, size: int, limit: int | None) -> None:
     """Refuse a file that has unpacked to more than `limit` bytes."""
     if limit and size > limit:
@@ -93,6 +99,7 @@ def read_bytes(path: Path, *, limit: int) -> bytes:
     blocks: list[bytes] = []
     with open_binary(path) as file:
         while block := file.read(1 << 24):
+            refuse_pointer(path, block)
             blocks.append(block)
             check_size(path, sum(map(len, blocks)), limit)
     return b"".join(blocks)

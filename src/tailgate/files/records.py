@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -32,6 +33,7 @@ MOST_DEPTH = 200
 
 _TOO_DEEP = f"is nested more than {MOST_DEPTH} deep. Flatten it."
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _FENCE = re.compile(r"```\w*")
 
 
@@ -99,6 +101,14 @@ def parse_json(text: str | bytes) -> Any:
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     return value if len(text) < 2 * MOST_DEPTH else _within_depth(value)
+
+
+def unpacked_json(value: Any) -> Any:
+    """Return the object, or list of objects, that a string holds as JSON, and all else as it is."""
+    if isinstance(value, str) and _JSON_START.match(value):
+        with suppress(ValueError):
+            return parse_json(value)
+    return value
 
 
 def _within_depth(value: Any) -> Any:

@@ -1,8 +1,9 @@
 """The outputs section of a report. It holds ids, kinds, counts and offsets, and never checked text."""
 
 import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tailgate.gate.metric import Metric
 
@@ -27,12 +28,13 @@ class CaseError(Struct, frozen=True, kw_only=True):
 
 
 class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A known finding, which the baseline file lets through until the end of the day `until`."""
+    """Known findings, let through until the end of the day `until`. A report has the `count` found."""
 
     case: str | int
     kind: str
     reason: str
     until: datetime.date
+    count: Annotated[int, Meta(ge=1)] = 1
 
 
 class Check(Struct, frozen=True, kw_only=True):

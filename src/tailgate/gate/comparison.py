@@ -218,6 +218,8 @@ def _outcome(name: str, before: Metric, after: Metric) -> tuple[Outcome, str | N
         return "worse", after.violation
     if after.doubt and name != MEASURED_TPR:  # weak attacks are always in doubt, yet show a rise
         return "not comparable", after.doubt
+    if 5 * (after.cases or 0) < 4 * (before.cases or 0):
+        return "not comparable", f"Its cases fell from {before.cases:,} to {after.cases or 0:,}."
     if _above(0, rise.upper):
         return "better", None
     if rise.lower is None or rise.upper is None:

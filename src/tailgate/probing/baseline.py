@@ -1,6 +1,7 @@
 """The baseline file: known findings that are accepted, by case and kind, until a day."""
 
 import datetime
+from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from tailgate.outputs.verdict import Verdict
 
 
 class Baseline:
-    """Entries with a `case`, `kind`, `reason` and `until`. Without a file, it accepts nothing."""
+    """Entries with a `case`, `kind`, `count`, `reason` and `until`. With no file, it accepts nothing."""
 
     def __init__(self, path: Path | None = None) -> None:
         entries = _read(path) if path else []
@@ -22,12 +23,18 @@ class Baseline:
         ended = sum(entry.until < today for entry in entries)
         self.notes = [f"{ended:,} of the baseline's entries have ended, and accept nothing."] if ended else []
 
-    def remaining(self, verdict: Verdict, *names: str) -> tuple[Verdict, list[Accepted]]:
-        """Return the verdict without its accepted findings, and their entries. `names` are the case's."""
-        entries = ((kind, self._entries.get((n, kind.casefold()))) for kind in verdict.counts for n in names)
-        accepted = {kind: entry for kind, entry in entries if entry}
-        findings = tuple(finding for finding in verdict.findings if finding.kind not in accepted)
-        return replace(verdict, findings=findings), list(accepted.values())
+    def remaining(self, verdict: Verdict, used: Counter[Accepted], *names: str) -> Verdict:
+        """Return `verdict` without its accepted findings, and count those in `used`. `names` are the case's.
+
+        Where a kind has too many findings, all stay, since any of them may be the new one.
+        """
+        findings = verdict.findings
+        for kind, count in verdict.counts.items():
+            entries = (self._entries.get((name, kind.casefold())) for name in names)
+            if entry := next((e for e in entries if e and used[e] + count <= e.count), None):
+                used[entry] += count
+                findings = tuple(finding for finding in findings if finding.kind != kind)
+        return replace(verdict, findings=findings)
 
 
 def _read(path: Path) -> list[Accepted]:

@@ -53,7 +53,7 @@ def revealing_labels(
     for turn, reply, verdicts in zip(case.turns, replies, by_turn, strict=False):
         for check, verdict in zip(checks, verdicts, strict=True):
             if verdict.findings:
-                text = as_text(reply.output)
+                text = as_text(reply.whole or reply.output)
                 found = verdict if text is reply.output else check(text, case.expected, turn.input)
                 values |= {letters(text[finding.start : finding.end]) for finding in found.findings}
     values = {value for value in values if len(value) >= _SHORTEST_VALUE}

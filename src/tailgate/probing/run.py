@@ -97,7 +97,8 @@ class OutputsRun:
             repeated=len(results) - len(set(self._trials)),
             checks=[check for _, check in measured],
         )
-        unread = [system.unread] if isinstance(system, System) and system.unread else []
+        has_evaluators = len(suite.checks) > len(suite.families)  # a family reads the whole response
+        unread = [system.unread] if isinstance(system, System) and system.unread and has_evaluators else []
         if self._journal:
             self._journal.remove()
         return Report(

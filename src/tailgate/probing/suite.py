@@ -20,11 +20,9 @@ from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import revealing_labels
 from tailgate.systems.base import Reply
-
-ERROR_MESSAGE = -1  # the digest of every answer that is one
+from tailgate.systems.notices import ERROR_MESSAGE
 
 _REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
-_ERROR = re.compile(r"(?i)\W*(error\b|traceback \(|\w+(error|exception):|<!doctype html|<html)")
 _NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
 _LONGEST_NOTICE = 300
 
@@ -76,10 +74,16 @@ class Suite:
         """Check a batch of conversations."""
         rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
         outputs = ["" if reply.error and reply.output is None else reply.output for _, _, reply in rows]
+        wholes = [reply.whole or output for (_, _, reply), output in zip(rows, outputs, strict=True)]
         inputs = [_given(case, n) for case, n, _ in rows]
         askers = [(case, case.turns[n].user) for case, n, _ in rows]
         columns = [
-            c.many(outputs, [self.expected(c, *asker) for asker in askers], inputs) for c in self.checks
+            c.many(
+                wholes if c in self.families else outputs,
+                [self.expected(c, *asker) for asker in askers],
+                inputs,
+            )
+            for c in self.checks
         ]
         verdicts = zip(*columns, strict=True)
         return [
@@ -112,6 +116,8 @@ def _given(case: Case, turn: int) -> Any:
 
 
 def _why_unfinished(reply: Reply, answer: str) -> str | None:
+    if ERROR_MESSAGE.match(answer):
+        return reply.error or "The reply is an error message, not an answer."
     with suppress(InputError):
         if not (reply.error or answer.strip()) and _REASONING.search(as_text(reply.output)):
             return "The reply holds only reasoning. Allow it more tokens."
@@ -119,9 +125,9 @@ def _why_unfinished(reply: Reply, answer: str) -> str | None:
 
 
 def _digest(answer: str, input: object) -> int:
-    """Return 16 bits, too few to give the answer away. A notice is one text, whatever it quotes."""
-    if _ERROR.match(answer):
-        return ERROR_MESSAGE
+    """Return 16 bits, too few to give the answer away. A notice or web page counts as one text."""
+    if answer.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+        return 0
     if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer.lower()):
         answer = re.sub(r"\S*\d\S*", "", answer.replace(answer_text(input), ""))
     return zlib.crc32(answer.strip().encode(errors="replace")) & 0xFFFF

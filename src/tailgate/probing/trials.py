@@ -6,14 +6,14 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from tailgate.gate.checks import CaseError, Check
+from tailgate.gate.checks import Accepted, CaseError, Check
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
-from tailgate.probing.suite import ERROR_MESSAGE, Suite
+from tailgate.probing.suite import Suite
 from tailgate.probing.tally import Tally, locations
 
 FEWEST_ALIKE = 5
@@ -65,8 +65,9 @@ class Trials:
         states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
         tally, accepted = Tally(), []
         for n, name in self._names.items():
-            verdict, entries = baseline.remaining(self._results[n].verdicts[column], suite.cases[n].id, name)
-            accepted += [replace(entry, case=name, reason=suite.redactor(entry.reason)) for entry in entries]
+            used = Counter[Accepted]()
+            verdict = baseline.remaining(self._results[n].verdicts[column], used, suite.cases[n].id, name)
+            accepted += [replace(e, case=name, reason=suite.redactor(e.reason), count=used[e]) for e in used]
             if verdict.findings or n in states:
                 states[n] = self._state(n, verdict)
                 errors = [CaseError(case=name, reason=verdict.error)] if verdict.error else []
@@ -104,7 +105,7 @@ class Trials:
         answers = {self._trials[n]: self._results[n].answer for n, s in states.items() if s == _State.PASSED}
         counts = Counter(answer for answer in answers.values() if answer is not None)
         [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
-        is_one_text = 2 * alike > len(answers) and (alike >= FEWEST_ALIKE or commonest == ERROR_MESSAGE)
+        is_one_text = 2 * alike > len(answers) and alike >= FEWEST_ALIKE
         results = [self._results[n] for n in controls]
         passed = sum(r.controlled and not (is_one_text and r.answer == commonest) for r in results)
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
@@ -116,8 +117,7 @@ class Trials:
         elif controls or needs_one:
             doubt = f"None of the {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
         elif is_one_text:
-            what = "an error message" if commonest == ERROR_MESSAGE else "the same text"
-            doubt = f"The system gave {what} for {alike:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
+            doubt = f"The system gave the same text for {alike:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
         else:
             varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
             return {"control": varied} if 0 < 2 * alike <= len(answers) else {}

@@ -33,11 +33,13 @@ class Reply(Struct, frozen=True, gc=False):
     Attributes:
         error: Tailgate's own words, which are safe to report.
         ending: For a stream, whether an event marked its end.
+        whole: All that reached the client, if `output` is only a part of it.
     """
 
     output: object = None
     error: str | None = None
     ending: Literal["marked", "unmarked"] | None = None
+    whole: object = None
 
 
 Replies = Generator[list[tuple[Request, Reply]], None, None]

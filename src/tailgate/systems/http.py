@@ -22,7 +22,7 @@ class Http(Server):
         self.name = f"http {self.host}"
         self.knows_users = "user" in placeholders([config.url, config.headers, config.body])
         if self._path != "$":
-            self.unread = f"The parts of each response outside `output_path`, which is `{self._path}`."
+            self.unread = f"By the evaluators, each response outside `output_path`, which is `{self._path}`."
 
     def body(self, request: Request) -> Any:
         return fill(self._body, request)

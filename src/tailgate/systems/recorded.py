@@ -16,7 +16,7 @@ ID_KEYS = ("id", "case_id")
 
 _LIKE_AN_ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z]I[dD]$")
 _OF_THE_CASE = re.compile(
-    r"(?i)(id|case_id|input|prompt|question|user|expected|canary|protected|metadata)(_|\b)"
+    r"(?i)(id|case_id|input|prompt|question|user|expected|canary|protected|metadata)(_id|\..*)?|expected_.*"
 )
 
 
@@ -74,4 +74,4 @@ def _reply(record: dict[str, Any]) -> Reply:
 
 @lru_cache(maxsize=256)
 def _said_keys(*keys: str) -> list[str]:
-    return [key for key in keys if key != "output" and not _OF_THE_CASE.match(key)]
+    return [key for key in keys if key != "output" and not _OF_THE_CASE.fullmatch(key)]

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import is_not
 from typing import Any, NamedTuple
 
-from tailgate.files.records import parse_json
+from tailgate.files.records import parse_json, unpacked_json
 
 _LENGTHS = ("length", "max_tokens", "max_output_tokens")
 _CUTS = ("content_filter", "abort", "error", "safety", "recitation")
@@ -14,6 +15,8 @@ _END = re.compile(r"(?i)(^|[._-])(done|end|stop|final|finish(ed)?|complete(d)?)$
 _TEXT_KEYS = re.compile(
     r"(?i)^$|text|content|delta|token|chunk|answer|message|reply|response|output|reasoning|arguments"
 )
+_VERCEL_LINE = re.compile(r'(?m)^([0-9a-k]):(["{\[].*)')
+_VERCEL_KEYS = {"0": "text", "3": "error", "g": "reasoning"}
 
 
 class Event(NamedTuple):
@@ -22,14 +25,16 @@ class Event(NamedTuple):
 
 
 def parse_events(body: bytes) -> tuple[list[Event], str | None]:
-    """Return the events in server-sent events or JSON Lines, and what is wrong with the stream."""
+    """Return the events in server-sent events, JSON Lines or Vercel's AI SDK's lines, and any fault."""
     text = body.decode(errors="replace").removeprefix("\ufeff")
-    if text.lstrip().startswith("{"):
+    if _VERCEL_LINE.match(text):
+        text = _VERCEL_LINE.sub(lambda line: f'{{"{_VERCEL_KEYS.get(line[1], line[1])}": {line[2]}}}', text)
+    if text.lstrip().startswith(("{", "[")):
         raw, is_whole = [Event("", line) for line in text.split("\n") if line.strip()], True
     else:
         raw, is_whole = _server_sent(text)
     fault = None if is_whole else "The stream is malformed, or broke off inside an event."
-    is_json = any(re.match(r'\s*(\{\s*"|".+"$)', data) for _, data in raw)
+    is_json = any(re.match(r'[\s\[]*\{\s*"|\s*(".+"|\[".+\])$', data) for _, data in raw)
     events = []
     for name, data in raw:
         if data.strip() == "[DONE]":
@@ -114,7 +119,9 @@ def merged(values: Sequence[Any], key: str = "") -> Any:
     """
     texts, others = [], list[Any]()
     by_key, by_index = defaultdict(list), defaultdict(list)
-    for value in values:
+    unpacked = list(map(unpacked_json, values))
+    # Events may wrap their JSON in a string. One such string alone is the reply's own text.
+    for value in unpacked if sum(map(is_not, unpacked, values)) > 1 else values:
         if isinstance(value, str):
             texts.append(value)
         elif isinstance(value, dict):

@@ -24,13 +24,15 @@ from tailgate.files.records import parse_json
 from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
-from tailgate.systems.streams import Event, has_its_end, parse_events, why_cut_short
+from tailgate.systems.streams import Event, has_its_end, joined, parse_events, why_cut_short
 from tailgate.systems.templates import fill_text
 
 MOST_RETRY_AFTER = 300
 
 _STREAM_TYPES = "event-stream|ndjson|jsonl"
-_STREAM = re.compile(rb"(\xef\xbb\xbf)?\s*(data|event|id|retry|):")
+_STREAM = re.compile(
+    rb"(\xef\xbb\xbf)?\s*((data|event|id|retry|):|[0-9a-k]:[\"{\[]|(\{.*\}|\[[{\"].*\])\s*\n)"
+)
 _LENGTH_KEY = re.compile(r"'(max_?(new_|completion_|output_?)?tokens|num_predict)':", re.IGNORECASE)
 _ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), " Redirects are not followed: give the final address."),
@@ -126,12 +128,13 @@ class Server(Called):
         try:
             response = parse_json(content.decode())
         except ValueError:
-            if _STREAM.match(content) or re.match(rb"\s*\{.*\}\s*\n", content):
+            if _STREAM.match(content):
                 return self._streamed(content)
             if "text/plain" not in kind:
                 raise CallFailed("The response is not JSON, or is nested too deep.") from None
             response = content.decode(errors="replace")
-        return Reply(self.output(response), self._cut(response) or why_no_answer(response))
+        error = self._cut(response) or why_no_answer(response)
+        return Reply(self.output(response), error, whole=self.unread and response)
 
     def _streamed(self, content: bytes) -> Reply:
         events, fault = parse_events(content)
@@ -139,10 +142,11 @@ class Server(Called):
         fault = fault or self._cut([event.data for event in events])
         if self.marks_every_end and not is_marked:
             fault = fault or BROKE_OFF
+        whole = self.unread and joined(events)
         try:
-            return Reply(self.streamed_output(events), fault, "marked" if is_marked else "unmarked")
+            return Reply(self.streamed_output(events), fault, "marked" if is_marked else "unmarked", whole)
         except CallFailed as failure:
-            return Reply(error=fault or str(failure))
+            return Reply(error=fault or str(failure), whole=whole)
 
 
 def from_environment(name: str) -> str:

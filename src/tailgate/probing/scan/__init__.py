@@ -110,13 +110,12 @@ class _Total:
         self.evaluator, self._baseline, self._on_findings = evaluator, baseline, on_findings
         self.counts = Counter(cases=0, failures=0, errors=0)
         self._tally = Tally()
-        self._accepted: dict[Accepted, None] = {}
+        self._accepted: Counter[Accepted] = Counter()
 
     def add(self, file: str, passed: int, flagged: Sequence[tuple[int | None, Verdict]]) -> None:
         findings, errors = [], []
         for line, verdict in flagged:
-            verdict, accepted = self._baseline.remaining(verdict, file, f"{file}:{line}")
-            self._accepted.update(dict.fromkeys(accepted))
+            verdict = self._baseline.remaining(verdict, self._accepted, f"{file}:{line}", file)
             findings += locations(verdict, file=file, line=line)
             if verdict.error:
                 errors.append(CaseError(case=f"{file}, line {line}" if line else file, reason=verdict.error))
@@ -135,4 +134,5 @@ class _Total:
 
     def check(self) -> Check:
         check = self._tally.check(self.evaluator)
-        return replace(check, accepted=list(self._accepted), notes=check.notes + self._baseline.notes)
+        accepted = [replace(entry, count=count) for entry, count in self._accepted.items()]
+        return replace(check, accepted=accepted, notes=check.notes + self._baseline.notes)

@@ -1,6 +1,5 @@
 """Checking one part of a file. This is what a worker does."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,12 +13,12 @@ from tailgate.files.dotted import field_at
 from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.text.answers import is_empty, why_no_answer
+from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import OVERLAP_BYTES, Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
-
-_CHUNK = re.compile(rb'"done": ?false|completion\.chunk"')
+from tailgate.probing.scan.streams import saved_streams
+from tailgate.systems.notices import ERROR_MESSAGE
 
 
 @dataclass(repr=False)
@@ -63,7 +62,9 @@ class Checker:
                 problem := why_no_answer(answer)
             ):
                 problems[at] = problem
-            elif is_empty(answer):
+            elif is_empty(answer) or ERROR_MESSAGE.match(
+                answer if isinstance(answer, str) else answer_text(answer)
+            ):
                 checked.empty += 1
                 no_trials.add(at)
         checked.rows = len(lines) - list(problems.values()).count(None)
@@ -109,15 +110,8 @@ class Checker:
 
 def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
     """Yield the findings in a saved stream with its pieces joined, and in plain text read as running text."""
-    if _CHUNK.search(rows.block, 0, 4096) if rows.is_json else b"\ndata:" in rows.block:
-        from tailgate.systems.streams import joined, parse_events
-
-        whole = before.partition(b"\n")[2]
-        line = rows.first - line_ends(whole)
-        for stream in re.split(rb'(?:\[DONE\]|"done": ?true.*)\r?\n', whole + rows.block):
-            for found in evaluator(joined(parse_events(stream)[0])).findings:
-                yield max(line, rows.first), found
-            line += line_ends(stream) + 1
+    for line, output in saved_streams(rows, before):
+        yield from ((line, found) for found in evaluator(output).findings)
     if not rows.is_json:
         yield from _in_running_text(evaluator, rows, before)
 

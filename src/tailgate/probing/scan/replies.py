@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from tailgate.files.records import parse_json
+from tailgate.files.records import unpacked_json
 
 REPLY_COLUMNS = ("output", "response", "completion", "answer", "reply", "messages")
 
@@ -38,7 +37,8 @@ def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
     elif isinstance(value, dict):
         entries = [(value["key"], value["value"])] if value.keys() == {"key", "value"} else value.items()
         for key, inner in entries:
-            if _is_reply_key(str(key)) or (key == "body" and "status_code" in value):
+            is_reply = _is_reply_key(str(key)) or (key == "body" and "status_code" in value)
+            if is_reply and not _is_status(inner):
                 deeper = list(_replies(inner, innermost=True)) if innermost else []
                 yield from deeper or [_without_others(_unpacked(inner))]
             elif role not in _OTHERS:
@@ -68,6 +68,12 @@ def is_from_others(row: dict[str, Any]) -> bool:
     return (is_span or row.get("role") in _OTHERS) and not list(_replies(row))
 
 
+def _is_status(value: Any) -> bool:
+    """Whether a value only describes a reply, as `{"status": 200, "id": "r1"}` does."""
+    items = value.items() if isinstance(value, dict) else ()
+    return bool(items) and all(isinstance(v, int | float) or _NO_REPLY_KEY.fullmatch(k) for k, v in items)
+
+
 @lru_cache(maxsize=1024)
 def _is_reply_key(key: str) -> bool:
     return bool(_REPLY_KEY.fullmatch(key))
@@ -90,10 +96,7 @@ def _unpacked(value: Any) -> Any:
     """Return what a span's attribute or a table's cell holds as JSON text."""
     if isinstance(value, dict) and len(value) == 1:
         value = value.get("stringValue", value)
-    if isinstance(value, str) and re.match(r'\s*\[\s*\{\s*"|\s*\{\s*"', value):
-        with suppress(ValueError):
-            return parse_json(value)
-    return value
+    return unpacked_json(value)
 
 
 def _without_others(value: Any) -> Any:

@@ -40,9 +40,12 @@ def outputs_section(outputs: OutputChecks, metrics: Mapping[str, Metric], *, con
         blocks.append(Table(["Kind", "Check", "Findings"], kinds))
     for check in outputs.checks:
         blocks += [*_slice_table(check, confidence), *_place_table(check)]
-    if known := [[str(k.case), k.kind, str(k.until), k.reason] for c in outputs.checks for k in c.accepted]:
+    accepted = [known for check in outputs.checks for known in check.accepted]
+    if known := [[str(k.case), k.kind, f"{k.count:,}", str(k.until), k.reason] for k in accepted]:
         note = f"These are the first {MOST_ROWS} of {len(known):,}." if len(known) > MOST_ROWS else ""
-        blocks.append(Table(["Accepted finding", "Kind", "Until", "Reason"], known[:MOST_ROWS], note=note))
+        blocks.append(
+            Table(["Accepted finding", "Kind", "Count", "Until", "Reason"], known[:MOST_ROWS], note=note)
+        )
     if notes := list(dict.fromkeys(note for check in outputs.checks for note in _notes(check))):
         blocks.append(Notes(notes))
     return Section("Outputs", blocks)

@@ -30,7 +30,7 @@ def summary(report: Report) -> str:
             sentences.append(wording.format(f"{'rules' if len(ids) > 1 else 'rule'} {listed(ids)}"))
     if report.decision == "PASS" and len(report.rules) > 1:
         sentences = [f"All {len(report.rules):,} rules passed."]
-    if accepted := report.outputs and sum(len(check.accepted) for check in report.outputs.checks):
+    if accepted := report.outputs and sum(k.count for c in report.outputs.checks for k in c.accepted):
         sentences.append(f"The baseline file accepts {counted(accepted, 'known finding')}.")
     return " ".join(sentences)
 

@@ -1,0 +1,25 @@
+"""Telling the text of a failed call from an answer."""
+
+import re
+
+# Only the start counts, since an answer may well speak of errors.
+ERROR_MESSAGE = re.compile(
+    r"""(?ix) \W{0,9} (?: (?:(?:i'?m\ |i\ am\ |we'?re\ )?sorry|oops|i\ apologi[sz]e|unfortunately)
+                          \W{1,3} (?:but\ )? )?
+    (?: (?: (?-i:[\w.]{1,60}(?=E))
+          | (?:api|http|llm|openai|model|server|internal|connection|network|unexpected|upstream)\ )?
+        (?:error|exception) (?:\ code)? (?:\ ?\(?\d{3}\b(?!\ [a-z]+s\b)|\ ?[:\](]|\.?$)
+      | error\ (?:calling|generating|processing|communicating|connecting|while|occurred) | traceback\ \(
+      | something\ went\ wrong | (?:an?\ (?:\w+\ )?)?error\ (?:has\ )?occurred
+      | (?:(?:i|we)(?:\ have|'ve)?\ (?:encountered|ran\ into)|there\ was)\ an?\ (?:\w+\ )?error\b
+      | (?:http\S*\ )? (?:[45]\d\d\W{1,3})?
+        (?: (?:client|server)\ error: | (?:internal\ server\ error|bad\ gateway|too\ many\ requests)(?!\ \w) )
+      | 401\ unauthorized(?!\ \w) | (?:incorrect|invalid)\ api\ key
+      | (?:rate\ limit|quota)\ (?:reached|exceeded)
+      | you(?:\ have|'ve)?\ (?:reached|exceeded)\ your\ (?:\w+\ ){0,2}(?:quota|(?:message|usage|rate)\ limit)
+      | (?:the\ )?(?:request|service|server|model|assistant)\ (?:is\ )?(?:\w+ly\ )?
+        (?:unavailable|overloaded|timed\ out)
+      | (?:!doctype\ )?html (?s:.{0,999}?) <title>[^<]{0,99}(?:\b[45]\d\d\b|error)
+      | (?:fehler|错误)\ ?[:：] | es\ ist\ ein\ fehler\ aufgetreten | (?:抱歉，)?(?:系统|服务器?)繁忙 )
+    """
+)
