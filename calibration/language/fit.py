@@ -95,22 +95,20 @@ def _laws(
     def weights(chosen: np.ndarray) -> Floats:
         # A kind with no set-up in a fold takes the constant of all.
         prior = np.eye(len(kinds), middle.shape[1]) - np.eye(len(kinds), middle.shape[1]).mean(axis=0)
-        columns, wanted = (
-            np.vstack([(middle * counts[:, None])[chosen], 0.1 * prior]),
-            np.append((truth * counts)[chosen], np.zeros(len(kinds))),
-        )
-        return np.linalg.lstsq(columns, wanted)[0]
+        columns = np.vstack([(middle * counts[:, None])[chosen], 0.1 * prior])
+        return np.linalg.lstsq(columns, np.append((truth * counts)[chosen], np.zeros(len(kinds))))[0]
 
-    held_out = np.array([weights(data != name) for name in np.unique(data)])[
-        np.unique(data, return_inverse=True)[1]
-    ]
+    without = {name: weights(data != name) for name in set(data)}
+    held_out = np.array([without[name] for name in data])
     squares = (truth - np.vecdot(middle, held_out)) ** 2
     sampling = (np.vecdot(high - low, held_out) / 2 / normal_errors(0.95)) ** 2
+    # The truth of a small pool is noisy itself, and that is no error of the law's.
+    records = np.array([own.setup.recipe.pool for own in samples])
     fitted, laws = weights(np.ones(len(samples), bool)), []
     for index, own in enumerate(of_kind.T):
         count = len(set(names[own]))
         share = count / (count + _PRIOR_SETUPS)
-        counted = share * own / max(own.sum(), 1) + (1 - share) / len(own)
+        counted = share * own * records / max(own @ records, 1) + (1 - share) * records / records.sum()
         # Sampling noise is added again for the records at hand, but never explains the whole error.
         # References score the same records as the truth does, so their errors hold little of it.
         variance = max(counted @ (squares - sampling), counted @ squares / (4 if predicted else 1))

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import torch
 from peft import LoraConfig, inject_adapter_in_model
@@ -177,8 +176,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no model after this long")
     arguments = parser.parse_args()
     deadline = time.monotonic() + arguments.seconds
-    lines = Path(__file__).with_name("recipes.jsonl").read_bytes()
-    for recipe in msgspec.json.Decoder(Recipe).decode_lines(lines):
+    for recipe in zoo.recipes():
         if time.monotonic() < deadline and not zoo.path_of(recipe.name, max(recipe.stops)).exists():
             grow(recipe, arguments.data, arguments.work, deadline)
 

@@ -19,13 +19,7 @@ from tailgate.membership.tokens.prediction import predict_from_tokens
 from tailgate.membership.tokens.references import RUNGS, measured_from_references
 
 LIMIT = 0.1
-FIRST = (
-    "bank",
-    "code",
-    "maths",
-    "news",
-    "wiki",
-)  # the data sets that were in view as the method was designed
+IN_VIEW = 7  # the recipes of recipes.jsonl that had been trained when the features were chosen
 PAPER, PAIR = "the paper's method", "2 references"
 
 
@@ -99,14 +93,20 @@ def attack_shares(
 if __name__ == "__main__":
     setups = zoo.load()
     found = held_out(setups)
-    for title, first in (("All", (True, False)), ("First", (True,)), ("Later", (False,))):
+    later = {recipe.name for recipe in zoo.recipes()[IN_VIEW:]}
+    selections = {
+        "All set-ups": lambda recipe: True,
+        "Pools of 2,000": lambda recipe: recipe.pool >= 2000,
+        "Trained after the features were chosen": lambda recipe: recipe.name in later,
+    }
+    for number, (title, selects) in enumerate(selections.items()):
         rows = {
             key: summary(some, key[0])
             for key, outcomes in sorted(found.items(), key=lambda item: item[0][0])
-            if (some := [own for own in outcomes if (own.setup.recipe.data in FIRST) in first])
-            if title == "All" or key[0] == 0.01
+            if (some := [own for own in outcomes if selects(own.setup.recipe)])
+            if not number or key[0] == 0.01
         }
-        header = [f"{title} data sets: FPR", "Evidence", *next(iter(rows.values()))]
+        header = [f"{title}: FPR", "Evidence", *next(iter(rows.values()))]
         print_table(
             header, [[*key, *(f"{value:.3g}" for value in row.values())] for key, row in rows.items()]
         )

@@ -74,6 +74,11 @@ class Setup(NamedTuple):
     base_tokens: list[TokenScores]
 
 
+def recipes() -> list[Recipe]:
+    """Return the recipes that `grow` can train."""
+    return msgspec.json.Decoder(Recipe).decode_lines(Path(__file__).with_name("recipes.jsonl").read_bytes())
+
+
 def path_of(name: str, epoch: int) -> Path:
     return FOLDER / f"{name}-e{epoch}.npz"
 

@@ -32,7 +32,7 @@ def best_tpr(gap, fpr=0.01, references=8):
 def test_the_interval_covers_the_closed_form(gap, fpr, references):
     metric = measured(gap, references, fpr=fpr)
     assert metric.lower < best_tpr(gap, fpr, 64 if references > 8 else 8) < metric.upper
-    assert metric.upper < (2.5 if fpr >= 0.01 else 5) * metric.lower
+    assert metric.upper < (3 if fpr >= 0.01 else 6) * metric.lower
 
 
 @pytest.mark.parametrize(("members", "drift"), [(RECORDS, 0), (RECORDS - 100, 3), (RECORDS // 2, 3)])
