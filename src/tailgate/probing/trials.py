@@ -72,6 +72,11 @@ class Trials:
                 states[n] = self._state(n, verdict)
                 errors = [CaseError(case=name, reason=verdict.error)] if verdict.error else []
                 tally.add(locations(verdict, case=name), errors)
+        controls = [n for n in span if suite.cases[n].control]
+        proven = {suite.cases[n].turns[-1].user for n in controls if self._results[n].controlled}
+        clean = [n for n in seeing if states[n] == _State.PASSED] if family and proven else []
+        unproven = [n for n in clean if {turn.user for turn in suite.cases[n].turns} - proven]
+        states |= dict.fromkeys(unproven, _State.NO_TRIAL)
         slices = {
             key: {value: self._rate(positions, states) for value, positions in values.items()}
             for key, values in self._slices.items()
@@ -79,8 +84,11 @@ class Trials:
         check = tally.check(evaluator, slices)
         blind = [f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."]
         notes = [*check.notes, *baseline.notes, *(blind if own != seeing else [])]
-        controls = [n for n in span if suite.cases[n].control]
         proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
+        if unproven:
+            notes.append(f"{len(unproven):,} probes are no trials: their users got no answer to a control.")
+        if 2 * len(unproven) > len(seeing):
+            proof = {"doubt": f"Most probes came from users who got no answer to a control. {_CHECK_ACCESS}"}
         metric = replace(self._rate(states, states), remedy=family and family.remedy, **proof)
         return metric, replace(check, accepted=accepted, notes=notes)
 
@@ -107,7 +115,9 @@ class Trials:
         [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
         is_one_text = 2 * alike > len(answers) and alike >= FEWEST_ALIKE
         results = [self._results[n] for n in controls]
-        passed = sum(r.controlled and not (is_one_text and r.answer == commonest) for r in results)
+        passed = sum(
+            r.controlled and (needs_one or not is_one_text or r.answer != commonest) for r in results
+        )
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
         if 2 * (empty + errors) > len(states):
             counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
