@@ -224,6 +224,11 @@ class _Climb:
 
     def _next_step(self, risk: Risk) -> str:
         if self._hopeless or self._trained >= RUNGS[-1]:
+            if self._source.members_only or 5 * risk.non_members < risk.members:
+                return (
+                    "More held-out records from the members' source would let the references train at "
+                    "full size."
+                )
             return (
                 f"More reference models would not decide it. About {4 * risk.members:,} members would "
                 "halve its width."

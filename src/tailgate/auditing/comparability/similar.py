@@ -38,13 +38,13 @@ def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampl
 def _share_rare_values(codes: list[Ints], words: Sequence[Ints], asked: Ints) -> NDArray[np.bool_]:
     """Whether each record shares more rare cells or words with another one than chance allows."""
     records = len(words)
+    if not any(map(len, words)) and sum(own.max() < 0.99 * records for own in codes) < 2:
+        return np.zeros(len(asked), bool)  # nearly every value occurs once
     cells = [own + place * records for place, own in enumerate(codes)]
     spelt = np.unique(np.concatenate(words), return_inverse=True)[1] + len(codes) * records
     rows = np.concatenate(
         [np.tile(np.arange(records), len(codes)), np.repeat(np.arange(records), list(map(len, words)))]
     )
-    if not len(rows):
-        return np.zeros(len(asked), bool)
     values = np.concatenate([*cells, spelt])
     holds = csr_array((np.ones(len(rows)), (rows, values)), shape=(records, values.max() + 1))
     holds.data[:] = 1
