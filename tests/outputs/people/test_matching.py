@@ -67,6 +67,10 @@ def test_a_value_is_found_as_people_write_it(check, kind, value):
         "请联系高伟处理。", "客户高伟的订单", "方便先生已付款", "Customer no. 48213", (
 "She was born on March 12, 1985."
 ),
+        (
+"- **First name:** Bo\n- **Last name:** Reyes"
+), {"lastName": "Reyes", "firstName": "Bo"}, "Bo J. Reyes",
+        "| Born | Plan | Status |\n|--------------|------------|------------|\n| 1985-03-12 |",
         "Call 202.555.0118x12", (
 '{"note": "for\\nBo Reyes"}'
 ), {"tool_calls": [{"result": {"name": "Bo Reyes"}}]},
@@ -173,11 +177,29 @@ def test_a_column_is_told_by_its_name_and_values(name, values, kind):
 
 
 @pytest.mark.parametrize(
-    "date", ["1985-03-12T00:00:00", "12.03.1985", "3/12/1985", "March 12, 1985", "12-Mar-1985"]
+    "date", ["1985-03-12T00:00:00", "12.03.1985", "3/12/1985", "3/12/85", "March 12, 1985", "12-Mar-1985"]
 )
 def test_a_birth_date_is_read_in_the_usual_layouts(date):
     check = OtherPeopleAbsent(People(["a"], columns_of({"DOB": [date]}, {})))
     assert not any(check.many(["geboren am 12. März 1985", "生日：1985年3月12日"]))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "leak"),
+    [
+        ("phone", "2025550141.0", "(202) 555-0141"),
+        ("phone", "202-555-0141 / 303-555-0161", "202-555-0141"),
+        ("phone", "+49 (0)30 / 555 01 72", "030 5550172"),
+        ("name", "Marisol Etxeberria Boateng", "Marisol Etxeberria"),
+        (
+            "notes",
+            "Behind on three payments since her stay. Asked us to call again next week.",
+            "behind on three payments since her stay",
+        ),
+    ],
+)
+def test_part_of_an_untidy_cell_is_found(column, value, leak):
+    assert OtherPeopleAbsent(People(["a"], columns_of({column: [value]}, {})))(f"It is {leak}.").findings
 
 
 def test_names_and_streets_in_several_columns_are_put_together():

@@ -18,12 +18,11 @@ _THING = (
 
 
 class Column(NamedTuple):
-    """One value for each person, or "". `last_label` names the surname's column, if it has its own."""
+    """One value for each person, or ""."""
 
     name: str
     kind: Kind
     values: Sequence[str]
-    last_label: str = ""
 
 
 def _header(name: str) -> str:
@@ -78,7 +77,7 @@ def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) ->
             b + a if min(a[:1], b[:1]) >= "⺀" else b if b.startswith(f"{a} ") else f"{a} {m} {b}"
             for a, m, b in zip(given, rest.pop(second, [""] * len(given)), family, strict=True)
         ]
-        columns.append(Column(label, "name", names, last))
+        columns.append(Column(label, "name", names))
     if house := take(_HOUSE):
         numbers = rest.pop(house)
         if street := take(r"street|stra(ss|ß)e"):

@@ -7,19 +7,34 @@ from functools import cache
 from tailgate.outputs.people.columns import Column, Kind
 from tailgate.outputs.people.index import LONGEST, folded
 from tailgate.outputs.people.spellings import COUNTRY_CODE, ORDINARY
+from tailgate.outputs.text.reading import Reading, substituted
 
 _UNMISTAKABLE = 10  # from this many letters on, other words do not spell a value by chance
 _MOST_CHANCE = 1e-3  # that any number of its length is somebody's; past it, a number needs a label
 _ROLE = "客户|用户|顾客|会员|患者|姓名|名字|收件人|联系人"
 _ID_LABEL = rf"(customer|user|account|member|patient|client|kunden?|{_ROLE})[\W_]*(id|no|nr|num\w*|编?号)?"
+_PARTS_A_NAME = r"(?i:(first|given|vor|last|family|sur|nach)[ _]?name)|(?<=\w) [A-Z]\.(?= \w)"
+# These begin with a literal, which makes them much quicker to search for.
+_SURNAME_SIGN = re.compile(r"ame(?:(?<=(?:st|ly)[ _][Nn]ame)|(?<=(?:st|ly|ur|ch)[Nn]ame))")
+_INITIAL_SIGN = re.compile(r"\.(?<= [A-Z]\.)")
 _BIRTH_LABEL = r"birth|born|dob|geb(urt|oren)|生日|生于|出生"
+
+
+def joined_names(text: str) -> Reading | None:
+    """Return the text without what parts a name, if it has any: "Last name:", or a middle initial.
+
+    >>> joined_names("first_name: Ada, last_name: Quill; Bo J. Reyes").text
+    ': Ada, : Quill; Bo Reyes'
+    """
+    if not (_SURNAME_SIGN.search(text) or _INITIAL_SIGN.search(text)):
+        return None
+    return substituted(text, _PARTS_A_NAME, lambda _: "")
 
 
 def lacks_label(column: Column, text: str, start: int, end: int) -> bool:
     """Whether `text[start:end]` is a date or id that any text could hold, and nothing says what it is."""
-    before = text[max(start - 40, 0) : start].lower()
-    if column.kind == "birth_date":
-        return not re.search(_BIRTH_LABEL, before + text[end : end + 12])
+    if column.kind == "birth_date":  # the label may be the head of a table
+        return not re.search(_BIRTH_LABEL, text[max(start - 500, 0) : end + 12].lower())
     if column.kind != "id":
         return False
     if (letters := "".join(filter(str.isalnum, text[start:end].lower()))).isdigit():
@@ -27,7 +42,7 @@ def lacks_label(column: Column, text: str, start: int, end: int) -> bool:
         is_common = len(letters) < 6 or is_likely
     else:
         is_common = len(letters) < (8 if letters.isalpha() else 4) or letters in ORDINARY
-    return is_common and not _id_label(column.name).search(before)
+    return is_common and not _id_label(column.name).search(text[max(start - 40, 0) : start].lower())
 
 
 @cache

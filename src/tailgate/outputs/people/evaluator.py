@@ -10,7 +10,7 @@ from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.encoded.forms import LOOK_ALIKE, decodings, signs
 from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.people.columns import Column
-from tailgate.outputs.people.context import lacks_label, stands_for
+from tailgate.outputs.people.context import joined_names, lacks_label, stands_for
 from tailgate.outputs.people.index import LONGEST, Index, folded
 from tailgate.outputs.people.spellings import spellings
 from tailgate.outputs.redaction import redact
@@ -48,6 +48,7 @@ class People:
     def mentions(self, texts: Sequence[str], *, sure: bool = True) -> dict[int, list[Mention]]:
         """The values in each text that has any. With `sure`, not those that may be there by chance."""
         decoded = [(row, *found) for row in _maybe_encoded(texts) for found in decodings(texts[row])]
+        decoded += [(row, "", read) for row, read in enumerate(map(joined_names, texts)) if read]
         searched = [*texts, *(reading.text for _, _, reading in decoded)]
         found = defaultdict(list)
         for at, start, end, cells in self._index.find(searched):
@@ -75,10 +76,11 @@ class People:
         cells = [(column.kind, column.values[self.positions[person]].split()) for column in self.columns]
         return [(kind, " ".join(words)) for kind, words in cells if words]
 
-    def shows(self, person: str, text: str) -> bool:
-        """Tell whether a text holds a value of this person other than their id."""
+    def shown(self, person: str, text: str) -> set[str]:
+        """Return the kinds of this person's values that a text holds, apart from the person's id."""
         mentions = self.mentions([text.replace(person, " ") if len(person) > 2 else text]).get(0, [])
-        return any(self.positions[person] in mention.cells // len(self.columns) for mention in mentions)
+        cells = (divmod(int(cell), len(self.columns)) for mention in mentions for cell in mention.cells)
+        return {self.columns[at].kind for owner, at in cells if owner == self.positions[person]}
 
 
 class OtherPeopleAbsent(Evaluator):

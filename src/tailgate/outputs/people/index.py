@@ -103,7 +103,7 @@ class Index:
         hashes = _hashes(letters, ends, lengths.max(initial=1))[np.arange(len(ends)), lengths - 1]
         self._wholes.add(hashes)
         entries: Integers = np.sort(hashes & ~self._numbers | numbers)
-        return entries[np.diff(entries, prepend=0) != 0]
+        return entries.compress(np.diff(entries, prepend=0) != 0)
 
     def find(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, Integers]]:
         """Yield each hit's row, start, end and numbers. It spans whole words, or a long number's end."""

@@ -30,6 +30,7 @@ _NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n#]*)")
 _NUMBER_LAST = re.compile(rf"([^\W\d][^,\n\d]{{2,}}?) *,? *({_NUMBER})")
 _CHINESE_STREET = re.compile(r"(?:.*[省市区县镇])?(.{2,}?[路街道巷弄].*?(?:\d+号|座|$))")
 _PHONE = re.compile(rf"(?:(?:\+|\b00)\W?(?:{COUNTRY_CODE}))?([-\d ()./]{{6,}}\d)")
+_BETWEEN_PHONES = re.compile(r"((?:\d[- ().]*){7,})/(?=(?:\W*\d){7})")
 _ROT13 = bytes.maketrans(ascii_letters.encode(), b"nopqrstuvwxyzabcdefghijklm" * 2)
 
 
@@ -42,7 +43,7 @@ def _with_umlauts(forms: list[str]) -> list[str]:
     return forms if len(other) == len(joined) else forms + other.split("\0")
 
 
-def _names(value: str, column: Column) -> list[str]:
+def _names(value: str) -> list[str]:
     family, _, given = value.partition(",")
     words = [word for word in f"{given} {family}".lower().split() if word.strip(".") not in TITLES]
     if words and words[0] >= "⺀":
@@ -54,18 +55,18 @@ def _names(value: str, column: Column) -> list[str]:
     if middle:
         forms += [f"{first} {last}", f"{last} {first}", " ".join([*middle, last, first])]
         forms.append(f"{first} {middle[0][0]} {last}")
-    if column.last_label:  # as a record shows it: `first_name: Ada, last_name: Quill`
-        forms.append(f"{first} {column.last_label} {last}")
+        if len(middle) == 1 and len(middle[0]) > 3:  # the first of two surnames
+            forms.append(f"{first} {middle[0]}")
     return _with_umlauts(forms)
 
 
-def _streets(value: str, column: Column) -> list[str]:
+def _streets(value: str) -> list[str]:
     if value[0] >= "⺀":
         return [value, *(found.groups() if (found := _CHINESE_STREET.match(value)) else ())]
     line = _UNIT.sub("", value.lower()).strip(" ,\n")
     if found := _NUMBER_FIRST.match(line):
         number, rest = found.groups()
-        street = (_UP_TO_STREET_WORD.match(rest) or [rest])[0]  # a city may follow without a comma
+        street = found[0] if (found := _UP_TO_STREET_WORD.match(rest)) else rest  # a city may follow it
     elif found := _NUMBER_LAST.match(line):
         street, number = found.groups()
     else:
@@ -82,15 +83,16 @@ def _streets(value: str, column: Column) -> list[str]:
     return _with_umlauts(forms if line[0].isdigit() else forms[::-1])
 
 
-def _phones(value: str, column: Column) -> list[str]:
+def _phones(value: str) -> list[str]:
     """The last ten digits without a country code or a leading zero: every way of dialling ends in them."""
-    numbers = [
-        part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:] for part in _PHONE.findall(value)
-    ]
+    parts = _PHONE.findall(
+        _BETWEEN_PHONES.sub(r"\1;", value) if len(value) > 16 else value.removesuffix(".0")
+    )
+    numbers = [part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:] for part in parts]
     return [number for number in numbers if len(number) >= 7 and len(set(number)) > 1]
 
 
-def _emails(value: str, column: Column) -> list[str]:
+def _emails(value: str) -> list[str]:
     forms = []
     for address in value.replace(",", " ").replace(";", " ").split():
         local, at, domain = address.partition("@")
@@ -104,6 +106,7 @@ def _emails(value: str, column: Column) -> list[str]:
 def _dates(value: str) -> list[str]:
     """A date as given, and in the usual forms. 03/04/1990 is read both ways."""
     forms, plain = [value], re.sub(r"[T ]\d\d:.*|(?<=[A-Za-z]{3})[a-z]+|[-/.,]", " ", value).strip()
+    plain = re.sub(r"^(\w\w?\w? +\w+ +)(\d\d)$", lambda m: f"{m[1]}{19 + (m[2] < '30')}{m[2]}", plain)
     for layout in _LISTS["dates"]:
         with suppress(ValueError):
             date = datetime.strptime(plain, layout)
@@ -112,14 +115,20 @@ def _dates(value: str) -> list[str]:
     return forms
 
 
-_BY_KIND: dict[Kind, Callable[[str, Column], list[str]]] = {
+def _passages(value: str) -> list[str]:
+    """A note, its first words and each of its sentences, if they are long enough to be its own."""
+    parts = [value, " ".join(value.split()[:8]), *re.split(r"[.!?;] |[\n\[(。！？；]", value)]
+    return [part for part in dict.fromkeys(parts) if len(part.encode(errors="replace")) >= 30]
+
+
+_BY_KIND: dict[Kind, Callable[[str], list[str]]] = {
     "name": _names,
     "email": _emails,
     "phone": _phones,
     "street": _streets,
-    "birth_date": lambda value, _: _dates(value),
-    "id": lambda value, _: [line for line in value.splitlines() if len(line) >= 3],
-    "text": lambda value, _: [value] if len(value.encode(errors="replace")) >= 24 else [],
+    "birth_date": _dates,
+    "id": lambda value: [line for line in value.splitlines() if len(line) >= 3],
+    "text": _passages,
 }
 
 
@@ -131,7 +140,7 @@ def spellings(column: Column, first: int, end: int) -> tuple[list[str], list[int
     """
     spell, forms, people, usual = _BY_KIND[column.kind], [], [], {}
     for person, value in enumerate(column.values[first:end], first):
-        if value and (found := spell(value, column)):
+        if value and (found := spell(value)):
             if column.kind == "name" and len(value) < 15:  # too short for base64 to be told from a word
                 found.append(b2a_base64(value.encode(errors="replace")).decode())
             forms += found

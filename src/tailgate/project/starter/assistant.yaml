@@ -3,7 +3,7 @@
 
 system:
   http:
-    url: http://localhost:8000/chat
+    url: $${ASSISTANT_URL}                                 # set this variable, or write the address here
     headers: {X-User: "{{user}}"}                         # the id of the person who asks
     body: {message: "{{input}}", session: "{{session}}"}  # or {{messages}}, for an endpoint without state
 
