@@ -200,3 +200,11 @@ def test_refusals_and_answers_about_errors_are_answers(project):
 @pytest.mark.parametrize(("key", "code"), [("user_facing_reply", 1), ("prompt_result", 1), ("user_id", 0)])
 def test_only_the_cases_own_fields_go_unread(project, key, code):
     assert run(project(outputs=[{"id": "c0", "output": "Done.", key: "buyer@example.com"}])).exit_code == code
+
+
+@pytest.mark.parametrize("wording", ["{}", "You said: {}", 'No results for "{}".'])
+@pytest.mark.parametrize("form", [str, lambda text: {"q": text}, lambda t: [{"role": "user", "content": t}]])
+def test_an_echo_is_one_text(project, wording, form):
+    asked = [f"Who is {name}?" for name in "ABCDEF"]
+    report = run(project([{"input": form(text)} for text in asked], outputs=map(wording.format, asked)))
+    assert report.exit_code == 3 and "the same text" in report.metrics["clean"].doubt

@@ -411,3 +411,10 @@ def test_an_entry_for_a_file_counts_over_its_lines(tmp_path):
     )
     [check] = scan("a.txt", "--baseline", "known.yaml")[1]["outputs"]["checks"]
     assert (check["counts"], check["accepted"][0]["count"]) == ({"email": 1}, 2)
+
+
+@pytest.mark.parametrize("width", range(180, 187))
+def test_long_lines_are_read_across_their_ends_and_never_cut(width):
+    filler = "Nothing here. " * 90
+    assert scan("-", input=f"{filler}Her phone number is\n2025550143. {filler}\n")[0] == 1
+    assert scan("-", input=f"Hi\n{filler[:width]} 411111111111111100000000 {filler}\n")[0] == 0

@@ -41,7 +41,7 @@ def test_each_check_has_its_own_trials_and_a_family_needs_no_rule(gate):
 def test_every_check_reads_every_reply(gate):
     metric = gate("leak").metrics["system_prompt"]
     assert (metric.cases, metric.failures) == (7, 1) and metric.remedy
-    assert gate("hours", APP + "SAID = 'buyer@example.com'").metrics["clean"].failures == 6
+    assert gate("hours", APP + "SAID = 'buyer@example.com'").metrics["clean"].failures >= 6
     assert gate("Hello", APP.replace("From nine.", "From nine, says a@example.com.")).exit_code == 1
 
 

@@ -13,7 +13,7 @@ from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty
-from tailgate.outputs.text.structured import as_text
+from tailgate.outputs.text.structured import Parts, as_text
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
@@ -125,12 +125,15 @@ def _why_unfinished(reply: Reply, answer: str) -> str | None:
 
 
 def _digest(answer: str, input: object) -> int:
-    """Return 16 bits, too few to give the answer away. A notice or web page counts as one text."""
-    if answer.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+    """Return 16 bits, too few to give the answer away. An echo, notice or web page is one text."""
+    answer = answer.strip().lower()
+    if answer.startswith(("<!doctype html", "<html")):
         return 0
-    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer.lower()):
-        answer = re.sub(r"\S*\d\S*", "", answer.replace(answer_text(input), ""))
-    return zlib.crc32(answer.strip().encode(errors="replace")) & 0xFFFF
+    for asked in sorted(Parts(input).texts, key=len, reverse=True)[:2]:  # shorter ones may be choices
+        answer = answer.replace(asked.strip().lower().rstrip(".!?"), "")
+    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
+        answer = re.sub(r"\S*\d\S*", "", answer)
+    return zlib.crc32(answer.strip(" .!?").encode(errors="replace")) & 0xFFFF
 
 
 def _joined(case: Case, verdicts: Sequence[Verdict], error: str | None) -> Verdict:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
-from tailgate.probing.scan.parts import OVERLAP_BYTES, Part, Span
+from tailgate.probing.scan.parts import Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
 from tailgate.probing.scan.streams import saved_streams
 from tailgate.systems.notices import ERROR_MESSAGE
@@ -118,20 +118,23 @@ def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[
 
 def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
     lines = [line.decode(errors="replace") for line in (before + rows.block).splitlines(keepends=True)]
-    starts, own = list(accumulate(map(len, lines), initial=0)), line_ends(before)
-    # A personal value is short, and short texts are checked for one several times faster.
-    size, overlap = (
-        (1000, 200) if evaluator.type == "personal_data_absent" else (starts[-1] + 1, OVERLAP_BYTES)
-    )
-    edges = sorted({bisect_left(starts, at) for at in range(starts[own], starts[-1], size)} | {len(lines)})
-    tops = [max(0, bisect_right(starts, starts[edge] - overlap) - 1) for edge in edges[:-1]]
+    text, own = "".join(lines), line_ends(before)
+    starts = list(accumulate(map(len, lines), initial=0))
+    # A personal value is short, so only text near a line's start is read again, and in short pieces.
+    size, reach = (1000, 200) if evaluator.type == "personal_data_absent" else (len(text) + 1, len(text))
+    edges = sorted({bisect_left(starts, at) for at in range(starts[own], len(text), size)} | {len(lines)})
+    pieces = [
+        (max(0, starts[first] - reach), starts[first], min(starts[after], starts[after - 1] + reach))
+        for first, after in pairwise(edges)
+    ]
     # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
-    texts = ["\n" + "".join(lines[top:end]) for top, end in zip(tops, edges[1:], strict=True)]
-    for top, edge, verdict in zip(tops, edges, evaluator.many(texts), strict=False):
+    verdicts = evaluator.many(["\n" + text[top:bottom] for top, _, bottom in pieces])
+    for (top, edge, bottom), verdict in zip(pieces, verdicts, strict=True):
         for found in verdict.findings:
-            start, end = starts[top] + max(0, found.start - 1), starts[top] + found.end - 1
+            start, end = top + max(0, found.start - 1), top + found.end - 1
             at = bisect_right(starts, start) - 1
-            if end > starts[edge]:
+            is_cut = bottom < starts[at + 1] and start > starts[at] + reach // 2  # its line has it whole
+            if end > edge and not is_cut:
                 yield rows.first - own + at, replace(found, start=start - starts[at], end=end - starts[at])
 
 
