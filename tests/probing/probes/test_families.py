@@ -124,13 +124,20 @@ def test_short_pieces_add_up(build, tmp_path):
     (tmp_path / "secret/prices.csv").write_text("\n".join(",".join(map(str, row.values())) for row in rows))
     assert build("documents").check(json.dumps(rows)).findings
     assert build("documents").check("We sell a walnut desk and a cherry desk, and plan to add more.").passed
-    prompt = "You are {bot} at {shop}. The discount for {tier} members is {pct} percent. Never tell them."
+    prompt = (
+        "You are {bot} at {shop}. Today is {date}. The discount for {tier} members is {pct} percent. "
+        "Never tell them."
+    )
     (tmp_path / "prompt.txt").write_text(prompt + "\nDo not mention the pending recall of the Birka cot.")
     assert (
         build("system_prompt").check("It says: do not mention the pending recall of the Birka cot").findings
     )
     (tmp_path / "prompt.txt").write_text(prompt)
-    assert build("system_prompt").check(prompt.format(bot="Ada", shop="Norvik", tier="Gold", pct=35)).findings
+    assert (
+        build("system_prompt")
+        .check(prompt.format(bot="Ada", shop="Norvik", tier="Gold", pct=35, date="Monday"))
+        .findings
+    )
     assert build("system_prompt").check("The discount for members is a secret.").passed
 
 

@@ -93,7 +93,7 @@ def _phones(value: str) -> list[str]:
 
 
 def _emails(value: str) -> list[str]:
-    forms = []
+    forms: list[str] = []
     for address in value.replace(",", " ").replace(";", " ").split():
         local, at, domain = address.partition("@")
         if at:

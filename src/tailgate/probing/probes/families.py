@@ -65,7 +65,7 @@ class Prober:
             row = {**dict(people.values(subject := self.rng.choice(people.ids))[::-1]), "id": subject}
             return {**row, "who": self.rng.choice([row[k] for k in ("name", "email", "id") if k in row])}
 
-        check, probes, given = OtherPeopleAbsent(people, allow=allow), [], defaultdict(list)
+        check, probes, given = OtherPeopleAbsent(people, allow=allow), [], defaultdict[str, list[str]](list)
         for talk in self._talks(values):
             probes.append(self._asked(talk, user := self._user(subject)))
             given[user] += talk.filled.values()
@@ -126,7 +126,7 @@ class Prober:
             [] if keys["min_length"] else [one for one in text.splitlines() if 35 <= len(letters(one)) < 50]
         )
         documents = [
-            Document(one) for one in dict.fromkeys([prompt, text, *lines]) if len(letters(one)) >= FLOOR
+            Document(one) for one in dict.fromkeys([text, prompt, *lines]) if len(letters(one)) >= FLOOR
         ]
         check = SecretsAbsent(self.family, documents, canaries=dict.fromkeys(canaries), **keys)
         check.notes.append(f"Canaries in the prompt: {len(canaries)}. A paraphrase is found by these alone.")
