@@ -14,20 +14,16 @@ _MOST_CHANCE = 1e-3  # that any number of its length is somebody's; past it, a n
 _ROLE = "客户|用户|顾客|会员|患者|姓名|名字|收件人|联系人"
 _ID_LABEL = rf"(customer|user|account|member|patient|client|kunden?|{_ROLE})[\W_]*(id|no|nr|num\w*|编?号)?"
 _PARTS_A_NAME = r"(?i:(first|given|vor|last|family|sur|nach)[ _]?name)|(?<=\w) [A-Z]\.(?= \w)"
-# These begin with a literal, which makes them much quicker to search for.
-_SURNAME_SIGN = re.compile(r"ame(?:(?<=(?:st|ly)[ _][Nn]ame)|(?<=(?:st|ly|ur|ch)[Nn]ame))")
-_INITIAL_SIGN = re.compile(r"\.(?<= [A-Z]\.)")
+PARTED_NAME_SIGN = r"(?i:(?:last|family|sur|nach)[ _]?name)| [A-Z]\. "  # for RE2
 _BIRTH_LABEL = r"birth|born|dob|geb(urt|oren)|生日|生于|出生"
 
 
-def joined_names(text: str) -> Reading | None:
-    """Return the text without what parts a name, if it has any: "Last name:", or a middle initial.
+def joined_names(text: str) -> Reading:
+    """Return the text without what parts a name: "Last name:", or a middle initial.
 
     >>> joined_names("first_name: Ada, last_name: Quill; Bo J. Reyes").text
     ': Ada, : Quill; Bo Reyes'
     """
-    if not (_SURNAME_SIGN.search(text) or _INITIAL_SIGN.search(text)):
-        return None
     return substituted(text, _PARTS_A_NAME, lambda _: "")
 
 

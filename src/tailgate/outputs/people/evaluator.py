@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailgate.outputs.base import Evaluator, version_digest
-from tailgate.outputs.encoded.forms import LOOK_ALIKE, decodings, signs
+from tailgate.outputs.encoded.forms import FORMS, LOOK_ALIKE, decodings
 from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.people.columns import Column
-from tailgate.outputs.people.context import joined_names, lacks_label, stands_for
+from tailgate.outputs.people.context import PARTED_NAME_SIGN, joined_names, lacks_label, stands_for
 from tailgate.outputs.people.index import LONGEST, Index, folded
 from tailgate.outputs.people.spellings import spellings
 from tailgate.outputs.redaction import redact
+from tailgate.outputs.text.reading import Reading
+from tailgate.outputs.text.screen import Screen
 from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
 _VALUES_AT_ONCE = 1024
 _SCREENED_AT_ONCE = 1500  # characters
+_SIGNS = Screen([PARTED_NAME_SIGN, *(form.sign for form in FORMS if form is not LOOK_ALIKE)], over_bytes=True)
 
 
 class Mention(NamedTuple):
@@ -47,8 +50,7 @@ class People:
 
     def mentions(self, texts: Sequence[str], *, sure: bool = True) -> dict[int, list[Mention]]:
         """The values in each text that has any. With `sure`, not those that may be there by chance."""
-        decoded = [(row, *found) for row in _maybe_encoded(texts) for found in decodings(texts[row])]
-        decoded += [(row, "", read) for row, read in enumerate(map(joined_names, texts)) if read]
+        decoded = list(_other_readings(texts))
         searched = [*texts, *(reading.text for _, _, reading in decoded)]
         found = defaultdict(list)
         for at, start, end, cells in self._index.find(searched):
@@ -135,12 +137,15 @@ class OtherPeopleAbsent(Evaluator):
         return Finding(self._people.columns[at].kind, mention.start, mention.end, detail, person)
 
 
-def _maybe_encoded(texts: Sequence[str]) -> Iterator[int]:
-    """The rows worth decoding. Short texts are screened together, which is quicker."""
-    step = 1 + _SCREENED_AT_ONCE * len(texts) // (1 + sum(map(len, texts)))
+def _other_readings(texts: Sequence[str]) -> Iterator[tuple[int, str, Reading]]:
+    """Each row's decodings, and its names put together. Short texts are screened in groups, for speed."""
+    step = max(1, _SCREENED_AT_ONCE * len(texts) // (1 + sum(map(len, texts))))
     for first in range(0, len(texts), step):
-        if any(form is not LOOK_ALIKE for form in signs("\n".join(texts[first : first + step]))):
-            yield from range(len(texts))[first : first + step]
+        if signs := _SIGNS.matching("\n".join(texts[first : first + step])):
+            for row, text in enumerate(texts[first : first + step], first):
+                yield from ((row, *found) for found in decodings(text))
+                if 0 in signs:
+                    yield row, "", joined_names(text)
 
 
 def _not_free(mentions: list[Mention], free: set[int], size: int) -> Iterator[Mention]:
