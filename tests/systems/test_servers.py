@@ -105,7 +105,7 @@ def test_concurrency_is_reached_and_not_passed(project, server, system):
         assert slots.acquire(blocking=False)
         together.wait()
         slots.release()
-        request.reply(chat(content=str(request.body)))
+        request.reply(chat(content=str(request.body)[::-1]))
 
     server.respond = respond
     assert run(project(12, system=system | {"concurrency": 3, "retries": 0})).exit_code == 0
