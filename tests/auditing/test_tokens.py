@@ -69,3 +69,10 @@ def test_lengths_let_one_pair_decide_a_scores_file(tmp_path, lift, decision):
     )
     report = tailgate.attacks.attack_file(tmp_path / "scores.npz", fpr=0.01)
     assert report.judged(Policy.with_max_tpr(0.1)).decision == decision
+
+
+def test_a_model_that_equals_its_base_passes_no_rule():
+    base = fine_tune(0, 300)["base"]
+    risk = tailgate.estimate(members=base[0], non_members=base[1], base=base, family="finetuned_language")
+    assert all("no better than its base" in metric.doubt for metric in risk.metrics().values())
+    assert "extraction" in risk.metrics()

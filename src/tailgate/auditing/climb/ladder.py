@@ -2,26 +2,22 @@
 
 import logging
 import time
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from tailgate.auditing.climb.conclusion import concluded, with_base_doubt
 from tailgate.auditing.climb.measured import Measurer, unmeasured
 from tailgate.auditing.climb.parts import Part, parts_of, people_of
 from tailgate.auditing.climb.predicted import Predictor, blank_risk
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.errors import InputError
-from tailgate.frameworks.protocol import CannotRetrain, Lookup
+from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.gate.decisions import judge
-from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.measurement import Rung
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
-from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
-from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
-from tailgate.membership.roc import USUAL_FPRS, count_at_rate, resolvable_fpr
-from tailgate.membership.tokens.extraction import extraction
+from tailgate.membership.roc import count_at_rate, resolvable_fpr
 
 RUNGS = (2, 4, 8, 16, 32, 64)
 COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a fine-tune
@@ -29,16 +25,6 @@ COSTLY_BUDGET = 16  # reference models, by default, where one takes as long as a
 _WORTH_A_WARNING = 60  # seconds
 _ENOUGH_TO_GIVE_UP, _SURE = 8, 16  # reference models
 _NEAR = 1.25  # a prediction this near to the limit will not be decided by 4 models
-
-_HOLDS_RECORDS = (
-    "The model stores training records as they are, so whoever has its file has them. Use another kind of "
-    "model or, if only its answers are released, say so with `release: queries`."
-)
-
-_LOOKUP_REMEDY = (
-    "The model stores words or categories that single members gave it. Drop identifiers, set `min_df`, use "
-    "hashing or, if only its answers are released, say so with `release: queries`."
-)
 
 _log = logging.getLogger("tailgate")
 
@@ -48,6 +34,7 @@ def climb(evidence: Evidence, question: Question) -> Risk:
 
     With rules and a way to train, the prediction decides nothing. With one rule, the risk carries its result.
     """
+    evidence = with_base_doubt(evidence)
     source = evidence.references if question.wants_references or not question.predicting else None
     fpr = _fpr(evidence, question, source)
     parts, people = parts_of(evidence), people_of(evidence)
@@ -56,9 +43,7 @@ def climb(evidence: Evidence, question: Question) -> Risk:
         risk = _Climb(evidence, question, source, Measurer(evidence, question, parts, people)).up(
             risk, proved
         )
-    risk = _finished(risk, evidence, question)
-    if question.release == "weights":
-        risk = _with_lookups(risk, evidence.description.stored_values)
+    risk = concluded(risk, evidence, question)
     if len(question.rules) == 1 and (metric := risk.metrics().get(question.rules[0].metric)):
         risk = replace(risk, rule=judge(question.rules[0], metric, confidence=question.confidence))
     return risk
@@ -83,53 +68,6 @@ def _first_rung(
     worst = max((risk for risk, _ in found), key=lambda risk: risk.upper)
     # What losses show of sets that differ anyway proves nothing.
     return worst, max(proved for _, proved in found) if evidence.comparable else 0.0
-
-
-def _finished(risk: Risk, evidence: Evidence, question: Question) -> Risk:
-    """`risk` with what the evidence says apart from its figures."""
-    notes, description = [*evidence.notes, *risk.notes], evidence.description
-    if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
-        notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")
-    if description.holds_records:
-        notes.append("The model stores training records as they are. The figures cover its answers alone.")
-    predicted = (
-        f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
-        "prediction was fitted on."
-    )
-    subject = replace(evidence.subject or Subject(), release=question.release)
-    extracted = [
-        extraction(*own.tokens, tries=question.tries, confidence=question.confidence)
-        for own in (evidence, *evidence.alternatives)
-        if own.tokens
-    ]
-    return replace(
-        risk,
-        notes=notes,
-        extraction=max(extracted, key=lambda metric: metric.upper or 1, default=None),
-        fpr_loosened=loosened,
-        doubt=evidence.doubt or risk.doubt,
-        control=risk.control or (predicted if risk.roc and risk.familiar and risk.upper < 1 else None),
-        violation=_HOLDS_RECORDS if description.holds_records and question.release == "weights" else None,
-        remedy=description.remedy
-        or "Train for fewer steps, regularise more, or train with differential privacy.",
-        subject=subject.under(Policy(rules=list(question.rules), confidence=question.confidence)),
-    )
-
-
-def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
-    """`risk`, raised to what looking records up in the model's vocabularies and category lists achieves."""
-
-    def identified(lookup: Lookup, end: int) -> float:
-        # An attacker accepts as many of the records that are wholly in the list as the FPR allows.
-        chance = clopper_pearson(lookup.shared, lookup.members, risk.confidence)[end]
-        return min(1.0, lookup.members / risk.members, risk.fpr / max(chance, risk.fpr))
-
-    upper, lower = (max((identified(lookup, end) for lookup in lookups), default=0.0) for end in (0, 1))
-    if lower <= max(risk.tpr, 2 * risk.fpr):
-        return risk
-    note = f"Looking records up in the model's stored words or categories identifies {lower:.1%} of members."
-    figures = {"tpr": lower, "lower": lower, "upper": max(upper, risk.upper)}
-    return replace(risk, **figures, notes=[*risk.notes, note], remedy=_LOOKUP_REMEDY)
 
 
 class _Climb:

@@ -1,0 +1,97 @@
+"""What the evidence says apart from the attacks on the model's answers."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from tailgate.auditing.evidence import Evidence, Question
+from tailgate.frameworks.protocol import Lookup
+from tailgate.gate.intervals import clopper_pearson
+from tailgate.gate.policy import Policy
+from tailgate.gate.risk import Risk
+from tailgate.gate.subject import Subject
+from tailgate.membership.roc import USUAL_FPRS
+from tailgate.membership.tokens.extraction import extraction
+
+_HOLDS_RECORDS = (
+    "The model stores training records as they are, so whoever has its file has them. Use another kind of "
+    "model or, if only its answers are released, say so with `release: queries`."
+)
+
+_LOOKUP_REMEDY = (
+    "The model stores words or categories that single members gave it. Drop identifiers, set `min_df`, use "
+    "hashing or, if only its answers are released, say so with `release: queries`."
+)
+_LIKE_BASE = (
+    "The model fits its members no better than its base does, so nothing shows that it was trained on them. "
+    "Give the fine-tuned model, and the records in the form that it trained on."
+)
+
+
+def with_base_doubt(evidence: Evidence) -> Evidence:
+    """Return `evidence`, in doubt if it is of a language model that learnt nothing about its members."""
+    if evidence.tokens and all(map(_no_better_than_base, (evidence, *evidence.alternatives))):
+        return dataclasses.replace(evidence, doubt=evidence.doubt or _LIKE_BASE)
+    return evidence
+
+
+def _no_better_than_base(evidence: Evidence) -> bool:
+    return evidence.base is not None and bool(evidence.losses[0].mean() > np.mean(evidence.base[0]) - 1e-6)
+
+
+def concluded(risk: Risk, evidence: Evidence, question: Question) -> Risk:
+    """Return `risk` with its notes, doubts, control, remedy and subject."""
+    if question.release == "weights":
+        risk = _with_lookups(risk, evidence.description.stored_values)
+    notes, description = [*evidence.notes, *risk.notes], evidence.description
+    if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
+        notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")
+    if description.holds_records:
+        notes.append("The model stores training records as they are. The figures cover its answers alone.")
+    predicted = (
+        f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
+        "prediction was fitted on."
+    )
+    subject = replace(evidence.subject or Subject(), release=question.release)
+    doubt = evidence.doubt or risk.doubt
+    if (attacked := risk.measured_tpr or 0) > risk.upper:
+        notes.append(
+            f"The best attack on this model itself reached {attacked:.3g}, above the interval. Its threshold "
+            "rests on a few non-members and it is the luckiest of several, so only its lower bound counts."
+        )
+    extracted = [
+        replace(extraction(*own.tokens, tries=question.tries, confidence=question.confidence), doubt=doubt)
+        for own in (evidence, *evidence.alternatives)
+        if own.tokens
+    ]
+    return replace(
+        risk,
+        notes=notes,
+        extraction=max(extracted, key=lambda metric: metric.upper or 1, default=None),
+        fpr_loosened=loosened,
+        doubt=doubt,
+        control=risk.control or (predicted if risk.roc and risk.familiar and risk.upper < 1 else None),
+        violation=_HOLDS_RECORDS if description.holds_records and question.release == "weights" else None,
+        remedy=risk.remedy
+        or description.remedy
+        or "Train for fewer steps, regularise more, or train with differential privacy.",
+        subject=subject.under(Policy(rules=list(question.rules), confidence=question.confidence)),
+    )
+
+
+def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
+    """`risk`, raised to what looking records up in the model's vocabularies and category lists achieves."""
+
+    def identified(lookup: Lookup, end: int) -> float:
+        # An attacker accepts as many of the records that are wholly in the list as the FPR allows.
+        chance = clopper_pearson(lookup.shared, lookup.members, risk.confidence)[end]
+        return min(1.0, lookup.members / risk.members, risk.fpr / max(chance, risk.fpr))
+
+    upper, lower = (max((identified(lookup, end) for lookup in lookups), default=0.0) for end in (0, 1))
+    if lower <= max(risk.tpr, 2 * risk.fpr):
+        return risk
+    note = f"Looking records up in the model's stored words or categories identifies {lower:.1%} of members."
+    figures = {"tpr": lower, "lower": lower, "upper": max(upper, risk.upper)}
+    return replace(risk, **figures, notes=[*risk.notes, note], remedy=_LOOKUP_REMEDY)
