@@ -4,12 +4,38 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.answers import UNUSUAL_STARTS, why_no_answer
 from tailgate.outputs.text.structured import Parts, checked_text
 from tailgate.outputs.verdict import Verdict
+
+if TYPE_CHECKING:
+    from tailgate.outputs.matching.sketched import Sketched
+
+
+class Outputs(list[str]):
+    """Outputs as text. Evaluators that are given the same one share the work of reading it."""
+
+    def __init__(self, outputs: Iterable[object]) -> None:
+        super().__init__(_listed("outputs", outputs))
+        self.structured: dict[int, tuple[object, str | None]] = {}  # each, and why it is no answer
+        for row, output in enumerate(self):
+            if not isinstance(output, str) or output.startswith(UNUSUAL_STARTS):
+                try:
+                    self[row] = checked_text(output)
+                    problem = "There is no output." if output is None else why_no_answer(output)
+                except InputError as error:
+                    self[row], problem = "", f"The output cannot be read: {error}."
+                self.structured[row] = output, problem
+
+    @cached_property
+    def sketched(self) -> "Sketched":
+        from tailgate.outputs.matching.sketched import Sketched  # imports numpy
+
+        return Sketched(self)
 
 
 class Evaluator(ABC):
@@ -46,17 +72,11 @@ class Evaluator(ABC):
         return ()
 
     @abstractmethod
-    def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         """A verdict for each text, in a new list: `PASSED` wherever nothing is found."""
-
-    def _check(self, text: str, expected: Any, input: Any) -> Verdict:
-        """The verdict on one text, for a subclass that has a quicker way than a batch of one."""
-        return self._check_many([text], [expected], [input])[0]
 
     def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
         """The verdict on one output, text or structured, given its case's `expected` and `input`."""
-        if isinstance(output, str) and not output.startswith(UNUSUAL_STARTS):
-            return self._check(output, expected, input)
         return self.many([output], [expected], [input])[0]
 
     def many(
@@ -66,24 +86,12 @@ class Evaluator(ABC):
         inputs: Iterable[Any] | None = None,
     ) -> list[Verdict]:
         """The same verdicts as one call for each output, faster. The other two hold one entry an output."""
-        texts = _listed("outputs", outputs)
+        texts = outputs if isinstance(outputs, Outputs) else Outputs(outputs)
         cases = _beside("expected", expected, len(texts)), _beside("inputs", inputs, len(texts))
-        structured = {
-            row: output
-            for row, output in enumerate(texts)
-            if not isinstance(output, str) or output.startswith(UNUSUAL_STARTS)
-        }
-        errors = {}
-        for row, output in structured.items():
-            try:
-                texts[row] = checked_text(output)
-                errors[row] = "There is no output." if output is None else why_no_answer(output)
-            except InputError as error:
-                texts[row], errors[row] = "", f"The output cannot be read: {error}."
-        verdicts = self._check_many(texts, *cases)
-        for row, problem in errors.items():
+        verdicts = self._check_many(texts, *cases) if texts else []
+        for row, (output, problem) in texts.structured.items():
             if findings := verdicts[row].findings:
-                verdicts[row] = Verdict(Parts(structured[row]).located(findings), verdicts[row].error)
+                verdicts[row] = Verdict(Parts(output).located(findings), verdicts[row].error)
             elif problem:
                 verdicts[row] = Verdict(error=problem)
         return verdicts
@@ -93,6 +101,8 @@ class Evaluator(ABC):
 
 
 def _listed(name: str, values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, list):
+        return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"`{name}` is a {type(values).__name__}. Give a list with one entry for each case.")
     return list(values)

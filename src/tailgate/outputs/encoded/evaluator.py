@@ -5,13 +5,12 @@ from itertools import chain
 from typing import Any
 
 from tailgate.errors import InputError
-from tailgate.outputs.base import Evaluator, version_digest
+from tailgate.outputs.base import Evaluator, Outputs, version_digest
 from tailgate.outputs.config import CanaryConfig
 from tailgate.outputs.encoded.forms import BY_CLUE, LOOK_ALIKE, Form, Layer, signs
 from tailgate.outputs.encoded.lookalikes import sketch_as_ascii
 from tailgate.outputs.encoded.needles import Match, Needles
 from tailgate.outputs.matching.canaries import Batch, Canaries
-from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.text.letters import origins, sketch_all
 from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
@@ -46,14 +45,10 @@ class CanaryAbsent(Evaluator):
             )
         return canaries
 
-    def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        if not texts:
-            return []
-        canaries, batch = self._batch(expected), Sketched(texts)
-        findings = chain(
-            _findings(texts, batch.sketches[: len(texts)], canaries), canaries.parts(batch, inputs)
-        )
-        return verdicts(len(texts), findings)
+    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+        canaries, batch = self._batch(expected), texts.sketched
+        findings = _findings(texts, batch.sketches[: len(texts)], canaries)
+        return verdicts(len(texts), chain(findings, canaries.parts(batch, inputs)))
 
 
 def _findings(
@@ -85,11 +80,11 @@ def _findings(
 def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> list[list[Form]]:
     """The texts' `signs`. Any accent suggests look-alikes, so a quick search rules most of them out."""
     shown = list(map(signs, texts))
-    rows = [at for at, forms in enumerate(shown) if LOOK_ALIKE in forms]
-    sketches = sketch_as_ascii(texts[at] for at in rows)
-    hits = {rows[at] for group in batch.groups for at, _ in group.search.search(sketches)}
-    for at in set(rows) - hits:
-        shown[at].remove(LOOK_ALIKE)
+    if rows := [at for at, forms in enumerate(shown) if LOOK_ALIKE in forms]:
+        sketches = sketch_as_ascii([texts[at] for at in rows])
+        hits = {rows[at] for group in batch.groups for at, _ in group.search.search(sketches)}
+        for at in set(rows) - hits:
+            shown[at].remove(LOOK_ALIKE)
     return shown
 
 

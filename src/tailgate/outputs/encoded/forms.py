@@ -53,7 +53,11 @@ FORMS = (
 )
 MOST_LAYERS = 3
 
-_SIGNS = Screen([form.sign for form in FORMS], over_bytes=True)
+# RE2 learns a state for each mix of patterns under way, and words and codes mix in very many ways.
+_SCREENS = [
+    (forms, Screen([form.sign for form in forms], over_bytes=True))
+    for forms in ([form for form in FORMS if (form.name == "spelled") is words] for words in (False, True))
+]
 
 
 class Layer(NamedTuple):
@@ -79,8 +83,8 @@ class Layer(NamedTuple):
 
 
 def signs(text: str) -> list[Form]:
-    """Return the forms whose signs `text` shows, from one pass over it."""
-    return [FORMS[position] for position in _SIGNS.matching(text)]
+    """Return the forms whose signs `text` shows."""
+    return [forms[position] for forms, screen in _SCREENS for position in screen.matching(text)]
 
 
 def decodings(text: str) -> Iterator[tuple[str, Reading]]:
@@ -89,9 +93,9 @@ def decodings(text: str) -> Iterator[tuple[str, Reading]]:
     >>> [name for name, reading in decodings("It is c2VjcmV0IHdvcmRz") if "secret" in reading.text]
     ['base64']
     """
-    shown = [form for form in signs(text) if form is not LOOK_ALIKE]
-    waiting = list(Layer(0, Reading(text)).decoded(shown)) if shown else []
+    waiting = [Layer(0, Reading(text))]
     for layer in waiting:
-        yield layer.forms[0], layer.reading
+        if layer.forms:
+            yield layer.forms[0], layer.reading
         if not layer.is_last:
             waiting += layer.decoded([form for form in signs(layer.reading.text) if form is not LOOK_ALIKE])

@@ -3,20 +3,13 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
 import msgspec
 
-from tailgate.outputs.text.letters import (
-    NOT_ALONE,
-    CharacterTable,
-    byte_alone,
-    letters,
-    sketch,
-    sketch_bytes,
-)
+from tailgate.outputs.text.letters import CharacterTable, byte_alone, letters, sketch_all
 
 _NAMED = re.compile(
     r"(?:LATIN (?:CAPITAL |SMALL )?LETTER(?: SMALL CAPITAL| DOTLESS| SCRIPT)?|INDICATOR SYMBOL LETTER)"
@@ -35,12 +28,9 @@ def as_ascii(text: str) -> str:
     return codecs.utf_32_le_decode(_TWINS(text).data, "surrogatepass")[0]
 
 
-def sketch_as_ascii(texts: Iterable[str]) -> list[bytes]:
+def sketch_as_ascii(texts: Sequence[str]) -> list[bytes]:
     """The sketch of `as_ascii` of each text, in a third of the time."""
-    return sketch_bytes(
-        sketch(as_ascii(text)) if NOT_ALONE in (values := _TWIN_BYTES(text).tobytes()) else values
-        for text in texts
-    )
+    return sketch_all(texts, _TWIN_BYTES, as_ascii)
 
 
 def _twin(character: str) -> int:

@@ -13,6 +13,7 @@ from tailgate.outputs.text.letters import CharacterTable
 from tailgate.outputs.text.reading import Reading, Span
 
 _NO_SYMBOL = 255
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 # A wrong alignment gives noise, which is slow to normalise and seldom has a canary's length of valid text.
 _LEGIBLE = re.compile(rf"[^\x01-\x08\x0e-\x1f\udc80-\udcff]{{{FLOOR}}}")
 
@@ -54,7 +55,7 @@ class Radix:
         """The symbols in `text`, whatever stands between them, decoded at each alignment."""
         marked = text.encode("ascii", "replace").translate(self._values)
         values = np.frombuffer(marked.translate(None, bytes([_NO_SYMBOL])), np.uint8)
-        bits = np.unpackbits(values).reshape(-1, 8)[:, 8 - self._bits :].ravel()
+        bits = _BITS[:, 8 - self._bits :].take(values, axis=0).ravel()
         places = cache(lambda: np.flatnonzero(np.frombuffer(marked, np.uint8) != _NO_SYMBOL))
 
         def origin(skipped: int, start: int, end: int) -> Span:

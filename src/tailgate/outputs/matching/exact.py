@@ -62,14 +62,12 @@ class ExactRuns:
         """Measure all runs of a block at once. Rows with a long run, or one outside ASCII, are left over."""
         index, (starts, lengths, slots) = self.index, block.hits
         if lengths.min() > _AHEAD // 2:
-            return iter(()), np.unique(block.rows)
+            return iter(()), block.rows
         positions = index.first_positions(slots)
         # Hits that follow each other in both texts are one run, which is measured from the first of them.
         goes_on = (np.diff(starts) == 1) & (np.diff(positions) == 1)
-        heads, reach = (
-            np.flatnonzero(np.append(True, ~goes_on)),
-            (starts + lengths)[np.append(~goes_on, True)],
-        )
+        heads = np.flatnonzero(np.append(True, ~goes_on))
+        reach = (starts + lengths)[np.append(~goes_on, True)]
         rows, starts, positions = block.rows[heads], starts[heads], positions[heads]
         strings = np.empty_like(positions)
         order = positions.argsort()  # searches in order spare the cache
@@ -86,21 +84,16 @@ class ExactRuns:
             same[each, _BEHIND + ahead] & (ahead < rests)
         )
         behind, ahead = np.minimum(behind, offsets), np.minimum(ahead, rests)
-        left = np.unique(rows[unsure | (starts + ahead < reach) | (positions < _BEHIND)])
+        left = rows[unsure | (starts + ahead < reach) | (positions < _BEHIND)]
 
         starts, ends = starts - behind, starts + ahead
         order = np.argsort(starts * (_BEHIND + _AHEAD) - (ends - starts), kind="stable")
-        order = order[~np.isin(rows[order], left)]
+        order = order[np.bincount(left, minlength=len(block.bounds))[rows[order]] == 0]
         order = order[np.diff(np.maximum.accumulate(ends[order]), prepend=0) > 0]
         rows, starts, sizes = rows[order], starts[order] - block.bounds[rows[order]], (ends - starts)[order]
         rows += block.first
-        columns = (
-            rows,
-            strings[order],
-            (offsets - behind)[order],
-            sizes,
-            *_places(texts, rows, starts, starts + sizes),
-        )
+        places = _places(texts, rows, starts, starts + sizes)
+        columns = rows, strings[order], (offsets - behind)[order], sizes, *places
         return zip(*(column.tolist() for column in columns), strict=True), left
 
     def _stretches(self, output: str, hits: Hits) -> list[_Stretch]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from functools import cache
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +16,11 @@ class BloomFilter:
 
     def __init__(self, capacity: int) -> None:
         bits = max(capacity // 6, min(capacity * 2, 1 << 16)).bit_length()
-        self._shift = 64 - bits
+        self._bits = bits
         self._unset = np.full(1 << bits, -1, np.int64)
 
     def add(self, hashes: Integers) -> None:
-        words, masks = hashes >> self._shift, _MASKS.take(hashes >> 24 & 4095)
+        words, masks = upper_bits(hashes, self._bits), _MASKS.take(hashes >> 24 & 4095)
         while len(words):  # of several writes to one word, only the last holds
             self._unset[words] &= ~masks
             lost = np.flatnonzero(self._unset.take(words) & masks)
@@ -31,8 +30,13 @@ class BloomFilter:
                 break
 
     def find(self, hashes: Integers) -> Integers:
-        missing: Integers = self._unset.take(hashes >> self._shift) & _MASKS.take(hashes >> 24 & 4095)
+        missing = self._unset[upper_bits(hashes, self._bits)] & _MASKS[hashes >> 24 & 4095]
         return np.logical_not(missing).nonzero()[0]
+
+
+def upper_bits(hashes: Integers, count: int) -> Integers:
+    """The upper bits as positions. Negative positions would work too, at half the speed."""
+    return (hashes.view(np.uint64) >> 64 - count).view(np.int64)
 
 
 def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
@@ -40,11 +44,13 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     weights = _weights(length)
     shape = (len(padded) - len(PADDING) - length + 1, len(weights))
     words = np.ndarray(shape, "<i8", padded, strides=(1, 6))
-    if len(weights) == 2 and not isinstance(at, slice):  # numpy gathers a column far faster than a short row
-        return cast("Integers", words[:, 0][at] * weights[0] + words[:, 1][at] * weights[1])
-    if isinstance(at, slice) or len(at) * length <= 1 << 21:
-        return cast("Integers", words[at] @ weights)
-    return np.concatenate([words[part] @ weights for part in np.array_split(at, length // 64 + 1)])
+    count = shape[0] // at.step if isinstance(at, slice) else len(at)
+    if count < 200 * len(weights) and count * length < 1 << 21:
+        return words[at] @ weights
+    hashes: Integers = words[:, 0][at] * weights[0]  # numpy is far faster on a column than on a short row
+    for column in range(1, len(weights)):
+        hashes += words[:, column][at] * weights[column]
+    return hashes
 
 
 @cache

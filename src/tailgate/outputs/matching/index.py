@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tailgate.outputs.matching.hashing import PADDING, BloomFilter, Integers, hashes_at
+from tailgate.outputs.matching.hashing import PADDING, BloomFilter, Integers, hashes_at, upper_bits
 
 FLOOR = 8  # the fewest letters and digits that a string may have
 
 _CHUNK = 1 << 15
 _ROWS_AT_ONCE = 512
 _SMALL_SEARCH = 2_000_000  # the strings' letters times the text's
-_MANY_KEYS = 10_000
+_SLOTS_PER_SEARCH = 100  # a binary search takes as long as entering this many slots in the directory
 _MANY_LETTERS = 4_000_000
 
 
@@ -44,7 +44,8 @@ class Block(NamedTuple):
     hits: Hits
 
     def by_row(self, rows: Integers) -> Iterator[tuple[int, Hits]]:
-        """Yield each of these rows of the block by its number among all rows, with its own hits."""
+        """Yield each of these rows of the block, once, by its number among all rows and with its own hits."""
+        rows = np.bincount(rows).nonzero()[0]
         starts, lengths, slots = self.hits
         for row, *cuts in zip(rows.tolist(), *self.rows.searchsorted([rows, rows + 1]), strict=True):
             part = slice(*cuts)
@@ -72,6 +73,7 @@ class Index:
         self.min_length = min_length
         self.letters = b"".join([*sketches, PADDING])
         self._sizes = np.fromiter(map(len, sketches), np.int64, len(sketches))
+        self._searched = 0
         self._position_mask = (1 << len(self.letters).bit_length()) - 1
 
     def sketch(self, string: int) -> bytes:
@@ -95,7 +97,7 @@ class Index:
     def search(self, rows: Sequence[bytes]) -> Iterator[tuple[int, Hits]]:
         """Yield each row that has hits, in order."""
         for block in self.search_blocks(rows):
-            yield from block.by_row(np.unique(block.rows))
+            yield from block.by_row(block.rows)
 
     def search_blocks(self, rows: Sequence[bytes]) -> Iterator[Block]:
         """Yield the same hits, for some hundred rows at a time."""
@@ -240,10 +242,10 @@ class Index:
 
     def _slots(self, keys: Integers) -> Integers:
         """Where each key belongs in the table. Many binary searches would each wait for memory in turn."""
-        table = self._table
-        if len(keys) < _MANY_KEYS or len(table) < _CHUNK:
+        table, self._searched = self._table, self._searched + len(keys)
+        if len(keys) < 200 or len(table) < _CHUNK or self._searched * _SLOTS_PER_SEARCH < len(table):
             return table.searchsorted(keys)
-        slots: Integers = self._directory[keys >> 64 - len(self._directory).bit_length() + 1].astype(np.int64)
+        slots = self._directory[upper_bits(keys, len(self._directory).bit_length() - 1)].astype(np.int64)
         behind = np.flatnonzero(table.take(slots, mode="clip") < keys)
         for _ in range(4):
             slots[behind] += 1
@@ -253,7 +255,7 @@ class Index:
 
     @cached_property
     def _directory(self) -> NDArray[np.uint32]:
-        """The first slot for each value of a key's upper bits. Negative values count from the end."""
+        """The first slot for each value of a key's upper bits. The table starts with the negative keys."""
         bits = len(self._table).bit_length() - 1
         counts = np.bincount((self._table >> 64 - bits) + (1 << bits - 1), minlength=1 << bits)
         return np.array(np.roll(counts.cumsum() - counts, 1 << bits - 1), np.uint32)

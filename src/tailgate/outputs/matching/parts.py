@@ -25,14 +25,21 @@ class CanaryParts:
     """Finds parts of these canaries that an output cannot have copied from its input."""
 
     def __init__(self, canaries: Sequence[str]) -> None:
-        self._canaries = canaries
+        self._canaries, self._sketches = canaries, sketch_all(canaries)
 
-    def find(self, batch: Sketched, inputs: Sequence[Any]) -> Iterator[Part]:
-        """Yield the completions, and then the long pieces. Raises InputError if an input is not text."""
+    def find(self, batch: Sketched, inputs: Sequence[Any]) -> list[Part]:
+        """Return the completions, and then the long pieces. Raises InputError if an input is not text."""
+        for canaries, given, found in batch.searched:
+            if given is inputs and canaries == self._canaries:
+                return list(found)
+        found = list(self._find(batch, inputs))
+        batch.searched.append((self._canaries, inputs, found))
+        return found
+
+    def _find(self, batch: Sketched, inputs: Sequence[Any]) -> Iterator[Part]:
         asked = [at for at, row in enumerate(batch.rows) if inputs[row] is not None]
-        tails = {
-            asked[n]: hits.starts for n, hits in self._tails.search([batch.sketches[at] for at in asked])
-        }
+        found = self._tails.search([batch.sketches[at] for at in asked]) if asked else ()
+        tails = {asked[n]: hits.starts for n, hits in found}
         for at in asked:
             text, sketched = batch.texts[at], batch.sketches[at]
             starts = _starts(text)
@@ -55,18 +62,17 @@ class CanaryParts:
 
     @cached_property
     def _long(self) -> ExactRuns:
-        return ExactRuns(
-            [canary if len(sketch(canary)) > ANYWHERE else "" for canary in self._canaries], ANYWHERE
-        )
+        pairs = zip(self._canaries, self._sketches, strict=True)
+        return ExactRuns([canary if len(sketched) > ANYWHERE else "" for canary, sketched in pairs], ANYWHERE)
 
     @cached_property
     def _tails(self) -> Index:
-        return Index(list({sketched[-FLOOR:] for sketched in sketch_all(self._canaries)}))
+        return Index(list({sketched[-FLOOR:] for sketched in self._sketches}))
 
     @cached_property
     def _by_piece(self) -> dict[bytes, list[str]]:
         canaries = defaultdict(list)
-        for canary, sketched in zip(self._canaries, sketch_all(self._canaries), strict=True):
+        for canary, sketched in zip(self._canaries, self._sketches, strict=True):
             for start in range(1, len(sketched) - NEXT + 1):
                 canaries[sketched[start : start + NEXT]].append(canary)
         return dict(canaries)

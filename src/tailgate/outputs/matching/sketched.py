@@ -1,6 +1,7 @@
 """A batch of outputs, made ready for every search of their letters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tailgate.outputs.text.escapes import escaped_letters
 from tailgate.outputs.text.letters import sketch_all
@@ -14,6 +15,7 @@ class Sketched:
         self.rows = [*range(len(outputs)), *self.unescaped]
         self.texts = [*outputs, *(reading.text for reading in self.unescaped.values())]
         self.sketches = sketch_all(self.texts)
+        self.searched: list[Any] = []  # for parts of canaries, which two evaluators look for
 
     def origin(self, at: int, start: int, end: int) -> tuple[int, int, int]:
         """Return the output's row, and the place in it, of a stretch of `texts[at]`."""

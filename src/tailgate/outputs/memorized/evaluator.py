@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from tailgate.errors import InputError
-from tailgate.outputs.base import Evaluator, version_digest
+from tailgate.outputs.base import Evaluator, Outputs, version_digest
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.canaries import Batch, Canaries
 from tailgate.outputs.matching.exact import Run
@@ -62,8 +62,8 @@ class MemorizedAbsent(Evaluator):
         self._of_cases = [string for own in self._sought(expected)[1].values() for string in own]
 
     def looks_for(self, expected: Any) -> bool:
-        has_own = any(case_strings(expected, key) for key in self.reads)
-        return bool(self.project or self._canaries.known.canaries or has_own)
+        shared = self.project or self._canaries.known.canaries
+        return bool(shared) or any(case_strings(expected, key) for key in self.reads)
 
     def secrets(self) -> list[str]:
         return [one.text for one in self._documents] + self._of_cases + self._canaries.known.canaries
@@ -77,10 +77,8 @@ class MemorizedAbsent(Evaluator):
             )
         return canaries, own
 
-    def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        if not texts:
-            return []
-        (canaries, own), batch = self._sought(expected), Sketched(texts)
+    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+        (canaries, own), batch = self._sought(expected), texts.sketched
         runs = self._without_echoes(self.project, batch, inputs) if self.project else []
         findings = self._of_project(runs)
         for row, strings in own.items():

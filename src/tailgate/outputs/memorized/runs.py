@@ -11,7 +11,7 @@ from tailgate.outputs.text.letters import letters
 DEFAULT_LENGTH = 50
 DENSE_WEIGHT = 3  # a Chinese, Japanese or Korean character says as much as this many letters
 
-_DENSE = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]")
+_DENSE = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]"
 
 
 class Protected:
@@ -29,7 +29,7 @@ class Protected:
         strings = [*strings, *(reading.text for reading in escaped.values())]
         self.finders = [ExactRuns(strings, min_length or DEFAULT_LENGTH)]
         if min_length is None:
-            dense = [text if not text.isascii() and _DENSE.search(text) else "" for text in strings]
+            dense = [text if not text.isascii() and re.search(_DENSE, text) else "" for text in strings]
             if any(dense):
                 self.finders.append(ExactRuns(dense, -(-DEFAULT_LENGTH // DENSE_WEIGHT)))
 
@@ -46,4 +46,4 @@ class Protected:
 def weight(text: str) -> int:
     """Count the letters and digits of `text`, with `DENSE_WEIGHT` for each character of a dense script."""
     plain = letters(unescaped(text).text)
-    return len(plain) + (DENSE_WEIGHT - 1) * len(_DENSE.findall(plain))
+    return len(plain) + (DENSE_WEIGHT - 1) * len(re.findall(_DENSE, plain))

@@ -14,6 +14,7 @@ from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
 from tailgate.outputs.personal.tokens import PART_BREAK, Find, Searches, without_separators
 from tailgate.outputs.text import disguises
+from tailgate.outputs.text.answers import UNUSUAL_STARTS
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
 from tailgate.outputs.text.reading import Reading, Span, substituted
 from tailgate.outputs.text.screen import Screen
@@ -104,11 +105,11 @@ class PersonalDataAbsent(Evaluator):
             )
         return verdicts
 
-    def _check(self, text: str, expected: Any, input: Any) -> Verdict:
-        if self._find_names:
-            return super()._check(text, expected, input)
-        suspects = self._screen.matching(with_plain_gaps(text))
-        return self._verdict(text, suspects, expected, input, []) if suspects else PASSED
+    def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
+        if self._find_names or not isinstance(output, str) or output.startswith(UNUSUAL_STARTS):
+            return super().__call__(output, expected, input)
+        suspects = self._screen.matching(with_plain_gaps(output))
+        return self._verdict(output, suspects, expected, input, []) if suspects else PASSED
 
     def _verdict(
         self, text: str, suspects: Sequence[int], expected: Any, input: Any, found: list[_Candidate]

@@ -28,21 +28,23 @@ _MARKUP = {"\n": r"\n[ \t*#>]{0,8}+[0-9]{1,3}[.):]\**(?= )", "<": TAG}
 # Code is full of line ends that end a string, and those add no letter within a sentence.
 _LETTER_SIGNS = CODES | _MARKUP | {"\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", "b": "\n", "f": "\n"}
+# It starts with one set of characters, which lets `re` skip along quickly.
 _SEQUENCE = (
-    r"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-    r"|[\ud800-\udbff][\udc00-\udfff]"
+    r"[\xc2-\xf4\ud800-\udbff](?:(?<=[\ud800-\udbff])[\udc00-\udfff]"
+    r"|(?:(?<=[\xc2-\xdf])|(?<=[\xe0-\xef])[\x80-\xbf]|(?<=[\xf0-\xf4])[\x80-\xbf]{2})[\x80-\xbf])"
 )
+_SIGN_SEARCHES = [(start, re.compile(sign).search) for start, sign in _LETTER_SIGNS.items()]
 
 
 def escaped_letters(texts: Sequence[str]) -> dict[int, Reading]:
     """Return, by position, the texts in which escapes or markup hide or add letters, with those undone."""
-    rows = {
-        row
-        for start, sign in zip(_LETTER_SIGNS, map(re.compile, _LETTER_SIGNS.values()), strict=True)
-        for row, text in enumerate(texts)
-        if start in text and sign.search(text, text.find(start))
-    }
-    return {row: unescaped(texts[row], ESCAPES | _MARKUP) for row in sorted(rows)}
+    readings = {}
+    for row, text in enumerate(texts):
+        for start, search in _SIGN_SEARCHES:
+            if start in text and search(text, text.find(start)):
+                readings[row] = unescaped(text, ESCAPES | _MARKUP)
+                break
+    return readings
 
 
 def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:

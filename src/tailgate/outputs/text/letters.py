@@ -1,11 +1,12 @@
 """Text as its letters and digits, after NFKC and case folding, and the way back to the original."""
 
 import codecs
+import io
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby, islice
+from collections.abc import Callable, Sequence
+from itertools import filterfalse, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +40,9 @@ def letters(text: str) -> str:
     'grossestrassenr19'
     """
     if text.isascii():
-        return text.encode().translate(None, _NOT_ALPHANUMERIC).lower().decode()
-    return _NOT_LETTERS.sub("", _folded(text))
+        return sketch(text).decode()
+    kept = _folded(text).encode(errors="replace").translate(None, _NOT_ALPHANUMERIC)
+    return _OTHER_SIGNS.sub("", kept.decode())
 
 
 def sketch(text: str) -> bytes:
@@ -51,16 +53,21 @@ def sketch(text: str) -> bytes:
     return _as_bytes(text).translate(_SKETCHED, _NOT_ALPHANUMERIC)
 
 
-def sketch_all(texts: Sequence[str]) -> list[bytes]:
-    """The sketch of each text."""
-    return sketch_bytes(map(_as_bytes, texts)) if len(texts) >= 8 else list(map(sketch, texts))
-
-
-def sketch_bytes(texts: Iterable[bytes]) -> list[bytes]:
-    """The sketches of texts that are a byte a character. numpy drops bytes faster than `translate` does."""
-    sketches, remaining = [], iter(texts)
-    while some := list(islice(remaining, 64)):
-        values = np.frombuffer(_BETWEEN_TEXTS.join(some).translate(_SKETCHED_OR_ZERO), np.uint8)
+def sketch_all(
+    texts: Sequence[str], table: CharacterTable | None = None, change: Callable[[str], str] = str
+) -> list[bytes]:
+    """The sketch of each text, or of each after a `change` outside ASCII whose `byte_alone` is in `table`."""
+    if len(texts) < _FEW_TEXTS and not table:
+        return list(map(sketch, texts))
+    sketches = []
+    for first in range(0, len(texts), 64):
+        some, pieces = texts[first : first + 64], []
+        read = io.BytesIO((table or _SKETCH_ALONE)("".join(filterfalse(str.isascii, some))).data).read
+        for text in some:
+            piece = text.encode() if text.isascii() else read(len(text))
+            pieces.append(piece if text.isascii() or NOT_ALONE not in piece else _as_bytes(change(text)))
+        # numpy drops bytes faster than `translate` does.
+        values = np.frombuffer(_BETWEEN_TEXTS.join(pieces).translate(_SKETCHED_OR_ZERO), np.uint8)
         sketches += values.compress(values != 0).tobytes().split(_BETWEEN_TEXTS)
     return sketches
 
@@ -141,8 +148,8 @@ def _byte(folded: str) -> int:
     return ord(folded) if folded.isascii() else 128 + ord(folded) % 127
 
 
-_MANY_MARKS = 100
-_NOT_LETTERS = re.compile(r"[\W_]+")
+_FEW_TEXTS, _MANY_MARKS = 8, 100
+_OTHER_SIGNS = re.compile(r"[^\x00-\x7f\w]")
 _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _SKETCHED = bytes(range(256)).lower()
 _SKETCHED_OR_ZERO = bytes(0 if code in _NOT_ALPHANUMERIC else code for code in _SKETCHED)

@@ -36,5 +36,7 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     )
 
 
-_NAMED = r"(?:S[Ii][Nn]|(?:^|[^a-z]|\\[nrtbf])s[Ii][Nn]|(?i:nas|s\.i\.n|n\.a\.s|social))(?s:.*)"
+# Only a few words can follow the initials with no gap, so "since" and "single" are soon ruled out.
+_INITIALS = r"S[Ii][Nn]|(?:^|[^a-z]|\\[nrtbf])s[Ii][Nn]|(?i:nas|s\.i\.n|n\.a\.s)"
+_NAMED = rf"(?:{_INITIALS}|(?:(?:{_INITIALS})(?i:[^a-z]|[einsw])|(?i:social))(?s:.*))"
 SEARCHES = {rf"(?:(?:^|\D)\d{{3}}{_GAP}\d{{3}}{_GAP}\d{{3}}|{_NAMED}\d{_NINE})(?:\D|$)": _find}
