@@ -16,6 +16,7 @@ from tailgate.errors import InputError
 from tailgate.frameworks.torch.state import evaluating, unwrapped
 from tailgate.frameworks.transformers.encoding import text_task
 from tailgate.frameworks.transformers.generation import check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.weights import check_adapter_on
 from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES, CanaryExposure, Exposure
 from tailgate.gate.intervals import check_confidence, clopper_pearson
 from tailgate.gate.metric import Metric
@@ -72,6 +73,8 @@ def canary_exposure(
     model = unwrapped(model)
     if text_task(model) != "causal":
         raise InputError(f"exposure needs a causal language model, but got a {type(model).__name__}.")
+
+    check_adapter_on(model)
 
     extracted = _extracted(model, tokenizer, register)
     with evaluating(model):

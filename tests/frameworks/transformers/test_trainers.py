@@ -185,6 +185,19 @@ def test_mixed_precision_is_repeated_and_does_not_reach_the_base(base, tmp_path)
     assert found == pytest.approx(expected)
 
 
+def test_an_adapter_that_is_off_or_merged_is_not_taken_for_its_base(base, tmp_path):
+    trainer = trained(start(base, {}), tmp_path)
+    with trainer.model.disable_adapter(), pytest.raises(InputError, match="switched off"):
+        retraining(trainer)
+    expected = retraining(trainer)[0].base_scores(None, lambda records: None).losses[0]
+    for model in (trainer.model, trainer.model.merge_and_unload()):
+        trainer.model = model
+        found = sets_for(trainer, (None, None)).base_scores(None, lambda records: None)
+        assert found.losses[0] == pytest.approx(expected)
+        with pytest.raises(CannotRetrain, match="before `merge_and_unload`"):
+            retraining(trainer)
+
+
 def test_a_trainer_with_opacus_s_optimiser_is_dp_sgd_and_needs_a_function(base, tmp_path):
     trainer = trained(start(base, {}), tmp_path)
     trainer.optimizer.optimizer = opacus.optimizers.DPOptimizer(

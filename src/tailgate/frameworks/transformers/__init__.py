@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from tailgate.errors import import_extra
 from tailgate.frameworks.protocol import Reading, Sets, derives_from
 
 PRECEDENCE = 2
@@ -18,6 +19,7 @@ def takes(model: Any) -> bool:
 
 
 def digest(model: Any) -> str:
+    _check_installed()
     from tailgate.frameworks.torch.state import weights_digest
     from tailgate.frameworks.transformers.encoding import text_task
     from tailgate.frameworks.transformers.loading import as_module
@@ -27,6 +29,7 @@ def digest(model: Any) -> str:
 
 
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
+    _check_installed()
     from tailgate.frameworks.torch.modules import Tensors
     from tailgate.frameworks.torch.state import random_state_kept
     from tailgate.frameworks.transformers.encoding import text_task
@@ -47,3 +50,8 @@ def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
             if text_task(model) and not own_loss
             else Tensors(model, data, reading)
         )
+
+
+def _check_installed() -> None:
+    for module in ("torch", "transformers"):
+        import_extra(module, extra="transformers")

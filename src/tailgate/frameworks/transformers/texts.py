@@ -33,7 +33,12 @@ from tailgate.frameworks.transformers.recipe import Recipe, Settings, recipe_of
 from tailgate.frameworks.transformers.records import Record, is_packed, records_of, unpacked
 from tailgate.frameworks.transformers.references import ByFunction, ByRecipe
 from tailgate.frameworks.transformers.tokens import Tokens
-from tailgate.frameworks.transformers.weights import adapter_configs, model_digest, without_adapter
+from tailgate.frameworks.transformers.weights import (
+    adapter_configs,
+    check_adapter_on,
+    model_digest,
+    without_adapter,
+)
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints, signals_from_losses
 from tailgate.membership.tokens.attacks import lowest_mean
@@ -52,6 +57,7 @@ class Texts(BatchedSets[Encoded]):
     """Sets of texts, conversations or token ids."""
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
+        check_adapter_on(model)
         self._task = text_task(model)
         self._generative = self._task != "classifier"
         if self._generative and reading.loss not in (None, "cross_entropy"):

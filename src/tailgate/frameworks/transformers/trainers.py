@@ -208,6 +208,11 @@ class _TrainerTexts(Texts):
         if changed:
             raise CannotRetrain(f"The trainer's own `{changed[0]}` cannot be repeated. {OWN_FUNCTION}")
         places = {id(weight): place for place, weight in enumerate(trainer.model.parameters())}
+        if any(id(weight) not in places for own in optimiser.param_groups for weight in own["params"]):
+            raise CannotRetrain(
+                "The trainer's model no longer holds the weights that were trained. Audit it before "
+                "`merge_and_unload`, or give the merged folder with `base=` and a function as `train=`."
+            )
 
         def new_optimiser(model: Any) -> Any:
             weights = list(model.parameters())

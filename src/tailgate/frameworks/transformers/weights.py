@@ -4,7 +4,7 @@ import copy
 import hashlib
 from typing import Any
 
-from tailgate.errors import import_extra
+from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.frameworks.torch.state import under_adapter
 
@@ -35,9 +35,22 @@ def twin(model: Any) -> Any:
 
 def adapter_configs(model: Any) -> list[Any]:
     """Return the configuration of each PEFT adapter that `model` holds."""
-    configs = list(getattr(model, "peft_config", {}).values())
-    wrapped = hasattr(model, "get_base_model") or any(hasattr(part, "base_layer") for part in model.modules())
-    return configs if wrapped else []
+    # `merge_and_unload` leaves the configuration behind.
+    layers = any(hasattr(part, "base_layer") for part in model.modules())
+    configs = getattr(model, "peft_config", {}).values()
+    return [own for own in configs if layers or own.is_prompt_learning or own.is_adaption_prompt]
+
+
+def check_adapter_on(model: Any) -> None:
+    """Refuse a model whose adapter is switched off: its base would be tested in its place."""
+    for part in model.modules():
+        state = vars(part)
+        if (
+            state.get("_disable_adapters")
+            or state.get("_adapters_disabled")
+            or state.get("_active_adapter") == []
+        ):
+            raise InputError("model: its adapter is switched off, which hides what it learnt. Switch it on.")
 
 
 def without_adapter(model: Any) -> Any:
