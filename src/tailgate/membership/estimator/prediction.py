@@ -21,6 +21,7 @@ from tailgate.membership.losses import Floats
 RANKS_WIDER = 1.25  # the zoo has two kinds of loss, and errors on another kind may be larger
 
 _NO_GAP = 0.1  # in probits over the FPR: where losses with no gap lead, under the zoo's least leaky model
+_BASE_WIDER = 1.5
 _RIVAL, _CONTRADICTED = 0.3, 0.7  # how much further than the nearest family another may lie
 _LANGUAGE = ("language", "finetuned_language")
 _ERROR_DEGREES = 5  # held-out errors have heavy tails, like Student's t with this many degrees of freedom
@@ -72,7 +73,8 @@ def predict(
     rivals: list[Family | None] = []
     if family and not family_is_certain:
         family, rivals = _checked_family(family, features, calibration, by_ranks=by_ranks)
-    if base_auc is not None and family == "finetuned_language":
+    with_base = base_auc is not None and family == "finetuned_language"
+    if base_auc is not None and with_base:
         # Light fine-tuning leaves a gap that is drowned by the texts' own difficulty, which the base removes.
         features, ranks = features.with_auc(base_auc), ranks.with_auc(base_auc)
     distances = {kind: 0.0 if by_ranks else far for kind, far in calibration.distances(features).items()}
@@ -97,6 +99,8 @@ def predict(
         tpr, clarity = float(tprs[1]), math.inf
     else:
         low, middle, high = by_law(family)
+        if with_base:  # the law was fitted on gaps without a base model, which are smaller
+            low = middle - _BASE_WIDER * (middle - low)
         if family is None:  # it could be of any family with losses like these, and some hide their risk well
             high = max([high, *(by_law(kind)[2] for kind, far in distances.items() if far <= 1)])
         for rival in rivals:
