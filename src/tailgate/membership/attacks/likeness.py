@@ -80,7 +80,7 @@ def _difference(
     if agreement[0] < least / 2 - chance or (few and agreement[0] < min(chance, least - chance)):
         return "they agree on which records are hard, and the target does not"
     varied = np.ptp(np.quantile(values[0], [0.01, 0.99])) > _TINY
-    unrelated = varied and np.abs(agreement).max() < chance and abs(usual) < noise
+    unrelated = varied and np.abs(agreement).mean() < chance / 2 and abs(usual) < noise
     if unrelated and (few or not leaks):
         return "no model's signals bear on another's or on membership, as if the records had been shuffled"
     misfit = _misfits(values, member)

@@ -21,7 +21,7 @@ from tailgate.membership.losses import Floats
 RANKS_WIDER = 1.25  # the zoo has two kinds of loss, and errors on another kind may be larger
 
 _NO_GAP = 0.1  # in probits over the FPR: where losses with no gap lead, under the zoo's least leaky model
-_BASE_WIDER = 1.25
+_BASE_WIDER = 1.2
 _RIVAL, _CONTRADICTED = 0.3, 0.7  # how much further than the nearest family another may lie
 _LANGUAGE = ("language", "finetuned_language")
 _ERROR_DEGREES = 5  # held-out errors have heavy tails, like Student's t with this many degrees of freedom
