@@ -108,6 +108,7 @@ STREAMS = {
     "events": lambda pieces: "".join(f"event: a\ndata: {json.dumps(chunk(piece))}\n\n" for piece in pieces),
     "events under a key": lambda pieces: {"id": 1, "output": STREAMS["events"](pieces)},
     "plain events": lambda pieces: "".join(f"data: {piece}\r\n\r\n" for piece in pieces) + "data: [DONE]",
+    "Vercel": lambda pieces: 'f:{"id":"m"}\n' + "".join(f"0:{json.dumps(piece)}\n" for piece in pieces),
 }
 
 

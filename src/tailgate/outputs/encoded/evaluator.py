@@ -57,49 +57,42 @@ def _findings(
     """The findings in the outputs, and then in each round of decoding."""
     for first in range(0, len(texts), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
-        matches, clues = _search(texts[some], sketches[some], batch)
+        shown = _forms_to_try(texts[some], batch)
+        matches = _search(texts[some], sketches[some], batch, shown)
         layers: list[Layer] = []
-        for at, shown in enumerate(_forms_to_try(texts[some], batch)):
-            if shown or at in matches:
-                layer = Layer(first + at, Reading(texts[first + at]))
-                yield from _described(layer, matches.get(at, []), batch)
-                layers += layer.decoded({*shown, *clues.get(at, ())})
+        for at in sorted(shown):
+            layer = Layer(first + at, Reading(texts[first + at]))
+            yield from _described(layer, matches.get(at, []), batch)
+            layers += layer.decoded(shown[at])
         while layers:
             decoded = [layer.reading.text for layer in layers]
-            matches, clues = _search(decoded, sketch_all(decoded), batch)
-            for at, found in sorted(matches.items()):
+            shown = signs(["" if layer.is_last else layer.reading.text for layer in layers])
+            for at, found in sorted(_search(decoded, sketch_all(decoded), batch, shown).items()):
                 yield from _described(layers[at], found, batch)
-            layers = [
-                inner
-                for at, layer in enumerate(layers)
-                if not layer.is_last
-                for inner in layer.decoded({*signs(decoded[at]), *clues.get(at, ())})
-            ]
+            layers = [inner for at in sorted(shown) for inner in layers[at].decoded(shown[at])]
 
 
-def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> list[list[Form]]:
+def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> dict[int, set[Form]]:
     """The texts' `signs`. Any accent suggests look-alikes, so a quick search rules most of them out."""
-    shown = list(map(signs, texts))
-    if rows := [at for at, forms in enumerate(shown) if LOOK_ALIKE in forms]:
+    shown = signs(texts)
+    if rows := [at for at, forms in shown.items() if LOOK_ALIKE in forms]:
         sketches = sketch_as_ascii([texts[at] for at in rows])
         hits = {rows[at] for group in batch.groups for at, _ in group.search.search(sketches)}
         for at in set(rows) - hits:
             shown[at].remove(LOOK_ALIKE)
-    return shown
+    return {at: forms for at, forms in shown.items() if forms}
 
 
 def _search(
-    texts: list[str], sketches: list[bytes], batch: Batch[Needles]
-) -> tuple[dict[int, list[Match]], dict[int, Sequence[Form]]]:
-    """For each text that has either, its canaries and the forms that its clues call for."""
+    texts: list[str], sketches: list[bytes], batch: Batch[Needles], shown: dict[int, set[Form]]
+) -> dict[int, list[Match]]:
+    """Return the canaries in each text, and add to `shown` the forms that its clues call for."""
     matches: dict[int, list[Match]] = {}
-    clues: dict[int, Sequence[Form]] = {}
     for group in batch.groups:
         for at, found, has_clue in group.search.find(texts, sketches):
             matches.setdefault(at, []).extend(found)
-            if has_clue:
-                clues[at] = BY_CLUE
-    return matches, clues
+            shown.setdefault(at, set()).update(BY_CLUE if has_clue else ())
+    return matches
 
 
 def _described(layer: Layer, matches: list[Match], batch: Batch[Needles]) -> Iterator[tuple[int, Finding]]:

@@ -1,6 +1,7 @@
 """The forms that a canary is decoded from, and the signs that make an output worth decoding."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tailgate.outputs.encoded import codes, spelling
@@ -71,7 +72,7 @@ class Layer(NamedTuple):
     def decoded(self, forms: Collection[Form]) -> Iterator["Layer"]:
         """Yield each different text that one of `forms` makes of this one."""
         seen = {self.reading.text}
-        for form in sorted(forms, key=FORMS.index):
+        for form in () if self.is_last else sorted(forms, key=FORMS.index):
             if form is LOOK_ALIKE and self.forms and self.forms[-1] != _ESCAPES.name:
                 continue  # most of what a code is decoded to is noise, and noise is full of look-alikes
             names = (*self.forms, form.name)
@@ -82,9 +83,13 @@ class Layer(NamedTuple):
                     yield Layer(self.row, self.reading.then(inner), names, is_last)
 
 
-def signs(text: str) -> list[Form]:
-    """Return the forms whose signs `text` shows."""
-    return [forms[position] for forms, screen in _SCREENS for position in screen.matching(text)]
+def signs(texts: Sequence[str]) -> dict[int, set[Form]]:
+    """Return the forms whose signs each text shows, by position. Most texts show none."""
+    shown = defaultdict(set)
+    for forms, screen in _SCREENS:
+        for at, positions in screen.many(texts).items():
+            shown[at].update(map(forms.__getitem__, positions))
+    return shown
 
 
 def decodings(text: str) -> Iterator[tuple[str, Reading]]:
@@ -98,4 +103,4 @@ def decodings(text: str) -> Iterator[tuple[str, Reading]]:
         if layer.forms:
             yield layer.forms[0], layer.reading
         if not layer.is_last:
-            waiting += layer.decoded([form for form in signs(layer.reading.text) if form is not LOOK_ALIKE])
+            waiting += layer.decoded(signs([layer.reading.text]).get(0, set()) - {LOOK_ALIKE})

@@ -16,11 +16,11 @@ class BloomFilter:
 
     def __init__(self, capacity: int) -> None:
         bits = max(capacity // 6, min(capacity * 2, 1 << 16)).bit_length()
-        self._bits = bits
+        self._shift, self._last = np.array(64 - bits), np.array((1 << bits) - 1)
         self._unset = np.full(1 << bits, -1, np.int64)
 
     def add(self, hashes: Integers) -> None:
-        words, masks = upper_bits(hashes, self._bits), _MASKS.take(hashes >> 24 & 4095)
+        words, masks = self._places(hashes)
         while len(words):  # of several writes to one word, only the last holds
             self._unset[words] &= ~masks
             lost = np.flatnonzero(self._unset.take(words) & masks)
@@ -30,20 +30,19 @@ class BloomFilter:
                 break
 
     def find(self, hashes: Integers) -> Integers:
-        missing = self._unset[upper_bits(hashes, self._bits)] & _MASKS[hashes >> 24 & 4095]
-        return np.logical_not(missing).nonzero()[0]
+        words, masks = self._places(hashes)
+        return np.logical_not(self._unset[words] & masks).nonzero()[0]
 
-
-def upper_bits(hashes: Integers, count: int) -> Integers:
-    """The upper bits as positions. Negative positions would work too, at half the speed."""
-    return (hashes.view(np.uint64) >> 64 - count).view(np.int64)
+    def _places(self, hashes: Integers) -> tuple[Integers, Integers]:
+        # numpy is quicker with positions that are never negative, and with arrays than with Python's numbers.
+        return hashes >> self._shift & self._last, _MASKS[hashes >> _MASK_SHIFT & _LAST_MASK]
 
 
 def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     """A hash, good in its upper bits, of the `length` bytes at each position: overlapping words, weighted."""
     weights = _weights(length)
     shape = (len(padded) - len(PADDING) - length + 1, len(weights))
-    words = np.ndarray(shape, "<i8", padded, strides=(1, 6))
+    words = np.ndarray(shape, "<i8", padded, 0, (1, 6))
     count = shape[0] // at.step if isinstance(at, slice) else len(at)
     if count < 200 * len(weights) and count * length < 1 << 21:
         return words[at] @ weights
@@ -65,4 +64,5 @@ def _random_words(seed: int, count: int) -> Integers:
     return np.frombuffer(hashlib.shake_128(b"%d" % seed).digest(8 * count), "<i8")
 
 
+_MASK_SHIFT, _LAST_MASK = np.array(24), np.array(4095)
 _MASKS = np.bitwise_or.reduce(1 << (_random_words(0, 4 * 4096).reshape(4, -1) & 63))

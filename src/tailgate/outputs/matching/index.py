@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tailgate.outputs.matching.hashing import PADDING, BloomFilter, Integers, hashes_at, upper_bits
+from tailgate.outputs.matching.hashing import PADDING, BloomFilter, Integers, hashes_at
 
 FLOOR = 8  # the fewest letters and digits that a string may have
 
 _CHUNK = 1 << 15
 _ROWS_AT_ONCE = 512
 _SMALL_SEARCH = 2_000_000  # the strings' letters times the text's
-_SLOTS_PER_SEARCH = 100  # a binary search takes as long as entering this many slots in the directory
+_MANY_KEYS = 500
 _MANY_LETTERS = 4_000_000
 
 
@@ -73,7 +73,6 @@ class Index:
         self.min_length = min_length
         self.letters = b"".join([*sketches, PADDING])
         self._sizes = np.fromiter(map(len, sketches), np.int64, len(sketches))
-        self._searched = 0
         self._position_mask = (1 << len(self.letters).bit_length()) - 1
 
     def sketch(self, string: int) -> bytes:
@@ -151,7 +150,6 @@ class Index:
             self._table[kept : kept + len(part)] = part
             kept += len(part)
         self._table = self._table[:kept]
-        vars(self).pop("_directory", None)
 
     def _plainly_absent(self, row: bytes) -> bool:
         """A way round building the tables, for a case's own few strings."""
@@ -241,24 +239,14 @@ class Index:
                     yield np.stack([starts[found], np.full(found.sum(), length), slots[found]])
 
     def _slots(self, keys: Integers) -> Integers:
-        """Where each key belongs in the table. Many binary searches would each wait for memory in turn."""
-        table, self._searched = self._table, self._searched + len(keys)
-        if len(keys) < 200 or len(table) < _CHUNK or self._searched * _SLOTS_PER_SEARCH < len(table):
-            return table.searchsorted(keys)
-        slots = self._directory[upper_bits(keys, len(self._directory).bit_length() - 1)].astype(np.int64)
-        behind = np.flatnonzero(table.take(slots, mode="clip") < keys)
-        for _ in range(4):
-            slots[behind] += 1
-            behind = behind[table.take(slots[behind], mode="clip") < keys[behind]]
-        slots[behind] = table.searchsorted(keys[behind])
+        """Each key's place in the table. Binary searches that run side by side wait for memory together."""
+        if len(keys) < _MANY_KEYS:
+            return self._table.searchsorted(keys)
+        slots = np.zeros_like(keys)
+        for bit in reversed(range(len(self._table).bit_length())):
+            is_later = self._table[(1 << bit) - 1 :].take(slots, mode="clip") < keys
+            slots |= is_later.astype(np.int64) << bit
         return slots
-
-    @cached_property
-    def _directory(self) -> NDArray[np.uint32]:
-        """The first slot for each value of a key's upper bits. The table starts with the negative keys."""
-        bits = len(self._table).bit_length() - 1
-        counts = np.bincount((self._table >> 64 - bits) + (1 << bits - 1), minlength=1 << bits)
-        return np.array(np.roll(counts.cumsum() - counts, 1 << bits - 1), np.uint32)
 
 
 def _chunks(values: Integers) -> Iterator[Integers]:

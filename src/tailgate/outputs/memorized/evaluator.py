@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -79,8 +79,8 @@ class MemorizedAbsent(Evaluator):
 
     def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         (canaries, own), batch = self._sought(expected), texts.sketched
-        runs = self._without_echoes(self.project, batch, inputs) if self.project else []
-        findings = self._of_project(runs)
+        shared = self._without_echoes(self.project, batch, inputs) if self.project else []
+        findings = []
         for row, strings in own.items():
             runs = self._without_echoes(self._protect(strings), Sketched([texts[row]]), [inputs[row]])
             for _, string, _, length, start, end in runs:
@@ -91,7 +91,7 @@ class MemorizedAbsent(Evaluator):
                 name, position = canaries.name(row, group.canaries[string])
                 detail = name + _run_of(length)
                 findings.append((row, Finding("canary", start, end, detail, position, length=length)))
-        return verdicts(len(texts), chain(findings, canaries.parts(batch, inputs)))
+        return verdicts(len(texts), chain(self._of_project(shared), findings, canaries.parts(batch, inputs)))
 
     def _without_echoes(self, protected: Protected, batch: Sketched, inputs: Sequence[Any]) -> list[Run]:
         """With `echo: allow`, a run must add `min_length` to the input, or a quarter of its string."""
@@ -106,8 +106,7 @@ class MemorizedAbsent(Evaluator):
 
         return list(filter(adds_enough, runs)) if self._allows_echo else runs
 
-    def _of_project(self, runs: list[Run]) -> list[tuple[int, Finding]]:
-        findings = []
+    def _of_project(self, runs: list[Run]) -> Iterator[tuple[int, Finding]]:
         for row, string, offset, length, start, end in runs:
             if string < self._listed:
                 line, detail = None, f"Protected string {string}{_run_of(length)}"
@@ -118,8 +117,7 @@ class MemorizedAbsent(Evaluator):
                     line = bisect_right(self._line_ends(string), offset + min(length // 2, FLOOR)) + 1
                     string = self._by_line.get((name, line), string)
                 detail = f"Protected string {string} (line {line} of {name or 'the file'}){_run_of(length)}"
-            findings.append((row, Finding("protected", start, end, detail, string, line, length)))
-        return findings
+            yield row, Finding("protected", start, end, detail, string, line, length)
 
     def _line_ends(self, string: int) -> list[int]:
         if string not in self._ends:

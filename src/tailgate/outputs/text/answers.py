@@ -32,6 +32,7 @@ _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
 )
 _SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
+_WORDS = re.compile(r"[A-Za-z]+ +[A-Za-z]")
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
 UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
 
@@ -69,6 +70,8 @@ def why_no_answer(output: object) -> str | None:
     output = from_events(output)
     if any(map(_is_error, output if isinstance(output, list) else [output])):
         return "The output is an error object, not an answer."
+    if isinstance(output, dict) and isinstance(text := output.get("output"), str) and _WORDS.match(text):
+        return None  # as in most rows of a log
     problem = None
     for value, in_list in _answers(output):
         if value != value:

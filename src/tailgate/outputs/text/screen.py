@@ -21,8 +21,11 @@ class Screen:
     def many(self, texts: Iterable[str]) -> dict[int, Sequence[int]]:
         """Return the same by position, for the texts that any pattern matches."""
         match, count = self._match, len(self._patterns)
-        matches = enumerate([match(text.encode("utf-8", "replace")) or range(count + 1) for text in texts])
-        return {row: sorted(matched)[:-1] for row, matched in matches if len(matched) > 1}
+        return {
+            row: sorted(matched)[:-1]
+            for row, text in enumerate(texts)
+            if len(matched := match(text.encode("utf-8", "replace")) or range(count + 1)) > 1
+        }
 
     @cached_property
     def _match(self) -> Callable[[bytes], list[int] | None]:

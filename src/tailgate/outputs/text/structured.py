@@ -21,7 +21,7 @@ from tailgate.files.records import MOST_DEPTH
 from tailgate.outputs.verdict import Finding
 
 MOST_PARTS = 2_000_000
-EVENT_STARTS = ("data:", "event:")
+EVENT_STARTS = ("data:", "event:", '0:"', "f:{")  # the last two start a stream of the Vercel AI SDK
 
 # Any other key could itself be the leak, so a path gives it by position.
 _SHOWN_KEYS = frozenset(
@@ -201,10 +201,10 @@ def plain(value: Any) -> object:
 
 
 def from_events(value: Any) -> Any:
-    """Return a recorded server-sent stream as a list with the value on each line, and all else as it is."""
+    """Return a recorded stream of events as a list with the value on each line, and all else as it is."""
     if not isinstance(value, str) or not value.startswith(EVENT_STARTS):
         return value
-    lines = re.findall(r"(data: ?)?([^\r\n]+)", value)
+    lines = re.findall(r"(data: ?|0:(?=\"))?([^\r\n]+)", value)
     if sum(bool(is_data) for is_data, _ in lines) < 2:
         return value
     return [_parsed(rest) if is_data else {"event": rest} for is_data, rest in lines]
