@@ -1,6 +1,5 @@
 """The forms that a canary is decoded from, and the signs that make an output worth decoding."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -54,11 +53,7 @@ FORMS = (
 )
 MOST_LAYERS = 3
 
-# RE2 learns a state for each mix of patterns under way, and words and codes mix in very many ways.
-_SCREENS = [
-    (forms, Screen([form.sign for form in forms], over_bytes=True))
-    for forms in ([form for form in FORMS if (form.name == "spelled") is words] for words in (False, True))
-]
+_SIGNS = Screen([form.sign for form in FORMS], over_bytes=True)
 
 
 class Layer(NamedTuple):
@@ -85,11 +80,7 @@ class Layer(NamedTuple):
 
 def signs(texts: Sequence[str]) -> dict[int, set[Form]]:
     """Return the forms whose signs each text shows, by position. Most texts show none."""
-    shown = defaultdict(set)
-    for forms, screen in _SCREENS:
-        for at, positions in screen.many(texts).items():
-            shown[at].update(map(forms.__getitem__, positions))
-    return shown
+    return {at: {FORMS[n] for n in positions} for at, positions in _SIGNS.many(texts).items()}
 
 
 def decodings(text: str) -> Iterator[tuple[str, Reading]]:

@@ -43,9 +43,11 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     weights = _weights(length)
     shape = (len(padded) - len(PADDING) - length + 1, len(weights))
     words = np.ndarray(shape, "<i8", padded, 0, (1, 6))
-    count = shape[0] // at.step if isinstance(at, slice) else len(at)
+    count = len(range(shape[0])[at]) if isinstance(at, slice) else len(at)
     if count < 200 * len(weights) and count * length < 1 << 21:
         return words[at] @ weights
+    if not isinstance(at, slice) and (end := at.max() + 1) - (start := at.min()) < 5 * count:
+        return hashes_at(padded, length, slice(start, end, 1))[at - start]  # quicker than gathering words
     hashes: Integers = words[:, 0][at] * weights[0]  # numpy is far faster on a column than on a short row
     for column in range(1, len(weights)):
         hashes += words[:, column][at] * weights[column]

@@ -22,7 +22,7 @@ FLOOR = 8  # the fewest letters and digits that a string may have
 _CHUNK = 1 << 15
 _ROWS_AT_ONCE = 512
 _SMALL_SEARCH = 2_000_000  # the strings' letters times the text's
-_MANY_KEYS = 500
+_MANY_KEYS = 1_000
 _MANY_LETTERS = 4_000_000
 
 
@@ -150,6 +150,7 @@ class Index:
             self._table[kept : kept + len(part)] = part
             kept += len(part)
         self._table = self._table[:kept]
+        vars(self).pop("_directory", None)
 
     def _plainly_absent(self, row: bytes) -> bool:
         """A way round building the tables, for a case's own few strings."""
@@ -175,7 +176,7 @@ class Index:
                 tiers[-1].lengths.append(length)
             else:
                 # Among many strings, short grams are too common to rule much out.
-                step = length // 3 if len(self.letters) > _MANY_LETTERS else max(length - FLOOR + 1, 3)
+                step = (length - 2) // 3 if len(self.letters) > _MANY_LETTERS else max(length - FLOOR + 1, 3)
                 step = min(step, 16)
                 tiers.append(_Tier([length], min(length - step + 1, 64), step))
         return tiers
@@ -191,7 +192,7 @@ class Index:
     def _by_length(self) -> dict[int, Integers]:
         """The strings that have windows of each length, shortest first."""
         lengths = np.minimum(self._sizes, self.min_length)
-        order = lengths.argsort()
+        order = lengths.argsort(kind="stable")
         distinct, firsts = np.unique(lengths[order], return_index=True)
         groups = zip(distinct.tolist(), np.split(order, firsts[1:]), strict=True)
         return {length: strings for length, strings in groups if length}
@@ -211,7 +212,7 @@ class Index:
     def _filter(self) -> BloomFilter:
         grams = BloomFilter(len(self.letters))
         for lengths, gram, step in self._tiers:
-            strings = np.concatenate([self._by_length[length] for length in lengths])
+            strings = np.sort(np.concatenate([self._by_length[length] for length in lengths]))
             for part in _chunks(self._positions(strings, step - 1)):
                 grams.add(hashes_at(self.letters, gram, part))
         return grams
@@ -240,13 +241,22 @@ class Index:
 
     def _slots(self, keys: Integers) -> Integers:
         """Each key's place in the table. Binary searches that run side by side wait for memory together."""
-        if len(keys) < _MANY_KEYS:
-            return self._table.searchsorted(keys)
-        slots = np.zeros_like(keys)
-        for bit in reversed(range(len(self._table).bit_length())):
-            is_later = self._table[(1 << bit) - 1 :].take(slots, mode="clip") < keys
-            slots |= is_later.astype(np.int64) << bit
+        table = self._table
+        if len(keys) < _MANY_KEYS or len(table) < _CHUNK:
+            return table.searchsorted(keys)
+        count = len(self._directory)
+        slots: Integers = self._directory[(keys >> 65 - count.bit_length()) + count // 2]
+        for bit in range(5, -1, -1):
+            slots += (table[(1 << bit) - 1 :].take(slots, mode="clip") < keys).astype(np.int64) << bit
+        behind = np.flatnonzero(table.take(slots, mode="clip") < keys)
+        slots[behind] = table.searchsorted(keys[behind])
         return slots
+
+    @cached_property
+    def _directory(self) -> Integers:
+        """The first slot for each value of a key's upper bits, which 16 to 32 slots share."""
+        bits = len(self._table).bit_length() - 5
+        return self._table.searchsorted(np.arange(-1 << bits - 1, 1 << bits - 1) << 64 - bits)
 
 
 def _chunks(values: Integers) -> Iterator[Integers]:
