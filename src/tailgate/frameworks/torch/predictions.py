@@ -99,7 +99,7 @@ class Predictions:
             self._read = self._read or self._choose(outputs, labels)
             self._losses.append(self._read(outputs, labels))
             if self.binary:
-                labels = labels > 0.5
+                labels = np.where(labels > 0.5, 1.0, 0.0)
             elif self.kind == "cross_entropy" and labels.shape[1] > 1:
                 labels = labels.argmax(axis=1, keepdims=True)
             self._classes.append(labels[:, :_MOST_LABELS].astype(np.float32))
