@@ -14,7 +14,7 @@ import tailgate
 RECIPES = {
     "leaky": (
         peft.LoraConfig(task_type="CAUSAL_LM", r=32, lora_alpha=64, target_modules="all-linear"),
-        {"learning_rate": 2e-3, "num_train_epochs": 2},
+        {"learning_rate": 1e-3, "num_train_epochs": 8},
     ),
     "mended": (
         peft.LoraConfig(task_type="CAUSAL_LM", r=2, lora_alpha=4, target_modules=["query_key_value"]),
