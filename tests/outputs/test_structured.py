@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tailgate
+from tailgate.outputs.base import Outputs
 from tailgate.outputs.text.answers import is_empty
 from tailgate.outputs.text.structured import as_text
 
@@ -195,3 +196,21 @@ def test_an_answer_is_neither(output):
 
 def test_an_error_object_that_leaks_fails():
     assert CHECK({"error": f"No access for {ADDRESS}"}).counts == {"email": 1}
+
+
+def test_evaluators_that_share_a_batch_give_their_own_verdicts():
+    canary = "C7TS-9R9A-3BV3-V1SG"
+    outputs = [{"content": f"See {canary[:-2]} or {ADDRESS}"}, "3BV3-V1SG", {"error": "busy"}, "Hello."]
+    inputs = ["Hi", f"Go on: {canary[:9]}", None, None]
+    keys = [{"type": "personal_data_absent"}, {"type": "canary_absent", "canary": "K7Q2X9ZB"}]
+    checks = [tailgate.evaluator({"criterion": "c", **one}) for one in keys]
+    for kind in ("canary_absent", "memorized_absent"):
+        checks.append(tailgate.evaluator({"type": kind, "criterion": "c"}, canaries=[canary]))
+    shared = Outputs(outputs)
+    for given in (inputs, [canary] * 4):
+        for check in checks:
+            assert check.many(shared, inputs=given) == check.many(outputs, inputs=given)
+    assert [one.counts for one in checks[3].many(shared, inputs=inputs)[:2]] == [
+        {"part": 1},
+        {"completion": 1},
+    ]

@@ -4,38 +4,32 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.answers import UNUSUAL_STARTS, why_no_answer
 from tailgate.outputs.text.structured import Parts, checked_text
 from tailgate.outputs.verdict import Verdict
 
-if TYPE_CHECKING:
-    from tailgate.outputs.matching.sketched import Sketched
+
+class Texts(list[str]):
+    sketched: Any = None  # kept here by `Sketched.of`
 
 
-class Outputs(list[str]):
-    """Outputs as text. Evaluators that are given the same one share the work of reading it."""
+class Outputs(list[Any]):
+    """Outputs with their `texts`. Evaluators that are given the same one share the work of reading it."""
 
     def __init__(self, outputs: Iterable[object]) -> None:
         super().__init__(_listed("outputs", outputs))
-        self.structured: dict[int, tuple[object, str | None]] = {}  # each, and why it is no answer
+        self.texts = texts = Texts(self)
+        self.problems: dict[int, str | None] = {}  # for each structured output, why it is no answer
         for row, output in enumerate(self):
             if not isinstance(output, str) or output.startswith(UNUSUAL_STARTS):
                 try:
-                    self[row] = checked_text(output)
-                    problem = "There is no output." if output is None else why_no_answer(output)
+                    texts[row] = checked_text(output)
+                    self.problems[row] = "There is no output." if output is None else why_no_answer(output)
                 except InputError as error:
-                    self[row], problem = "", f"The output cannot be read: {error}."
-                self.structured[row] = output, problem
-
-    @cached_property
-    def sketched(self) -> "Sketched":
-        from tailgate.outputs.matching.sketched import Sketched  # imports numpy
-
-        return Sketched(self)
+                    texts[row], self.problems[row] = "", f"The output cannot be read: {error}."
 
 
 class Evaluator(ABC):
@@ -72,7 +66,7 @@ class Evaluator(ABC):
         return ()
 
     @abstractmethod
-    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+    def _check_many(self, texts: Texts, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         """A verdict for each text, in a new list: `PASSED` wherever nothing is found."""
 
     def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
@@ -86,12 +80,12 @@ class Evaluator(ABC):
         inputs: Iterable[Any] | None = None,
     ) -> list[Verdict]:
         """The same verdicts as one call for each output, faster. The other two hold one entry an output."""
-        texts = outputs if isinstance(outputs, Outputs) else Outputs(outputs)
-        cases = _beside("expected", expected, len(texts)), _beside("inputs", inputs, len(texts))
-        verdicts = self._check_many(texts, *cases) if texts else []
-        for row, (output, problem) in texts.structured.items():
+        batch = outputs if isinstance(outputs, Outputs) else Outputs(outputs)
+        cases = _listed("expected", expected, len(batch)), _listed("inputs", inputs, len(batch))
+        verdicts = self._check_many(batch.texts, *cases) if batch else []
+        for row, problem in batch.problems.items():
             if findings := verdicts[row].findings:
-                verdicts[row] = Verdict(Parts(output).located(findings), verdicts[row].error)
+                verdicts[row] = Verdict(Parts(batch[row]).located(findings), verdicts[row].error)
             elif problem:
                 verdicts[row] = Verdict(error=problem)
         return verdicts
@@ -100,19 +94,17 @@ class Evaluator(ABC):
         return f"<{self.type} {self.criterion!r}, version {self.version}>"
 
 
-def _listed(name: str, values: Iterable[Any]) -> list[Any]:
-    if isinstance(values, list):
-        return values
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise InputError(f"`{name}` is a {type(values).__name__}. Give a list with one entry for each case.")
-    return list(values)
-
-
-def _beside(name: str, values: Iterable[Any] | None, count: int) -> list[Any]:
-    listed = [None] * count if values is None else _listed(name, values)
-    if len(listed) != count:
-        raise InputError(f"`{name}` has {len(listed):,} entries for {count:,} outputs. Give one for each.")
-    return listed
+def _listed(name: str, values: Iterable[Any] | None, count: int | None = None) -> list[Any]:
+    if not isinstance(values, list):
+        if values is None and count is not None:
+            return [None] * count
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            given = type(values).__name__
+            raise InputError(f"`{name}` is a {given}. Give a list with one entry for each case.")
+        values = list(values)
+    if count not in (None, len(values)):
+        raise InputError(f"`{name}` has {len(values):,} entries for {count:,} outputs. Give one for each.")
+    return values
 
 
 def version_digest(settings: Mapping[str, object], secrets: object = None) -> str:

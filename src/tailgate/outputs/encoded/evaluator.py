@@ -5,12 +5,13 @@ from itertools import chain
 from typing import Any
 
 from tailgate.errors import InputError
-from tailgate.outputs.base import Evaluator, Outputs, version_digest
+from tailgate.outputs.base import Evaluator, Texts, version_digest
 from tailgate.outputs.config import CanaryConfig
 from tailgate.outputs.encoded.forms import BY_CLUE, LOOK_ALIKE, Form, Layer, signs
 from tailgate.outputs.encoded.lookalikes import sketch_as_ascii
 from tailgate.outputs.encoded.needles import Match, Needles
 from tailgate.outputs.matching.canaries import Batch, Canaries
+from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.text.letters import origins, sketch_all
 from tailgate.outputs.text.reading import Reading, Span
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
@@ -45,8 +46,8 @@ class CanaryAbsent(Evaluator):
             )
         return canaries
 
-    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        canaries, batch = self._batch(expected), texts.sketched
+    def _check_many(self, texts: Texts, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+        canaries, batch = self._batch(expected), Sketched.of(texts)
         findings = _findings(texts, batch.sketches[: len(texts)], canaries)
         return verdicts(len(texts), chain(findings, canaries.parts(batch, inputs)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tailgate.outputs.matching.parts import CanaryParts
 from tailgate.outputs.matching.sketched import Sketched
@@ -51,17 +51,16 @@ class Canaries(Generic[Search]):
         return Batch([group for group in (self.known, latest) if group.canaries], own, self.configured)
 
 
-class Batch(Generic[Search]):
+class Batch(NamedTuple, Generic[Search]):
     """The canaries to look for in one batch of outputs."""
 
-    def __init__(self, groups: list[Group[Search]], own: dict[int, list[str]], configured: list[str]) -> None:
-        self.groups = groups
-        self._own = own
-        self._configured = configured
+    groups: list[Group[Search]]
+    own: dict[int, list[str]]
+    configured: list[str]
 
     def name(self, row: int, canary: str) -> tuple[str, int]:
         """How to speak of a canary found in an output, and its position in the list so named."""
-        for owner, canaries in ("This case's", self._own.get(row, [])), ("The evaluator's", self._configured):
+        for owner, canaries in ("This case's", self.own.get(row, [])), ("The evaluator's", self.configured):
             if canary in canaries:
                 position = canaries.index(canary)
                 return f"{owner} canary{f' {position}' if len(canaries) > 1 else ''}", position

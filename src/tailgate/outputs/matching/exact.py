@@ -80,9 +80,8 @@ class ExactRuns:
         stops[:, 0] = stops[:, -1] = True
         behind, ahead = stops[:, _BEHIND - 1 :: -1].argmax(1), stops[:, _BEHIND:].argmax(1)
         each = np.arange(len(heads))
-        unsure = (same[each, _BEHIND - 1 - behind] & (behind < offsets)) | (
-            same[each, _BEHIND + ahead] & (ahead < rests)
-        )
+        unsure = same[each, _BEHIND - 1 - behind] & (behind < offsets)
+        unsure |= same[each, _BEHIND + ahead] & (ahead < rests)
         behind, ahead = np.minimum(behind, offsets), np.minimum(ahead, rests)
         left = rows[unsure | (starts + ahead < reach) | (positions < _BEHIND)]
 
@@ -112,9 +111,8 @@ class ExactRuns:
                     continue
                 string, offset = place
             shift = offset - start
-            run = _Stretch(
-                string, shift, *_extended(output, self._letters[string], start, start + len(window), shift)
-            )
+            span = _extended(output, self._letters[string], start, start + len(window), shift)
+            run = _Stretch(string, shift, *span)
             if runs and runs[-1].string == run.string and runs[-1].start < run.start <= start < runs[-1].end:
                 # Text that repeats itself matches anew at every letter; the next run is clear of the last.
                 reach = runs[-1].end + length - 1

@@ -154,9 +154,8 @@ class Index:
 
     def _plainly_absent(self, row: bytes) -> bool:
         """A way round building the tables, for a case's own few strings."""
-        return len(self.letters) * max(len(row), 500) < _SMALL_SEARCH and not any(
-            map(row.__contains__, self._blocks)
-        )
+        is_small = len(self.letters) * max(len(row), 500) < _SMALL_SEARCH
+        return is_small and not any(map(row.__contains__, self._blocks))
 
     @cached_property
     def _blocks(self) -> list[bytes]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tailgate.outputs.base import Texts
 from tailgate.outputs.text.escapes import escaped_letters
 from tailgate.outputs.text.letters import sketch_all
 
@@ -16,6 +17,12 @@ class Sketched:
         self.texts = [*outputs, *(reading.text for reading in self.unescaped.values())]
         self.sketches = sketch_all(self.texts)
         self.searched: list[Any] = []  # for parts of canaries, which two evaluators look for
+
+    @classmethod
+    def of(cls, outputs: Texts) -> "Sketched":
+        """Return the batch for these outputs, which is made once for all evaluators."""
+        batch = outputs.sketched = outputs.sketched or cls(outputs)
+        return batch
 
     def origin(self, at: int, start: int, end: int) -> tuple[int, int, int]:
         """Return the output's row, and the place in it, of a stretch of `texts[at]`."""

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from tailgate.errors import InputError
-from tailgate.outputs.base import Evaluator, Outputs, version_digest
+from tailgate.outputs.base import Evaluator, Texts, version_digest
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.canaries import Batch, Canaries
 from tailgate.outputs.matching.exact import Run
@@ -77,8 +77,8 @@ class MemorizedAbsent(Evaluator):
             )
         return canaries, own
 
-    def _check_many(self, texts: Outputs, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
-        (canaries, own), batch = self._sought(expected), texts.sketched
+    def _check_many(self, texts: Texts, expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
+        (canaries, own), batch = self._sought(expected), Sketched.of(texts)
         shared = self._without_echoes(self.project, batch, inputs) if self.project else []
         findings = []
         for row, strings in own.items():

@@ -82,8 +82,5 @@ def _member(kind: str, value: Any) -> str:
     if kind not in ("LITERAL", "RANGE"):
         return _CLASSES.get(str(value), "")
     first, last = value if kind == "RANGE" else (value, value)
-    return (
-        rf"\x{{{first:x}}}-\x{{{last:x}}}"
-        if ord('"') < first <= last < 128 or last == first == ord(" ")
-        else ""
-    )
+    is_screened = ord('"') < first <= last < 128 or last == first == ord(" ")
+    return rf"\x{{{first:x}}}-\x{{{last:x}}}" if is_screened else ""

@@ -29,9 +29,8 @@ def substituted(
 
     def origin(start: int, end: int) -> Span:
         if not located:
-            located.append(
-                replaced(text, ((found.span(), new(found)) for found in re.finditer(pattern, text)))
-            )
+            changes = ((found.span(), new(found)) for found in re.finditer(pattern, text))
+            located.append(replaced(text, changes))
         return located[0].origin(start, end)
 
     changed = re.sub(pattern, new, text) if known is None else known

@@ -18,7 +18,7 @@ class Screen:
         matched = self._match(text.encode("utf-8", "replace")) or range(len(self._patterns) + 1)
         return sorted(matched)[:-1] if len(matched) > 1 else ()
 
-    def many(self, texts: Iterable[str]) -> dict[int, Sequence[int]]:
+    def many(self, texts: Iterable[str]) -> dict[int, list[int]]:
         """Return the same by position, for the texts that any pattern matches."""
         match, count = self._match, len(self._patterns)
         return {

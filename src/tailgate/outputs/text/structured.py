@@ -9,6 +9,7 @@ import uuid
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from enum import Enum
 from itertools import accumulate, chain
 from pathlib import PurePath
@@ -97,14 +98,8 @@ class Parts:
         path, written = self._paths[part], ""
         while path:
             path, position, *key = path
-            step = (
-                f"[{position}]"
-                if not key
-                else f".{key[0]}"
-                if key[0] in _SHOWN_KEYS
-                else f".<entry {position}>"
-            )
-            written = step + written
+            step = f".<entry {position}>" if key else f"[{position}]"
+            written = (f".{key[0]}" if key and key[0] in _SHOWN_KEYS else step) + written
         return f"In {'the key of ' if part in self._keys else ''}output{written}." if written else None
 
     def _streams(self) -> Iterator[list[int]]:
@@ -211,7 +206,6 @@ def from_events(value: Any) -> Any:
 
 
 def _parsed(payload: str) -> object:
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(payload, parse_float=str, parse_int=str)
-    except (ValueError, RecursionError):
-        return payload
+    return payload

@@ -43,14 +43,9 @@ def _version_4(text: str) -> Spans:
     for rest in _V4_REST.finditer(text):
         if first := _V4_FIRST.search(text, max(0, rest.start() - 3), rest.start()):
             start, end = first.start(), rest.end(1)
-            address = text[start:end]
-            if (
-                max(map(int, address.split("."))) > 255
-                or _is_nobodys(address)
-                or _THOUSANDS.fullmatch(address)
-            ):
-                continue
-            if not _is_version(text, start, end):
+            is_address = max(map(int, (address := text[start:end]).split("."))) <= 255
+            is_somebodys = is_address and not (_is_nobodys(address) or _THOUSANDS.fullmatch(address))
+            if is_somebodys and not _is_version(text, start, end):
                 yield start, end
 
 
@@ -91,12 +86,8 @@ def _is_version_6(candidate: str) -> bool:
     groups = [group for group in candidate.split(":") if group]
     if all(len(group) == 2 for group in groups):  # a time, or a hardware address
         return False
-    return (
-        len(groups) > 2
-        or "." in candidate
-        or ":" in candidate.replace("::", "")
-        or bool(_V6_IN_USE.match(candidate))
-    )
+    is_long = len(groups) > 2 or "." in candidate or ":" in candidate.replace("::", "")
+    return is_long or bool(_V6_IN_USE.match(candidate))
 
 
 def _is_slice(text: str, start: int, candidate: str) -> bool:

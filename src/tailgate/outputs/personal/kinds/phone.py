@@ -67,11 +67,8 @@ def normalise(value: str, regions: Sequence[str] = ()) -> str:
 def _dialled(text: str) -> Spans:
     """After 00 or 011. Ids are padded with zeros too, so it must have groups and a country's length."""
     for match in _DIALLED.finditer(text):
-        if (
-            not match[0].isdigit()
-            and _is_other_form(text, *match.span())
-            and is_in_use(match[1], or_possible=True)
-        ):
+        has_form = not match[0].isdigit() and _is_other_form(text, *match.span())
+        if has_form and is_in_use(match[1], or_possible=True):
             yield match.span()
 
 

@@ -31,9 +31,8 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     earlier, later = tokens.neighbours(text, start, end, " ")
     if earlier and text[start:end] == "000 000 000":  # the end of a round amount
         return False
-    return sum(len(number) == 3 for number in earlier + later) < 2 or tokens.is_listed(
-        earlier, later, [3, 3, 3]
-    )
+    alike = sum(len(number) == 3 for number in earlier + later)
+    return alike < 2 or tokens.is_listed(earlier, later, [3, 3, 3])
 
 
 # Only a few words can follow the initials with no gap, so "since" and "single" are soon ruled out.
