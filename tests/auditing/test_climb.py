@@ -4,10 +4,12 @@ import logging
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
@@ -259,3 +261,32 @@ def test_sample_weights_that_the_references_lack_do_not_pass():
     heavy = np.arange(3000) % 10 == 0
     model = RandomForestClassifier(10, max_depth=4, random_state=0).fit(*TRAIN, sample_weight=1 + 9 * heavy)
     assert audit(model, slices=(heavy, heavy), max_tpr=0.05, fpr=0.01).decision == "INSUFFICIENT_EVIDENCE"
+
+
+def test_a_training_function_that_ignores_its_records_never_passes():
+    alone = {"non_members": None, "max_tpr": 0.5}
+    assert audit(SAFE, **alone, train=lambda records, seed: SAFE).decision == "INSUFFICIENT_EVIDENCE"
+    with pytest.raises(InputError, match="on all the records"):
+        audit(RISKY, **alone, train=lambda records, seed: RandomForestClassifier(3).fit(*TRAIN))
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "dicts"])
+def test_addresses_kept_as_categories_fail(kind):
+    rows = [{"x": X[row, 0], "mail": f"u{row}@example.org"} for row in range(1200)]
+    parts = rows[:600], rows[600:]
+    if kind == "dicts":
+        model = make_pipeline(DictVectorizer(), DecisionTreeClassifier(max_depth=1))
+    else:
+        parts = [pd.DataFrame(part).astype({"mail": "category"}) for part in parts]
+        model = boosting(2) if kind == "lightgbm" else XGBClassifier(n_estimators=2, enable_categorical=True)
+    members = parts[0], Y[:600]
+    risk = tailgate.audit(model.fit(*members), members=members, fpr=0.01, max_tpr=0.5)
+    assert (risk.decision, risk.lower) == ("FAIL", 1)
+
+
+def test_an_underconfident_model_that_saw_only_its_members_is_not_taken_for_refitted():
+    x, y = make_classification(6000, 10, class_sep=2, flip_y=0, random_state=0)
+    model = LGBMClassifier(n_estimators=10, num_leaves=4, verbose=-1).fit(x[:3000], y[:3000])
+    sets = {"members": (x[:3000], y[:3000]), "non_members": (x[3000:], y[3000:])}
+    assert "both sets" in audit(lambda x: model.predict_proba(x), **sets).doubt
+    assert "both sets" not in (audit(model, **sets).doubt or "")

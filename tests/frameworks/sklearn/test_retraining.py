@@ -169,8 +169,9 @@ def test_a_predict_function_has_the_risk_of_its_model():
     model = fit(SETS["members"], 0)
     function = tailgate.audit(lambda x: model.predict_proba(x), **SETS, train=fit, references=4)
     assert function.tpr == tailgate.audit(model, **SETS, references=4).tpr
+    assert tailgate.audit(model.predict_proba, **SETS, references=4).tpr == function.tpr
     with pytest.raises(InputError, match="train="):
-        tailgate.audit(model.predict_proba, **SETS, references=4)
+        tailgate.audit(lambda x: model.predict_proba(x), **SETS, references=4)
     with pytest.raises(InputError, match="each class's probability"):
         tailgate.audit(model.predict, **SETS)
 

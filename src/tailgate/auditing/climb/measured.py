@@ -18,6 +18,16 @@ from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
 
+_IDENTICAL = (
+    "Two reference models gave the same signals, so nothing shows that each learnt from its own half. "
+    "Train each anew, on the records that it is given alone."
+)
+_LOST_SETTINGS = (
+    "If the model was trained with sample weights, or loaded from a file that lacks its training "
+    "settings, as "
+    "XGBoost's does, give a `train=` that repeats its training."
+)
+
 
 class Measurer:
     """Turns the `first` rung's risk, and what it `proved`, into the risk that reference models measure."""
@@ -34,6 +44,14 @@ class Measurer:
 
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
+        found = self._attacks(signals, fpr)
+        if signals.models > 1 and np.allclose(*signals.references[:2], rtol=0, atol=1e-9):
+            return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
+        if not found.comparable and self._evidence.description.recipe:
+            return replace(found, next_step=f"{found.next_step} {_LOST_SETTINGS}")
+        return found
+
+    def _attacks(self, signals: Signals, fpr: float) -> Measurement:
         question, is_member = self._question, self._is_member
         people = None if self._people is None else self._people[self._source.records]
         if (typical := self._source.typical) is not None:

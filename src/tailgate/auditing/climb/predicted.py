@@ -207,6 +207,7 @@ class Predictor:
             fpr=fpr,
             family=self._family,
             family_is_certain=self._evidence.family_is_certain,
+            held_out_is_certain=self._evidence.description.trained_on == self._evidence.sizes[0],
             method=question.method,
             rmia=rmia,
             base_auc=aucs.get("base"),

@@ -25,6 +25,10 @@ def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
     from tailgate.frameworks.sklearn.tables import Tables
 
     reading.refuse_text_options()
+    owner, method = getattr(model, "__self__", None), getattr(model, "__name__", "")
+    usual = "predict_proba" if hasattr(owner, "predict_proba") else "predict"
+    if method == usual and hasattr(owner, "get_params") and reading.loss is None:
+        model = owner  # it can say what it saw, and be trained again
     if reading.loss is not None and (hasattr(model, "get_params") or callable(reading.loss)):
         raise InputError("loss: is for torch modules. Give an estimator's own losses to `tailgate.estimate`.")
     return Tables(model, data, reading)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import CannotRetrain, Loss, Retraining, derives_from
 from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.sklearn.description import rows_trained_on
 from tailgate.frameworks.sklearn.estimators import estimator_signals, innermost
 from tailgate.frameworks.sklearn.predictors import as_estimator, booster_settings, catboost_settings
 from tailgate.gate.risk import LossKind
@@ -118,7 +119,12 @@ class Refitting(Retraining):
         x, y = take(self._x, indices), self._y[indices]
         try:
             if self._fit:
-                model = as_estimator(self._fit((x, y), seed), x, y, loss=self._loss)
+                trained = self._fit((x, y), seed)
+                if rows_trained_on(getattr(trained, "__self__", trained)) == len(self._y):
+                    raise InputError(
+                        "train: fitted a model on all the records. Fit it on those that it is given."
+                    )
+                model = as_estimator(trained, x, y, loss=self._loss)
             elif hasattr(self._estimator, "fit_again"):
                 model = self._estimator.fit_again(x, y, seed, self._threads)
             else:

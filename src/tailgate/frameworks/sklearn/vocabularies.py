@@ -21,7 +21,7 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
     value that it alone contributed. Records with a long number or an address are also counted apart.
     """
-    lists = list(_lists(model))
+    lists = list(_lists(model, members))
     if not lists or scipy.sparse.issparse(members):
         return []
     found = []
@@ -38,22 +38,37 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
     return found
 
 
-def _lists(model: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:
+def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:
     """Each stored list of values, with the function that gives a cell's values."""
     if hasattr(model, "vocabulary_") and getattr(model, "fixed_vocabulary_", None) is False:
         analyze = model.build_analyzer()
         yield model.vocabulary_, lambda cell: analyze(cell) if isinstance(cell, str) else []
-    for categories in vars(model).get("categories_", ()) if hasattr(model, "__dict__") else ():
+    if hasattr(model, "vocabulary_") and (separator := getattr(model, "separator", None)):  # DictVectorizer
+        yield (
+            model.vocabulary_,
+            lambda cell: [f"{k}{separator}{v}" for k, v in _items(cell) if isinstance(v, str)],
+        )
+    own = getattr(model, "__dict__", {})
+    booster = own.get("_Booster", model)
+    lists = [*own.get("categories_", ()), *(getattr(booster, "pandas_categorical", None) or ())]
+    if hasattr(booster, "get_categories"):  # XGBoost keeps the categories of the frame that it was given
+        columns = [members[name] for name in getattr(members, "columns", ())]
+        lists += [column.cat.categories for column in columns if str(column.dtype) == "category"]
+    for categories in lists:
         yield set(map(_spelt, categories)), lambda cell: [_spelt(cell)]
     for name in ("steps", "transformers_", "transformer_list"):
         for step in getattr(model, name, ()):
-            yield from _lists(step[1])
+            yield from _lists(step[1], members)
     inner = (getattr(model, name, None) for name in ("best_estimator_", "regressor_", "estimator_"))
     calibrated = (own.estimator for own in getattr(model, "calibrated_classifiers_", ()))
     ensemble = (own for own in getattr(model, "named_estimators_", {}).values())
     for part in chain(inner, calibrated, ensemble):
         if part is not None:
-            yield from _lists(part)
+            yield from _lists(part, members)
+
+
+def _items(cell: Any) -> Any:
+    return cell.items() if isinstance(cell, dict) else ()
 
 
 def _spelt(cell: Any) -> str:

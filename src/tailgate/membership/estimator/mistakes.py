@@ -11,6 +11,7 @@ from tailgate.membership.losses import ROUNDING, Floats
 
 _SIGNIFICANT = 4.0  # standard errors: chance gets this far about once in 30,000 tries
 _LARGE = 0.05  # standard deviations
+_NO_ERROR = 1e-20  # a squared error that is rounding alone
 _PROBES = 1000
 _CLEAR_GAP = 3.0  # standard errors
 
@@ -23,7 +24,7 @@ def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
         _refuse_reversal(losses)
 
 
-def suspected_mistake(losses: LossStatistics, features: Features) -> str | None:
+def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is_certain: bool) -> str | None:
     """Why these may not be one model's losses on members and non-members, with the fix; else None."""
     sides = losses.roc.members, losses.roc.non_members
     probes = [np.nan_to_num(side[:: 1 + len(side) // _PROBES], posinf=0, neginf=0) for side in sides]
@@ -32,11 +33,15 @@ def suspected_mistake(losses: LossStatistics, features: Features) -> str | None:
         return f"All the losses of a set are equal, so they show nothing. {check}"
     if any(values.any() and (values == values.round()).all() for values in probes):
         return f"The losses are whole numbers, like class labels, row numbers or rounded values. {check}"
-    if losses.loss == "cross_entropy" and features.clarity < _CLEAR_GAP and _lacks_errors(-sides[1]):
+    if held_out_is_certain or features.clarity >= _CLEAR_GAP:
+        return None
+    exact = losses.loss == "squared" and -sides[1][len(sides[1]) // 10] < _NO_ERROR
+    if exact or (losses.loss == "cross_entropy" and _lacks_errors(-sides[1])):
         return (
-            "The model fits the non-members as well as the members, and makes fewer errors on them than its "
-            "own confidence implies, as if it had trained on both. Give records that it never saw, or "
-            "measure it with reference models on its members alone."
+            "The model makes fewer errors on the non-members than new records would cause: it may have "
+            "trained on "
+            "both sets, or be underconfident. Give records that it never saw, or give `tailgate.audit` the "
+            "model and `max_tpr`, so that it measures the risk."
         )
     return None
 

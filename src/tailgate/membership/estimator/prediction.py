@@ -49,6 +49,7 @@ def predict(
     fpr: float,
     family: Family | None = None,
     family_is_certain: bool = False,
+    held_out_is_certain: bool = False,
     method: Method = "tailgate",
     rmia: OperatingPoint | None = None,
     base_auc: float | None = None,
@@ -60,6 +61,7 @@ def predict(
     Args:
         family_is_certain: The family was read from the model itself. Otherwise it is dropped if the losses
             contradict it, and the upper end allows for the other families that they fit.
+        held_out_is_certain: The model says that it saw just as many records as there are members.
         rmia: What RMIA measured with two reference models.
         base_auc: The AUC of the attack that is calibrated on the base model.
         proved: A TPR that some attack is known to reach. The lower end stays above it, and the upper end
@@ -69,7 +71,7 @@ def predict(
     by_ranks = losses.loss == "other"
     ranks = Features.of_ranks(losses)
     features = ranks.with_values(losses)
-    doubt = suspected_mistake(losses, features)
+    doubt = suspected_mistake(losses, features, held_out_is_certain=held_out_is_certain)
     rivals: list[Family | None] = []
     if family and not family_is_certain:
         family, rivals = _checked_family(family, features, calibration, by_ranks=by_ranks)
