@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,8 @@ class BloomFilter:
 
     def find(self, hashes: Integers) -> Integers:
         words, masks = self._places(hashes)
-        return np.logical_not(self._unset[words] & masks).nonzero()[0]
+        missing: Integers = self._unset[words] & masks
+        return np.logical_not(missing).nonzero()[0]
 
     def _places(self, hashes: Integers) -> tuple[Integers, Integers]:
         # numpy is quicker with positions that are never negative, and with arrays than with Python's numbers.
@@ -45,9 +47,10 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     words = np.ndarray(shape, "<i8", padded, 0, (1, 6))
     count = len(range(shape[0])[at]) if isinstance(at, slice) else len(at)
     if count < 200 * len(weights) and count * length < 1 << 21:
-        return words[at] @ weights
+        return cast("Integers", words[at] @ weights)
     if not isinstance(at, slice) and (end := at.max() + 1) - (start := at.min()) < 5 * count:
-        return hashes_at(padded, length, slice(start, end, 1))[at - start]  # quicker than gathering words
+        stretch = hashes_at(padded, length, slice(start, end))  # quicker than gathering words
+        return cast("Integers", stretch[at - start])
     hashes: Integers = words[:, 0][at] * weights[0]  # numpy is far faster on a column than on a short row
     for column in range(1, len(weights)):
         hashes += words[:, column][at] * weights[column]
