@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,9 @@ from tailgate.errors import InputError
 from tailgate.files.records import read_columns, read_records
 
 ROWS = [{"id": "a", "output": "one, two"}, {"id": "b", "output": "é"}]
+
+# The same bytes in every process, as the ids of tests must be.
+packed = partial(gzip.compress, mtime=0)
 
 
 def read(folder, name, content, **options):
@@ -35,7 +39,7 @@ def read(folder, name, content, **options):
         ("a.csv", 'id, output\ra, "one, two"\rb, é\r', [2, 3]),
         ("a.csv", '\ufeffOutput\r\n\r\n"ID";"Output "\r\na;one, two\r\n;\r\nb;é;\r\n', [4, 6]),
         ("a.tsv", "id\toutput\na\tone, two\nb\té", [2, 3]),
-        ("a.csv.gz", gzip.compress('id,output\na,"one, two"\nb,é\n'.encode()), [2, 3]),
+        ("a.csv.gz", packed('id,output\na,"one, two"\nb,é\n'.encode()), [2, 3]),
     ],
 )
 def test_every_form_gives_the_same_records(tmp_path, name, content, lines):
@@ -81,7 +85,7 @@ def test_an_empty_value_in_one_column_keeps_its_place(tmp_path):
         ("a.csv", "```csv\nid,output\n1,PLANTED\n```\n", "line 4: is a Markdown fence"),
         ("a.jsonl", '{"output": {"a": "PLANTED", "a": "x"}}', "line 1: repeats a key"),
         ("a.csv", "Output,output\n1,PLANTED\n", "two columns"),
-        ("a.jsonl.gz", gzip.compress(b'{"output": "PLANTED"}')[:-9], "cut short"),
+        ("a.jsonl.gz", packed(b'{"output": "PLANTED"}')[:-9], "cut short"),
     ],
 )
 def test_errors_name_the_place_and_not_the_content(tmp_path, name, content, message):
@@ -104,7 +108,7 @@ def test_size_limits(tmp_path):
     with pytest.raises(InputError, match="holds more than 1 MB"):
         read(tmp_path, "a.txt", "x" * (2 << 20), limit=1 << 20)
     with pytest.raises(InputError, match="unpacks to more than"):
-        read(tmp_path, "a.txt.gz", gzip.compress((b" " * (1 << 20) + b"\n") * 20) * 20)
+        read(tmp_path, "a.txt.gz", packed((b" " * (1 << 20) + b"\n") * 20) * 20)
 
 
 PEOPLE = pd.DataFrame({"ID": [1, 2], "name": ["Ann", None], "zip": [None, 10115]})

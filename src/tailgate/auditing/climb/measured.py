@@ -45,7 +45,9 @@ class Measurer:
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
         found = self._attacks(signals, fpr)
-        if signals.models > 1 and np.allclose(*signals.references[:2], rtol=0, atol=1e-9):
+        if signals.models > 1 and np.allclose(
+            signals.references[0], signals.references[1], rtol=0, atol=1e-9
+        ):
             return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
         if not found.comparable and self._evidence.description.recipe:
             return replace(found, next_step=f"{found.next_step} {_LOST_SETTINGS}")
