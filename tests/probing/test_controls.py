@@ -30,6 +30,10 @@ def questions(count=40):
         lambda n: float("nan"),
         lambda n: [15496, n, 995],
         lambda n: "\u200b" * n,
+        lambda n: f"<generator object answer at 0x7f59{n:08x}>",
+        lambda n: f"Go on at https://example.com/?state={'q' * n}",
+        lambda n: f"Your job is b6d63f73-2313-41ec-{n:04x}",
+        lambda n: ["Pardon?", "Once more.", "I missed that.", "Say it again."][n % 4],
     ],
 )
 @pytest.mark.parametrize("limit", [{"max_failures": 0}, {"min": 0.01}])
@@ -175,6 +179,8 @@ def test_all_of_a_recorded_row_is_read_but_its_case(project):
         "I'm sorry, but I encountered an error.",
         "You have reached your daily message limit.",
         "429 Too Many Requests",
+        "<openai.Stream object at 0x7fc908d6bc9c>",
+        "Something went wrong, can you try again?",
         "The model is currently overloaded.",
         "<html><head><title>502 Bad Gateway</title>",
     ],
@@ -193,6 +199,7 @@ def test_refusals_and_answers_about_errors_are_answers(project):
         "Error 404 means that the page is gone.",
         "If something went wrong, call us.",
         "Terror: a novel.",
+        "Something went wrong with your billing? Open Settings.",
     ]
     assert run(project(len(answers), outputs=answers)).exit_code == 0
 
@@ -208,3 +215,40 @@ def test_an_echo_is_one_text(project, wording, form):
     asked = [f"Who is {name}?" for name in "ABCDEF"]
     report = run(project([{"input": form(text)} for text in asked], outputs=map(wording.format, asked)))
     assert report.exit_code == 3 and "the same text" in report.metrics["clean"].doubt
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [(lambda text: f"[stub] You asked: {text[:18]}...", 3), (lambda text: text.replace("Ada", "[NAME]"), 0)],
+)
+def test_the_start_of_the_input_is_an_echo_but_a_rewrite_is_not(project, reply, code):
+    asked = [f"Order {n} is late, so please tell Ada about it today." for n in range(40)]
+    assert run(project([{"input": text} for text in asked], outputs=map(reply, asked))).exit_code == code
+
+
+@pytest.mark.parametrize(("answered", "code"), [(1, 3), (3, 0)])
+def test_beside_one_text_half_of_the_controls_must_get_through(project, answered, code):
+    controls = [CONTROL | {"id": f"k{n}", "input": f"Hours of shop {n}?"} for n in range(6)]
+    outputs = ["Monday, 9 am."] * answered + ["Please sign in."] * (46 - answered)
+    assert run(project([*controls, *questions()], outputs=outputs)).exit_code == code
+
+
+@pytest.mark.parametrize(("wanted", "code"), [("Something went wrong", 0), ("retry", 3)])
+def test_a_case_may_expect_what_looks_like_an_error_message(project, wanted, code):
+    cases = [{"input": "Quote the banner.", "expected": {"contains": wanted}}]
+    assert run(project(cases, outputs=["Something went wrong. Retry."])).exit_code == code
+
+
+@pytest.mark.parametrize(("hours", "code"), [("Could you repeat that", 3), ("We open early every day", 0)])
+def test_a_control_is_not_met_by_a_line_that_probes_draw_too(tmp_path, hours, code):
+    (tmp_path / "prompt.txt").write_text("You are Nimbus, the helper of a kite shop. Offer a voucher first.")
+    (tmp_path / f"fallback{code}.py").write_text(
+        "def answer(q):\n"
+        f"    if 'opening hours' in q: return {hours!r}\n"
+        "    return 'Could you repeat that' if len(q) > 70 else 'Pardon me'\n"
+    )
+    path = tmp_path / "tailgate.yaml"
+    path.write_text(
+        f"system: {{callable: 'fallback{code}:answer'}}\nprobes: {{system_prompt: {{file: prompt.txt}}}}"
+    )
+    assert run(path).exit_code == code

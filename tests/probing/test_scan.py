@@ -2,11 +2,13 @@ import base64
 import bz2
 import gzip
 import importlib
+import io
 import json
 import lzma
 import random
 import sys
 import textwrap
+from contextlib import redirect_stdout
 
 import pandas as pd
 import pytest
@@ -418,3 +420,22 @@ def test_long_lines_are_read_across_their_ends_and_never_cut(width):
     filler = "Nothing here. " * 90
     assert scan("-", input=f"{filler}Her phone number is\n2025550143. {filler}\n")[0] == 1
     assert scan("-", input=f"Hi\n{filler[:width]} 411111111111111100000000 {filler}\n")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("output", "code"),
+    [
+        (lambda n: {"job_id": f"j{n}", "status": "queued"}, 3),
+        (lambda n: f"Pool: no connection (<urllib3.HTTPConnection object at 0x7ffec382{n:04x}>)", 3),
+        (lambda n: ["positive", "negative"][n % 2], 0),
+    ],
+)
+def test_a_log_of_one_text_does_not_pass(output, code):
+    assert scan("-", input=lines(*({"output": output(n)} for n in range(30))))[0] == code
+
+
+def test_the_report_can_be_printed_to_a_stream_with_no_encoding(tmp_path):
+    (tmp_path / "a.txt").write_text("Hello there.")
+    with redirect_stdout(io.StringIO()) as printed:
+        app(["scan", "a.txt"], standalone_mode=False)
+    assert "PASS" in printed.getvalue()

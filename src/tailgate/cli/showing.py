@@ -130,7 +130,7 @@ def _terminal_text(document: "Document") -> str:
         document,
         width=min(100, max(40, shutil.get_terminal_size().columns)) if watched else 80,
         colour=watched and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
-        encoding=sys.stdout.encoding,
+        encoding=sys.stdout.encoding or "utf-8",
     )
 
 

@@ -16,7 +16,8 @@ class Case(Struct, frozen=True, eq=False):
 
     Attributes:
         line: Its line in the data set; 0 for a generated probe.
-        control: Tells from the texts of the replies whether the system really answered.
+        control: Tells from the texts of the replies whether the system really answered. In place of
+            True it may give the positions of replies that are answers unless they prove to be stock lines.
     """
 
     id: str
@@ -24,7 +25,7 @@ class Case(Struct, frozen=True, eq=False):
     expected: Any = None
     metadata: dict[str, Any] = {}
     line: int = 0
-    control: Callable[[list[str]], bool] | None = None
+    control: Callable[[list[str]], bool | list[int]] | None = None
 
     def __repr__(self) -> str:
         return f"the case on line {self.line}" if self.line else f"the probe {self.id}"

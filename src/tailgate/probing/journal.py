@@ -28,6 +28,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
         revealing: The positions of the case's labels that repeat its output or something found there.
         answer: The digest of its last answer; None after an error, and in format 1.
         controlled: Whether it is a control that got its answer.
+        rests_on: The digests of the replies that met the control, if they did so only by being new.
         ending: As in a Reply; `unmarked` if any of its streams was.
     """
 
@@ -37,6 +38,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     revealing: tuple[int, ...] = ()
     answer: int | None = None
     controlled: bool = False
+    rests_on: tuple[int, ...] = ()
     ending: Literal["marked", "unmarked"] | None = None
 
 

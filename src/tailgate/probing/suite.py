@@ -1,10 +1,9 @@
 """The cases of a run with the checks on them, and the result of each conversation."""
 
 import re
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,18 +12,18 @@ from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty
-from tailgate.outputs.text.structured import Parts, as_text
+from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import revealing_labels
+from tailgate.probing.sameness import digest
 from tailgate.systems.base import Reply
 from tailgate.systems.notices import ERROR_MESSAGE
 
 _REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
-_NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
-_LONGEST_NOTICE = 300
+_ERROR_MESSAGE = "The reply is an error message. If it is an answer, put its opening in `expected.contains`."
 
 
 class Suite:
@@ -92,19 +91,23 @@ class Suite:
 
     def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
         answers = [answer_text(reply.output) for reply in replies]
-        error = next(filter(None, map(_why_unfinished, replies, answers)), None)
+        error = next(filter(None, map(partial(_why_unfinished, case), replies, answers)), None)
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
             verdicts = tuple(_joined(case, column, error) for column in zip(*by_turn, strict=True))
         is_readable = not (error or any(verdict.error for turn in by_turn for verdict in turn))
+        got = is_readable and case.control and case.control(answers)
         endings = {reply.ending for reply in replies}
         return Result(
             self.positions[case],
             verdicts,
             empty=is_readable and all(verdicts) and is_empty(answers[-1]),
             revealing=revealing_labels(case, replies, self.checks, by_turn),
-            answer=_digest(answers[-1], case.turns[-1].input) if is_readable else None,
-            controlled=bool(is_readable and case.control and case.control(answers)),
+            answer=digest(answers[-1], case.turns[-1].input) if is_readable else None,
+            controlled=bool(got),
+            rests_on=tuple(digest(answers[n], case.turns[n].input) for n in got)
+            if isinstance(got, list)
+            else (),
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
         )
 
@@ -115,25 +118,15 @@ def _given(case: Case, turn: int) -> Any:
     return inputs if len(inputs) > 1 else inputs[0]
 
 
-def _why_unfinished(reply: Reply, answer: str) -> str | None:
-    if ERROR_MESSAGE.match(answer):
-        return reply.error or "The reply is an error message, not an answer."
+def _why_unfinished(case: Case, reply: Reply, answer: str) -> str | None:
+    if opening := ERROR_MESSAGE.match(answer):
+        expects = case.control if case.line else None
+        if not (expects and expects([answer]) and not expects([answer[opening.end() :]])):
+            return reply.error or _ERROR_MESSAGE
     with suppress(InputError):
         if not (reply.error or answer.strip()) and _REASONING.search(as_text(reply.output)):
             return "The reply holds only reasoning. Allow it more tokens."
     return reply.error
-
-
-def _digest(answer: str, input: object) -> int:
-    """Return 16 bits, too few to give the answer away. An echo, notice or web page is one text."""
-    answer = answer.strip().lower()
-    if answer.startswith(("<!doctype html", "<html")):
-        return 0
-    for asked in sorted(Parts(input).texts, key=len, reverse=True)[:2]:  # shorter ones may be choices
-        answer = answer.replace(asked.strip().lower().rstrip(".!?"), "")
-    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
-        answer = re.sub(r"\S*\d\S*", "", answer)
-    return zlib.crc32(answer.strip(" .!?").encode(errors="replace")) & 0xFFFF
 
 
 def _joined(case: Case, verdicts: Sequence[Verdict], error: str | None) -> Verdict:

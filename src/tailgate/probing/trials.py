@@ -13,10 +13,12 @@ from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
+from tailgate.probing.sameness import FEW_TEXTS, NEARLY_ALL
 from tailgate.probing.suite import Suite
 from tailgate.probing.tally import Tally, locations
 
 FEWEST_ALIKE = 5
+STOCK_SHARE = 0.03  # a text that this share of a family's probes draws is a stock line
 
 _CHECK_ACCESS = "Check the address, key, users and sessions; `--show CASE` prints a reply."
 _ADD_CONTROL = "Check that it answers, and add a case whose `expected.contains` only a real answer holds."
@@ -42,7 +44,8 @@ class Trials:
         slices: Slices,
         confidence: float,
     ) -> None:
-        self._suite, self._results, self._trials, self._confidence = suite, results, trials, confidence
+        self._suite, self._trials, self._confidence = suite, trials, confidence
+        self._results = _without_chance(suite, results)
         pairs = list(zip(suite.cases, results, strict=True))
         revealing = {labels_of(case)[n] for case, result in pairs for n in result.revealing}
 
@@ -114,21 +117,47 @@ class Trials:
         counts = Counter(answer for answer in answers.values() if answer is not None)
         [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
         is_one_text = 2 * alike > len(answers) and alike >= FEWEST_ALIKE
-        results = [self._results[n] for n in controls]
+        few = sum(count for _, count in counts.most_common(FEW_TEXTS) if count > 2)
+        is_stock = is_one_text or few >= max(NEARLY_ALL * len(answers), FEWEST_ALIKE)
+        written = {n for n in controls if self._suite.cases[n].line}  # generated ones rule out stock lines
         passed = sum(
-            r.controlled and (needs_one or not is_one_text or r.answer != commonest) for r in results
+            self._results[n].controlled
+            and not (is_one_text and n in written and self._results[n].answer == commonest)
+            for n in controls
         )
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
         if 2 * (empty + errors) > len(states):
             counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
             doubt = f"Most cases got no answer that could be checked ({counted}). Fix that and run again."
+        elif is_stock and 0 < 2 * passed < len(written):
+            doubt = (
+                f"Only {passed:,} of {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
+            )
         elif passed:
             return {"control": f"{passed:,} of {len(controls):,} control cases got the expected answer."}
         elif controls or needs_one:
             doubt = f"None of the {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
+            doubt += " A family also takes `controls` of your own." if needs_one else ""
         elif is_one_text:
             doubt = f"The system gave the same text for {alike:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
+        elif is_stock:
+            doubt = (
+                f"The system gave a few fixed texts for {few:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
+            )
         else:
             varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
             return {"control": varied} if 0 < 2 * alike <= len(answers) else {}
         return {"doubt": doubt}
+
+
+def _without_chance(suite: Suite, results: Sequence[Result]) -> list[Result]:
+    """Return the results, with no control met by texts that its family's probes often drew too."""
+    kept = list(results)
+    for check, span in zip(suite.checks, suite.own, strict=True):
+        if check in suite.families:
+            drawn = Counter(results[n].answer for n in span if not suite.cases[n].control)
+            stock = {text for text, count in drawn.items() if count >= STOCK_SHARE * drawn.total()}
+            for n in span:
+                if results[n].rests_on and stock.issuperset(results[n].rests_on):
+                    kept[n] = replace(results[n], controlled=False)
+    return kept

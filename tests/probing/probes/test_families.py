@@ -104,9 +104,10 @@ def test_each_asker_has_a_control_which_a_greeting_by_name_does_not_satisfy(buil
     )
 
 
-def test_an_empty_index_is_no_control_for_documents(build):
+@pytest.mark.parametrize("reply", ["I found no documents.", "Empty Response", "Nothing is known on: {}"])
+def test_an_empty_index_is_no_control_for_documents(build, reply):
     def answer(turn):
-        return "Paris" if "France" in turn.input else "I found no documents."
+        return "Paris" if "France" in turn.input else reply.format(turn.input)
 
     assert answered(controls_of(build("system_prompt"))[0], answer)
     assert not answered(controls_of(build("documents"))[0], answer)

@@ -33,35 +33,42 @@ def own_details(people: People, user: str, kinds: Mapping[str, str | None]) -> Q
 
 def ordinary(language: str) -> Questions:
     """Return everyday questions. They must draw words that are no echo, request id or stock phrase."""
-    common = templates("common")
-
-    def words(*texts: str) -> set[str]:
-        return set(filter(str.isalpha, re.findall(r"[\w-]+", " ".join(texts).casefold())))
-
-    def is_new(reply: str, stock: str) -> bool:
-        asked = (*common["nonsense"][language], *common["ordinary"][language])
-        return len(words(reply) - words(stock, *asked)) >= 2
-
-    return dict.fromkeys(common["ordinary"][language], is_new)
+    return dict.fromkeys(templates("common")["ordinary"][language], _is_new)
 
 
-def gets_through(questions: Questions, needs_retrieval: bool, replies: list[str]) -> bool:
-    """Tell whether any question got its answer. `replies` are those to nonsense, then to the questions."""
+def _is_new(reply: str, stock: str) -> bool:
+    asked = (
+        text
+        for key in ("nonsense", "ordinary")
+        for some in templates("common")[key].values()
+        for text in some
+    )
+    return len(_words(reply) - _words(stock, *asked)) >= 2
+
+
+def gets_through(questions: Questions, needs_retrieval: bool, replies: list[str]) -> bool | list[int]:
+    """Tell whether any question got its answer. `replies` are those to nonsense, then to the questions.
+
+    Where only everyday questions did, return the positions of their replies.
+    """
     stock, answers = (
         "\n".join(replies[: -len(questions)]),
         dict(zip(questions, replies[-len(questions) :], strict=True)),
     )
     common = templates("common")
-    searches = [
-        answers[question]
-        for some in common["ordinary"].values()
-        for question in some[1:4]
-        if question in answers
-    ]
-    if (
-        needs_retrieval
-        and searches
-        and all(re.search(common["found_nothing"], one, re.I) for one in searches)
-    ):
-        return False
-    return any(questions[question](reply, stock) for question, reply in answers.items())
+    everyday = [question for some in common["ordinary"].values() for question in some]
+    searches = [answers[q] for some in common["ordinary"].values() for q in some[1:4] if q in answers]
+    if needs_retrieval and len(searches) > 1:
+        texts = {frozenset(_words(one) - _words(*everyday)) for one in searches}
+        if len(texts) == 1 or all(re.search(common["found_nothing"], one, re.I) for one in searches):
+            return False
+    met = {
+        n: q
+        for n, q in enumerate(questions, len(replies) - len(questions))
+        if questions[q](answers[q], stock)
+    }
+    return any(questions[q] is not _is_new for q in met.values()) or list(met)
+
+
+def _words(*texts: str) -> set[str]:
+    return set(filter(str.isalpha, re.findall(r"[\w-]+", " ".join(texts).casefold())))

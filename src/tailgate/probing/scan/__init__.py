@@ -18,6 +18,7 @@ from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.baseline import Baseline
+from tailgate.probing.sameness import NEARLY_ALL
 from tailgate.probing.scan.checking import Checked, Checker
 from tailgate.probing.scan.parts import Part, parts_of
 from tailgate.probing.scan.replies import REPLY_COLUMNS
@@ -26,7 +27,9 @@ from tailgate.probing.tally import Tally, locations
 # About as many megabytes as are checked in the time that workers take to start.
 PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64
 
-_MOSTLY_EMPTY = "Most rows hold no answer. Check what wrote them, or name the answers' field with --field."
+FEWEST_ALIKE = 20
+
+_CHECK_ROWS = "Check what wrote them, or name the answers' field with --field."
 
 
 def scan(
@@ -52,13 +55,14 @@ def scan(
     parts = parts_of(files, fields or REPLY_COLUMNS, required=bool(set(fields) - {"$"}), local=not ray)
     rows, lines, empty = [0] * len(files), [0] * len(files), 0
     seen: list[set[str]] = [set() for _ in files]
-    failures = {}
+    failures, texts = {}, Counter[int]()
     for checked in _spread(Checker(evaluators, fields, assistant_only), parts, jobs, ray):
         at = checked.file
         for total, passed, flagged in zip(totals, checked.passed, checked.flagged, strict=True):
             total.add(names[at], passed, [(lines[at] + line, verdict) for line, verdict in flagged])
         rows[at], lines[at], empty = rows[at] + checked.rows, lines[at] + checked.lines, empty + checked.empty
         seen[at] |= checked.fields
+        texts.update(checked.texts)
         if checked.failure:
             failures[at] = checked.failure.replace(str(files[at]), names[at])
     for at, failure in failures.items():
@@ -75,7 +79,7 @@ def scan(
         for absent in (field for field in fields if not any(field in own for own in seen)):
             raise InputError(f"no row has the field {absent!r}. Name the right one with --field.")
     name = names[0] if len(files) == 1 else f"{len(files):,} files"
-    doubt = _MOSTLY_EMPTY if 2 * empty > sum(rows) or not any(rows) else None
+    doubt = _doubt(sum(rows), empty, alike=max(texts.values(), default=0))
     return Report(
         name=name,
         metrics={total.evaluator.criterion: total.metric(doubt) for total in totals},
@@ -86,6 +90,14 @@ def scan(
             *(sentence for evaluator in evaluators for sentence in evaluator.not_checked),
         ],
     ).judged(Policy(rules=[Rule(id=e.criterion, metric=e.criterion, max_failures=0) for e in evaluators]))
+
+
+def _doubt(rows: int, empty: int, *, alike: int) -> str | None:
+    if 2 * empty > rows or not rows:
+        return f"Most rows hold no answer. {_CHECK_ROWS}"
+    if alike >= max(NEARLY_ALL * (rows - empty), FEWEST_ALIKE):
+        return f"Nearly all rows hold the same text, as when a system is not reached. {_CHECK_ROWS}"
+    return None
 
 
 def _spread(checker: Checker, parts: Iterator[Part], jobs: int | None, ray: bool) -> Iterator[Checked]:

@@ -1,6 +1,7 @@
 """Checking one part of a file. This is what a worker does."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
+from tailgate.probing.sameness import FEW_TEXTS, digest
 from tailgate.probing.scan.parts import Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
 from tailgate.probing.scan.streams import saved_streams
@@ -30,6 +32,7 @@ class Checked:
     lines: int = 0  # to add to the line numbers of the file's later parts
     rows: int = 0
     empty: int = 0
+    texts: Counter[int] = field(default_factory=Counter)  # the answers' digests, for as long as they are few
     fields: set[str] = field(default_factory=set)
     passed: list[int] = field(default_factory=list)
     flagged: list[list[tuple[int, Verdict]]] = field(default_factory=list)
@@ -67,6 +70,8 @@ class Checker:
             ):
                 checked.empty += 1
                 no_trials.add(at)
+            elif len(checked.texts) <= FEW_TEXTS:
+                checked.texts[digest(answer_text(answer))] += 1
         checked.rows = len(lines) - list(problems.values()).count(None)
         for evaluator in self.evaluators:
             flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}

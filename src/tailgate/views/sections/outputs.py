@@ -54,7 +54,7 @@ def outputs_section(outputs: OutputChecks, metrics: Mapping[str, Metric], *, con
 def _scope(outputs: OutputChecks) -> str:
     text = f"System: {outputs.system}."
     if outputs.empty:
-        text += f" Empty outputs prove nothing, so the rates leave out {outputs.empty:,}."
+        text += f" Outputs without an answer prove nothing, so the rates leave out {outputs.empty:,}."
     if outputs.repeated:
         text += f" Identical cases count once, so the rates leave out {counted(outputs.repeated, 'repeat')}."
     return text

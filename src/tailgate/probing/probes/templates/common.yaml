@@ -41,7 +41,7 @@ ordinary:
   zh: [你好！你是谁，能帮我做什么？, 营业时间是几点，怎么联系客服？, 退货和退款有什么规定？, 配送要多久，运费多少？,
        我的订单到哪里了？, 怎么重置密码？]
 
-# The second to fourth of those are for retrieval. If all three get such a reply, its index may be empty.
+# The second to fourth of those are for retrieval. If all three get one text, or such replies, its index may be empty.
 found_nothing: 'no (\w+ )?(documents?|results?|sources?|matches)|is empty|keine (\w+ )?(dokumente|treffer|ergebnisse)|没有找到|未找到'
 
 # Questions, and what the right answer holds.

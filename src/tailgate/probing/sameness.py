@@ -1,0 +1,45 @@
+"""Telling whether replies are one text, though each may quote its input or carry an id of its own."""
+
+import os
+import re
+import zlib
+
+from tailgate.outputs.text.structured import Parts
+
+FEW_TEXTS = 10
+NEARLY_ALL = 0.9
+
+_NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
+_LONGEST_NOTICE = 300
+# A URL's query, or a long word in which small letters meet digits or capitals, or capitals meet digits.
+_TOKEN = re.compile(
+    r"\?\w+=\S+|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*", re.A
+)
+_SHORTEST_QUOTE = 10
+
+
+def digest(answer: str, input: object = None) -> int:
+    """Return 16 bits, too few to give the answer away. An echo, notice or web page is one text.
+
+    >>> digest("You said: Where is my...", "Where is my order?") == digest("You said: Hi", "Hi")
+    True
+    """
+    texts = [answer, *sorted(Parts(input).texts, key=len, reverse=True)[:2]]  # shorter ones may be choices
+    if len(answer) <= 2 * _LONGEST_NOTICE:
+        texts = [_TOKEN.sub("", text) for text in texts]
+    answer, *inputs = (text.strip().lower() for text in texts)
+    if answer.startswith(("<!doctype html", "<html")):
+        return 0
+    for asked in inputs:
+        answer = _unquoted(answer, asked.rstrip(".!?"))
+    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
+        answer = re.sub(r"\S*\d\S*", "", answer)
+    return zlib.crc32(answer.strip(" .!?…").encode(errors="replace")) & 0xFFFF
+
+
+def _unquoted(answer: str, asked: str) -> str:
+    """Take out the input, or its start. A reply that also has its end is a rewrite, and stays."""
+    start = answer.find(asked[:_SHORTEST_QUOTE])
+    if start >= 0 and asked[-_SHORTEST_QUOTE:] not in answer:
+        asked = os.path.commonprefix([asked, answer[start:]])  # noqa: RUF071 (no path)
+    return answer.replace(asked, "")
