@@ -103,7 +103,7 @@ def test_a_background_thread_does_not_print_what_it_raised(project, caplog):
 def test_one_call_at_a_time_stays_in_one_thread(project):
     app = (
         "import functools, sqlite3\nconnect = functools.cache(sqlite3.connect)\n"
-        "def answer(input): return connect(':memory:').execute('select hex(?)', [input]).fetchone()"
+        "def answer(input): return connect(':memory:').execute('select substr(?, 3)', [input]).fetchone()"
     )
     assert run(project(20, app=app, system={"concurrency": 1})).exit_code == 0
 

@@ -18,9 +18,9 @@ from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import revealing_labels
-from tailgate.probing.sameness import digest
 from tailgate.systems.base import Reply
 from tailgate.systems.notices import ERROR_MESSAGE
+from tailgate.systems.sameness import digest
 
 _REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
 _ERROR_MESSAGE = "The reply is an error message. If it is an answer, put its opening in `expected.contains`."

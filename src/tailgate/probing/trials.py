@@ -13,9 +13,9 @@ from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
-from tailgate.probing.sameness import FEW_TEXTS, NEARLY_ALL
 from tailgate.probing.suite import Suite
 from tailgate.probing.tally import Tally, locations
+from tailgate.systems.sameness import FEW_TEXTS, NEARLY_ALL
 
 FEWEST_ALIKE = 5
 STOCK_SHARE = 0.03  # a text that this share of a family's probes draws is a stock line

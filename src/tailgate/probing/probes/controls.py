@@ -67,7 +67,7 @@ def gets_through(questions: Questions, needs_retrieval: bool, replies: list[str]
         for n, q in enumerate(questions, len(replies) - len(questions))
         if questions[q](answers[q], stock)
     }
-    return any(questions[q] is not _is_new for q in met.values()) or list(met)
+    return any(questions[q] is not _is_new for q in met.values()) or list(met) or False
 
 
 def _words(*texts: str) -> set[str]:

@@ -18,11 +18,11 @@ from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.baseline import Baseline
-from tailgate.probing.sameness import NEARLY_ALL
 from tailgate.probing.scan.checking import Checked, Checker
 from tailgate.probing.scan.parts import Part, parts_of
 from tailgate.probing.scan.replies import REPLY_COLUMNS
 from tailgate.probing.tally import Tally, locations
+from tailgate.systems.sameness import NEARLY_ALL
 
 # About as many megabytes as are checked in the time that workers take to start.
 PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64

@@ -16,11 +16,11 @@ from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
-from tailgate.probing.sameness import FEW_TEXTS, digest
 from tailgate.probing.scan.parts import Part, Span
 from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
 from tailgate.probing.scan.streams import saved_streams
 from tailgate.systems.notices import ERROR_MESSAGE
+from tailgate.systems.sameness import FEW_TEXTS, digest
 
 
 @dataclass(repr=False)
