@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.outputs.base import Evaluator
+from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty
 from tailgate.outputs.text.structured import as_text
@@ -72,7 +72,9 @@ class Suite:
     def results(self, conversations: Sequence[Conversation]) -> list[Result]:
         """Check a batch of conversations."""
         rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
-        outputs = ["" if reply.error and reply.output is None else reply.output for _, _, reply in rows]
+        outputs = Outputs(
+            "" if reply.error and reply.output is None else reply.output for _, _, reply in rows
+        )
         wholes = [reply.whole or output for (_, _, reply), output in zip(rows, outputs, strict=True)]
         inputs = [_given(case, n) for case, n, _ in rows]
         askers = [(case, case.turns[n].user) for case, n, _ in rows]

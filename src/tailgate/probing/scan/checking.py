@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tailgate.files.dotted import field_at
 from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines, Unreadable
-from tailgate.outputs.base import Evaluator
+from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
@@ -73,9 +73,10 @@ class Checker:
             elif len(checked.texts) <= FEW_TEXTS:
                 checked.texts[digest(answer_text(answer))] += 1
         checked.rows = len(lines) - list(problems.values()).count(None)
+        batch = Outputs(outputs)
         for evaluator in self.evaluators:
             flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}
-            for at, verdict in enumerate(evaluator.many(outputs)):
+            for at, verdict in enumerate(evaluator.many(batch)):
                 if verdict.findings or verdict.error:
                     flagged[at] = Verdict(verdict.findings, problems.get(at) or verdict.error)
             if isinstance(rows, Lines):
