@@ -26,6 +26,8 @@ def train_in_one_process(folder):
     monitors = callback.monitor, test_transformers.watch(trainer, max_tpr=0.3, fpr=0.1)
     found = [[(risk.members, risk.tpr) for risk in monitor.history] for monitor in monitors]
     Path(folder, f"{rank}.json").write_text(json.dumps([*found, trainer.args.world_size]))
+    torch.distributed.barrier()
+    os._exit(0)  # gloo's threads can abort an interpreter that shuts down on a busy machine
 
 
 def test_all_processes_see_every_record_and_stop_together(tmp_path):

@@ -6,6 +6,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tailgate
 from tailgate.callbacks.transformers import RiskCallback
 from tailgate.errors import InputError
+from tailgate.membership.estimator.calibration import Calibration
 from tests.callbacks.training import same_weights
 from tests.canaries import tiny
 from tests.frameworks.transformers import words
@@ -49,7 +50,9 @@ def test_it_logs_to_tensorboard_and_stops_at_the_budget(tmp_path):
     assert [event.value for event in logged] == pytest.approx([risk.tpr for risk in monitor.history])
 
 
-def test_the_weights_with_the_lowest_evaluation_loss_come_back(tmp_path):
+def test_the_weights_with_the_lowest_evaluation_loss_come_back(tmp_path, monkeypatch):
+    # So small a vocabulary gives losses unlike the zoo's, and those are never within a budget.
+    monkeypatch.setattr(Calibration, "distances", lambda self, features: {"language": 0.0})
     trainer = trainer_of(tmp_path, num_train_epochs=8, lr_scheduler_type="constant", learning_rate=0.02)
     monitor = watch(trainer, max_tpr=1, fpr=0.1, records=120, keep_best=True)
     losses = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]

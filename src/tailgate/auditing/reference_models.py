@@ -98,6 +98,7 @@ def train_references(
     Returns:
         Each model's signals and half.
 
+    >>> import numpy as np
     >>> def train(indices, seed):
     ...     return np.isin(np.arange(6), indices) * 2.0
     >>> references = train_references(train, records=6, models=4, jobs=1)

@@ -129,9 +129,12 @@ class RiskMonitor:
         if self.traces:
             self._traces.append(scores.losses[0].astype(np.float32))
         readings = [(scores, base), (scores.alternative, base and base.alternative)]
-        family = self.family or sets.family(model)
+        known: dict[str, Any] = {
+            "family": self.family or sets.family(model),
+            "family_is_certain": not self.family,
+        }
         evidence, *others = (
-            replace(scored(own, its, found), family=family, tuning=tuning) for own, its in readings if own
+            replace(scored(own, its, found), **known, tuning=tuning) for own, its in readings if own
         )
         risk = climb(replace(evidence, alternatives=others), self._question)
         outcome = risk, float(-scores.losses[1].mean() if score is None else score)
