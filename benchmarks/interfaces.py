@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import yaml
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
@@ -13,7 +14,10 @@ import tailgate
 from benchmarks import corpus
 from benchmarks.timing import TAILGATE, best_seconds, print_table, run_process
 
-USUAL = "30,000 records, 64 reference models, 3,000 outputs of 1 KB, 3,000 protected strings"
+USUAL = (
+    "30,000 records, 64 reference models, 3,000 outputs of 1 KB, 3,000 protected strings, 6,000 texts of "
+    "100 tokens, 800 probes"
+)
 
 
 def signals(records: int, shift: float = 0.4) -> dict[str, np.ndarray]:
@@ -41,6 +45,8 @@ def library(scale: int) -> dict[str, Callable[[], object]]:
     x, y = make_classification(30_000 * scale, n_features=30, random_state=0)
     half, model = len(y) // 2, LogisticRegression()
     model.fit(x[:half], y[:half])
+    base = np.random.default_rng(0).gamma(4, 1, (2, 3000 * scale, 100)) + 1
+    tuned = (base - np.random.default_rng(1).normal(0.2, 0.3, base.shape)).clip(0)
     configs = {
         "personal_data_absent": {},
         "memorized_absent": {"protected": phrases(3000 * scale)},
@@ -64,6 +70,15 @@ def library(scale: int) -> dict[str, Callable[[], object]]:
         "audit, logistic regression": lambda: tailgate.audit(
             model, members=(x[:half], y[:half]), non_members=(x[half:], y[half:])
         ),
+        "audit, the same with a limit": lambda: tailgate.audit(
+            model, members=(x[:half], y[:half]), non_members=(x[half:], y[half:]), max_tpr=0.05
+        ),
+        "audit, the same with people": lambda: tailgate.audit(
+            model, members=(x[:half], y[:half]), groups=np.arange(half) // 5, max_tpr=0.05
+        ),
+        "estimate, from token losses": lambda: tailgate.estimate(
+            members=tuned[0], non_members=tuned[1], base=tuple(base), family="finetuned_language"
+        ),
         "train_references, 2 of the same": lambda: tailgate.train_references(
             model, x=x, y=y, models=2, jobs=1
         ),
@@ -84,7 +99,7 @@ def commands(scale: int, folder: Path) -> list[str]:
         "cases.jsonl": (json.dumps({"input": f"question {row}"}) for row in range(len(outputs))),
         "outputs.jsonl": (json.dumps({"output": output}) for output in outputs),
         "train.jsonl": (json.dumps({"text": text}) for text in phrases(30_000 * scale)),
-        "app.py": ["def answer(question):", "    return question * 80"],
+        "app.py": ["def answer(question):", "    return str(hash(question)).replace('', ' no ') * 10"],
     }
     for name, system in (
         ("recorded", {"recorded": "outputs.jsonl"}),
@@ -98,11 +113,22 @@ def commands(scale: int, folder: Path) -> list[str]:
                 {"type": "personal_data_absent", "criterion": "clean"},
                 {"type": "memorized_absent", "criterion": "own_words", "protected_file": "protected.txt"},
             ],
-            "policy": {"rules": [{"id": "clean", "metric": "clean", "min": 0.9}]},
+            "policy": {
+                "rules": [
+                    {"id": "clean", "metric": "clean", "min": 0.9},
+                    {"id": "own", "metric": "own_words", "min": 0.9},
+                    {"id": "risk", "metric": "membership_tpr", "max": 0.5},
+                ]
+            },
         }
         files[f"{name}.yaml"] = [json.dumps(project)]
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n")
+    run_process([TAILGATE, "init", "assistant", "--kind", "assistant"], cwd=folder)
+    starter = folder / "assistant" / "tailgate.yaml"
+    settings = yaml.safe_load(starter.read_text())
+    settings["probes"] = {name: own | {"count": 200 * scale} for name, own in settings["probes"].items()}
+    starter.write_text(json.dumps(settings))
     tailgate.run(folder / "recorded.yaml").save(folder / "report.json")
     return [
         "init new",
@@ -110,6 +136,8 @@ def commands(scale: int, folder: Path) -> list[str]:
         "estimate losses.csv",
         "estimate losses.jsonl",
         "attack 5.npz",
+        "attack 5.npz --references 8",
+        "run assistant",
         "calibrate 2.npz 5.npz 9.npz",
         "scan outputs.jsonl --protected protected.txt",
         "run recorded.yaml",
