@@ -99,7 +99,13 @@ class Redactor:
         self._searches += 1
         if self._searches > _FEW_SEARCHES or len(self._secrets) < _MANY_SECRETS:
             return self._all_prose
-        near = {row for row, *_ in _protected(texts, PART_OF_PROSE).find(self._secrets)}
+        near: set[int] = set()
+        if long := [text for text in texts if len(text) >= PART_OF_PROSE or not text.isascii()]:
+            sought = _protected(long, PART_OF_PROSE)
+            for start in range(0, len(self._secrets), _MANY_SECRETS):  # in parts, which keeps memory flat
+                near.update(
+                    start + row for row, *_ in sought.find(self._secrets[start : start + _MANY_SECRETS])
+                )
         chosen = [text for row, text in enumerate(self._secrets) if row in near or len(text) <= LONGEST_CODE]
         return _protected(chosen, PART_OF_PROSE)
 
