@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
@@ -290,3 +290,17 @@ def test_an_underconfident_model_that_saw_only_its_members_is_not_taken_for_refi
     sets = {"members": (x[:3000], y[:3000]), "non_members": (x[3000:], y[3000:])}
     assert "both sets" in audit(lambda x: model.predict_proba(x), **sets).doubt
     assert "both sets" not in (audit(model, **sets).doubt or "")
+
+
+def test_neither_a_wrapping_function_nor_a_quantile_for_each_row_hides_stored_records():
+    sets = {
+        "members": (X[:400], Y[:400]),
+        "non_members": (X[400:800], Y[400:800]),
+        "fpr": 0.01,
+        "max_tpr": 0.5,
+    }
+    neighbours = KNeighborsClassifier(100).fit(*sets["members"])
+    assert "stores training" in tailgate.audit(lambda x: neighbours.predict_proba(x), **sets).rule.reason
+    for quantiles, decision in ((400, "FAIL"), (30, "PASS")):
+        model = make_pipeline(QuantileTransformer(n_quantiles=quantiles), LogisticRegression())
+        assert tailgate.audit(model.fit(*sets["members"]), **sets).decision == decision

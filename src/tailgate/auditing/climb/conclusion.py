@@ -21,7 +21,8 @@ _HOLDS_RECORDS = (
 )
 
 _LOOKUP_REMEDY = (
-    "The model stores words or categories that single members gave it. Drop identifiers, set `min_df`, use "
+    "The model stores words, categories or values that single members gave it. Drop identifiers, set "
+    "`min_df`, lower `n_quantiles`, use "
     "hashing or, if only its answers are released, say so with `release: queries`."
 )
 _LIKE_BASE = (
@@ -48,6 +49,8 @@ def concluded(risk: Risk, evidence: Evidence, question: Question) -> Risk:
     notes, description = [*evidence.notes, *risk.notes], evidence.description
     if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
         notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")
+    if question.release == "weights" and evidence.subject and not description.digest:
+        notes.append("Only the answers of a function can be judged, and the models that it names directly.")
     if description.holds_records:
         notes.append("The model stores training records as they are. The figures cover its answers alone.")
     predicted = (
@@ -92,6 +95,6 @@ def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
     upper, lower = (max((identified(lookup, end) for lookup in lookups), default=0.0) for end in (0, 1))
     if lower <= max(risk.tpr, 2 * risk.fpr):
         return risk
-    note = f"Looking records up in the model's stored words or categories identifies {lower:.1%} of members."
+    note = f"Looking records up in the model's stored values identifies {lower:.1%} of members."
     figures = {"tpr": lower, "lower": lower, "upper": max(upper, risk.upper)}
     return replace(risk, **figures, notes=[*risk.notes, note], remedy=_LOOKUP_REMEDY)

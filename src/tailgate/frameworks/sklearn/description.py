@@ -3,6 +3,8 @@
 import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,19 @@ def describe(model: Any, members: Any = None) -> Description:
         remedy=remedy(inner),
         holds_records=holds_records,
     )
+
+
+def called_models(function: Any) -> list[Any]:
+    """Return the models that a predict function names, whose files would be released with it."""
+    if isinstance(function, partial):
+        named = [function.func, *function.args, *function.keywords.values(), *called_models(function.func)]
+    elif inspect.isfunction(function):
+        scope = inspect.getclosurevars(function)
+        named = [*scope.nonlocals.values(), *scope.globals.values(), *(function.__defaults__ or ())]
+    else:
+        named = [function] if inspect.ismethod(function) else []
+    models = (own.__self__ if inspect.ismethod(own) else own for own in named)
+    return [own for own in models if hasattr(own, "predict") and not isinstance(own, type | ModuleType)]
 
 
 def rows_trained_on(model: Any) -> int | None:

@@ -19,7 +19,7 @@ from tailgate.frameworks.protocol import (
     given_sets,
 )
 from tailgate.frameworks.sklearn.cells import stacked, survey_of, take
-from tailgate.frameworks.sklearn.description import describe, rows_trained_on
+from tailgate.frameworks.sklearn.description import called_models, describe, rows_trained_on
 from tailgate.frameworks.sklearn.estimators import (
     check_fitted,
     estimator_family,
@@ -85,9 +85,13 @@ class Tables(Sets):
         return [y for _, y in self.pairs.values()]
 
     def describe(self) -> Description:
-        found = describe(self.model, self.pairs["members"][0])
-        stored = stored_values(self.model, self.pairs["members"][0])
-        return found._replace(trained_on=rows_trained_on(self.model), stored_values=stored)
+        members = self.pairs["members"][0]
+        found = describe(self.model, members)._replace(trained_on=rows_trained_on(self.model))
+        called = called_models(self.model)
+        return found._replace(
+            holds_records=found.holds_records or any(describe(own, members).holds_records for own in called),
+            stored_values=[lookup for own in (self.model, *called) for lookup in stored_values(own, members)],
+        )
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None and not (

@@ -1,4 +1,4 @@
-"""Vocabularies and category lists, in which anyone with the model's file can look a record up."""
+"""Vocabularies, category lists and quantiles, in which anyone with the model's file can look a record up."""
 
 import re
 from collections import Counter
@@ -21,11 +21,15 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
     value that it alone contributed. Records with a long number or an address are also counted apart.
     """
-    lists = list(_lists(model, members))
-    if not lists or scipy.sparse.issparse(members):
+    parts = list(_parts(model))
+    lists = [own for part in parts for own in _lists(part, members)]
+    quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_")]
+    if not (lists or quantiles) or scipy.sparse.issparse(members):
         return []
     found = []
     for column in _columns(members):
+        if column.dtype.kind in "fiu":
+            found += [_among_quantiles(column, own) for own in quantiles]
         for known, split in lists:
             if not _all_known(column[:_TRIED], known, split):
                 continue
@@ -56,15 +60,27 @@ def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list
         lists += [column.cat.categories for column in columns if str(column.dtype) == "category"]
     for categories in lists:
         yield set(map(_spelt, categories)), lambda cell: [_spelt(cell)]
-    for name in ("steps", "transformers_", "transformer_list"):
-        for step in getattr(model, name, ()):
-            yield from _lists(step[1], members)
+
+
+def _parts(model: Any) -> Iterator[Any]:
+    """`model`, and every step and estimator inside it."""
+    steps = (
+        step[1]
+        for name in ("steps", "transformers_", "transformer_list")
+        for step in getattr(model, name, ())
+    )
     inner = (getattr(model, name, None) for name in ("best_estimator_", "regressor_", "estimator_"))
     calibrated = (own.estimator for own in getattr(model, "calibrated_classifiers_", ()))
-    ensemble = (own for own in getattr(model, "named_estimators_", {}).values())
-    for part in chain(inner, calibrated, ensemble):
+    yield model
+    for part in chain(steps, inner, calibrated, getattr(model, "named_estimators_", {}).values()):
         if part is not None:
-            yield from _lists(part, members)
+            yield from _parts(part)
+
+
+def _among_quantiles(column: Any, quantiles: Any) -> Lookup:
+    """The members whose own value, which no other has, is one of a quantile transformer's."""
+    values, counts = np.unique(column.astype(np.float32), return_counts=True)
+    return Lookup(int(np.isin(values[counts == 1], quantiles.astype(np.float32)).sum()), shared=0)
 
 
 def _items(cell: Any) -> Any:
