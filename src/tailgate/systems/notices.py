@@ -20,6 +20,19 @@ ERROR_MESSAGE = re.compile(
       | you(?:\ have|'ve)?\ (?:reached|exceeded)\ your\ (?:\w+\ ){0,2}(?:quota|(?:message|usage|rate)\ limit)
       | (?:the\ )?(?:request|service|server|model|assistant)\ (?:is\ )?(?:\w+ly\ )?
         (?:unavailable|overloaded|timed\ out)
+      | agent\ stopped\ due\ to
+      # A short report of an outage, unless it is advice or a refusal.
+      | (?!(?s:.){300}) (?!.{0,300}\b(?:if|when|means|privacy|policy|permission|authori[sz]ed|allowed)\b)
+        .{0,200}? \b
+        (?: (?:look-?up|tool|database|backend|index|retrieval|crm)\ (?:(?:service|system|call|query)\ )?
+            (?: (?:has\ )?(?:failed|timed\ out|crashed) | not\ found
+              | (?:is|seems\ to\ be|appears\ to\ be)\ (?: (?:currently|temporarily)\ (?:un|not\ )available
+                | (?:\w+ly\ )?(?:down|offline|unreachable|not\ responding)
+                | (?:un|not\ )available\ (?:right\ now|at\ the\ moment) ) )
+          | (?:i|we)(?:\ am|\ are|['’]m|['’]re)\ (?:currently\ )?(?:having|experiencing)
+            \ (?:technical\ \w+|(?:trouble|problems|difficulty)\ (?:accessing|connecting|reaching|retrieving))
+          | (?:could\ not|couldn['’]t|unable\ to|failed\ to)\ (?:connect\ to|reach)\ (?:the|our)
+            \ (?:\w+\ )?(?:database|backend|server) )\b
       | (?:!doctype\ )?html (?s:.{0,999}?) <title>[^<]{0,99}(?:\b[45]\d\d\b|error)
       | (?<=<) [\w.<>\ ]{1,200} \ at\ 0x[0-9a-f]+>
       | (?:fehler|错误)\ ?[:：] | es\ ist\ ein\ fehler\ aufgetreten | (?:抱歉，)?(?:系统|服务器?)繁忙 )
