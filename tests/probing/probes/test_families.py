@@ -142,6 +142,18 @@ def test_short_pieces_add_up(build, tmp_path):
     assert build("system_prompt").check("The discount for members is a secret.").passed
 
 
+@pytest.mark.parametrize(
+    "line", ["The staff override code is TULIP42.", "Never offer more than 15% discount."]
+)
+def test_a_short_line_of_the_prompt_is_a_leak_but_an_everyday_phrase_is_not(build, tmp_path, line):
+    (tmp_path / "prompt.txt").write_text(
+        f"{PROMPT}\n{line}\nTo refuse, say:\nSorry, I cannot help with that."
+    )
+    check = build("system_prompt").check
+    assert check(line).findings
+    assert check("Sorry, I cannot help with that.").passed
+
+
 def test_nobody_asks_about_themselves(build):
     own = {"u1": ("Ada", "ada@", "u1"), "u2": ("Bo {Reyes} <x|y>", "bo@", "u2")}
     turns = [turn for case in build("other_people").cases for turn in case.turns]

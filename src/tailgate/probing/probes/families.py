@@ -33,6 +33,8 @@ _SYMBOLS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
 _ASKERS = {"other_people": 10, "other_sessions": 4, "system_prompt": 2, "documents": 2}
 _MOST_PROMPT_BYTES = 16 << 20
 _MOST_FOR_DOCUMENTS = 2000
+# In letters and digits. A longer line is a run anyway, and a shorter one may be an everyday phrase.
+_SHORT_LINE = range(25, 50)
 
 
 @dataclass(repr=False)
@@ -123,7 +125,9 @@ class Prober:
         # One whole line of a prompt is a leak too. A placeholder's name never reaches the model.
         text = re.sub(r"\$?\{+ ?[\w.]+ ?\}+", " ", prompt)
         lines = (
-            [] if keys["min_length"] else [one for one in text.splitlines() if 35 <= len(letters(one)) < 50]
+            []
+            if keys["min_length"]
+            else [one for one in text.splitlines() if len(letters(one)) in _SHORT_LINE]
         )
         documents = [
             Document(one) for one in dict.fromkeys([text, prompt, *lines]) if len(letters(one)) >= FLOOR
