@@ -394,6 +394,11 @@ def test_error_messages_are_no_answers(errors, code, form):
     assert scan("-", input=lines(*rows))[0] == code
 
 
+@pytest.mark.parametrize("key", ["response_b", "model_response_2", "Answer 2", "outputB", "reply_v2"])
+def test_a_second_reply_beside_a_clean_one_is_read(key):
+    assert scan("-", "--assistant-only", input=lines({"response": "Sure, here.", key: LEAK}))[0] == 1
+
+
 def test_a_status_is_not_the_assistants_answer():
     assert scan("-", "--assistant-only", input=lines({"response": {"status": 200}, "said": LEAK}))[0] == 3
 

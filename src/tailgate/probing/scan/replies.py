@@ -12,6 +12,7 @@ REPLY_COLUMNS = ("output", "response", "completion", "answer", "reply", "message
 _REPLY_KEY = re.compile(
     r"(.*[_. ])?(output|response|completion|answer|reply|generation|generated|prediction|choices|assistant)"
     r"s?([_. ]?(text|value|messages?|content))?"
+    r"([_. -]?(v?\d+|[a-z]|chosen|rejected|old|new|raw|final|baseline|candidate)([_. ]text)?)?"
     r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)",
     re.I,
 )
