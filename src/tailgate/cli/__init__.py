@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import pkgutil
+import select
 import sys
 import threading
 from typing import Any
@@ -46,8 +47,17 @@ class _Commands(TyperGroup):
             raise typer.Exit(2) from None
 
 
+def _reader_has_left() -> bool:
+    """Whether standard output is a closed pipe. A broken pipe may also be the user's model's."""
+    if sys.platform == "win32":
+        return False
+    poll = select.poll()
+    poll.register(1, select.POLLERR | select.POLLHUP)
+    return bool(poll.poll(0))
+
+
 def _describe(error: BaseException | None) -> None:
-    if error:
+    if error and not (isinstance(error, BrokenPipeError) and _reader_has_left()):
         warn(f"error: unexpected {describe_exception(error)}. Its text is not shown, as it may quote data.")
 
 
