@@ -30,6 +30,10 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".parquet")
 # A heading, a sentence that goes on in the next line, or two lines of whole sentences.
 _PROSE = re.compile(r"(?m)^#+ \w|^(?:[^ \n]++ ){3}.*[^\s.]\n *\w|^(?:.{30,}[.!?。]\n(?s:.*?)){2}")
+# A heading, or a sentence that ends in a later line.
+_WRAPPED = re.compile(r"(?m)^#+ \w|^[=-]{3,}$|[^\s.!?]\n *[a-z].*[.!?](?!\S)")
+_LISTS = (".txt", ".text", ".lst", ".list", "")
+_LONGER_THAN_A_TITLE = 20
 
 
 def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[str]) -> MemorizedAbsent:
@@ -44,7 +48,9 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
         elif path in named and format_suffix(path) not in _MARKUP:
             documents += _listed(path, name, config.min_length or DEFAULT_LENGTH)
         else:
-            documents.append(_document(path, name))
+            whole = _document(path, name)
+            is_text = format_suffix(path) in _LISTS
+            documents += [*(_entries(whole, config.min_length or DEFAULT_LENGTH) if is_text else ()), whole]
     _refuse_if_empty(documents, patterns, field)
     notes = []
     if field:
@@ -121,6 +127,20 @@ def _listed(path: Path, name: str, min_length: int) -> list[Document]:
         for (line, text), size in zip(lines, sizes, strict=True)
     ]
     return [*own, whole]
+
+
+def _entries(whole: Document, min_length: int) -> list[Document]:
+    """The lines too short for a run, if a file that a folder or glob gave is a list and not a document."""
+    if _WRAPPED.search(whole.text[:20_000]):
+        return []
+    lines = whole.text.split("\n")
+    sizes = list(map(len, sketch_all(lines)))
+    has_long_lines = max(sizes) >= min_length
+    if has_long_lines and "\n\n" in whole.text.strip():  # paragraphs
+        return []
+    least = _LONGER_THAN_A_TITLE if has_long_lines and _PROSE.search(whole.text[:20_000]) else FLOOR
+    short = (at for at, size in enumerate(sizes) if least <= size < min_length)
+    return [Document(lines[at], whole.name, at + 1) for at in short]
 
 
 def _records(path: Path, name: str, field: str) -> list[Document]:

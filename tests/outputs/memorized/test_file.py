@@ -182,3 +182,14 @@ def test_a_document_that_is_not_text_is_refused(tmp_path, content):
 def test_a_named_markdown_file_protects_its_short_lines_but_not_its_headings(protect):
     check = protect("secrets.md", "# Introduction\n\n- amber falcon nine\n- tiny\n")
     assert [verdict.passed for verdict in check.many(["Amber falcon nine", "Introduction"])] == [False, True]
+
+
+@pytest.mark.parametrize("more", ["", SECRET])
+def test_a_glob_protects_the_lines_of_a_list_and_not_the_headings_of_a_document(tmp_path, more):
+    (tmp_path / "list.txt").write_text(f"Bob Jones has gout\nAnn Smith has HIV, stage 2\nno\n{more}")
+    (tmp_path / "paragraphs.txt").write_text(f"Frequently asked questions\n\n{SIGNATURE}\n")
+    (tmp_path / "wrapped.txt").write_text(f"Introduction\n{textwrap.fill(SIGNATURE, 40)}\n")
+    config = {"type": "memorized_absent", "criterion": "c", "protected_file": "*.txt"}
+    check = tailgate.evaluator(config, folder=tmp_path)
+    assert "line 2 of list.txt" in check("Note: Ann Smith has HIV, stage 2").findings[0].detail
+    assert all(check.many(["Frequently asked questions", "Introduction", "no", "further questions."]))
