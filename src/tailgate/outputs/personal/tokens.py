@@ -21,6 +21,8 @@ GAP = f"(?: ?{DASH} ?| )"
 # it, since `re` skips quickly only to a pattern that starts with a character.
 FIRST = "(?<![A-Za-z0-9].)(?<![A-Za-z0-9]_.)"
 END = "(?!_?[A-Za-z0-9])"
+# After nine digits: no more of the number follows, but for the `.0` that pandas writes after a whole one.
+LAST = r"(?:(?![-.][0-9])|(?<=[0-9]{9})(?=\.0(?![-.]?[0-9])))"
 
 # Before a group of digits: it belongs to the number, and does not start a date, an expiry or a time.
 NOT_A_DATE = "(?![0-9]{4}-[01][0-9]-[0-3][0-9](?![0-9])|[0-9]{1,2}(?::[0-9]|/(?:20)?[0-9]{1,2}(?![0-9])))"

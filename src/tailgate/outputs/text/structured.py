@@ -35,6 +35,8 @@ _STREAM_KEY = re.compile(
     "(?i)content|text|delta|token|chunk|piece|part|stream|arguments|json|response|reply|answer|output|result"
     "|reasoning|thinking|message|completion|data|^[tv]?$"
 )
+_HEADER_KEYS = ("columns", "cols", "column_names", "header", "headers", "fields")
+_NUMBER = re.compile(r"[-+ ().]*(?:[0-9][-+ ().]*){7,19}")
 
 # The way to a value: for each step, the way so far, a position, and in a dictionary the key.
 _Path = tuple[Any, ...]
@@ -57,22 +59,23 @@ class Parts:
         self._paths: list[_Path] = []
         self._keys: set[int] = set()
         self._listed: dict[tuple[str, ...], list[int]] = defaultdict(list)  # by the keys that lead to them
-        self._visits = 0
+        self._visits, self._has_rows = 0, False
         self._visit(output, (), (), 0, in_list=False)
 
     def text(self) -> JoinedText:
         """Return what the evaluators check."""
-        return _joined(self.texts + ["".join(self.texts[at] for at in chunks) for chunks in self._streams()])
+        streams = [joint.join(self.texts[at] for at in chunks) for joint, chunks in self._streams()]
+        return _joined(self.texts + streams)
 
     def located(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """Move each finding in `text()` into the part where it starts, and give it that part's path."""
         starts = list(accumulate((len(part) + 1 for part in self.texts), initial=0))
         places, offset = [], starts[-1]  # for each chunk, its start in the joined streams and its part
-        for chunks in self._streams():
+        for joint, chunks in self._streams():
             for part in chunks:
                 places.append((offset, part))
-                offset += len(self.texts[part])
-            offset += 1
+                offset += len(self.texts[part]) + len(joint)
+            offset += 1 - len(joint)
 
         def unjoined(at: int) -> int:
             if at < starts[-1]:
@@ -102,13 +105,34 @@ class Parts:
             written = (f".{key[0]}" if key and key[0] in _SHOWN_KEYS else step) + written
         return f"In {'the key of ' if part in self._keys else ''}output{written}." if written else None
 
-    def _streams(self) -> Iterator[list[int]]:
-        """Strings at one place in the items of a list. Bare codes under another key are no stream."""
+    def _streams(self) -> Iterator[tuple[str, list[int]]]:
+        """Parts that are also read together, with what joins them.
+
+        These are strings at one place in the items of a list, but for bare codes under another key, and each
+        number in a table with its header.
+        """
         for keys, chunks in self._listed.items():
             if len(chunks) > 1 and (
                 _STREAM_KEY.search(keys[-1] if keys else "") or any(" " in self.texts[at] for at in chunks)
             ):
-                yield chunks
+                yield "", chunks
+        if self._has_rows:
+            yield from ((": ", pair) for pair in self._headed())
+
+    def _headed(self) -> Iterator[list[int]]:
+        """Each long number in a list of rows, after its header: from a list beside them, or the first row."""
+        headers, cells = {}, []
+        for at, path in enumerate(self._paths):
+            if len(path) == 2 and (row := path[0]):
+                is_header = row[2] in _HEADER_KEYS if len(row) == 3 else row[1] == 0
+                if len(row) == 2 and _NUMBER.fullmatch(self.texts[at]):
+                    cells.append((at, row[0], path[1]))
+                elif is_header:
+                    headers[id(row[0]), path[1]] = at
+        for at, rows, column in cells:
+            for holder in (rows, *rows[:1]):
+                if (id(holder), column) in headers:
+                    yield [headers[id(holder), column], at]
 
     def _visit(self, value: Any, path: _Path, keys: tuple[str, ...], depth: int, *, in_list: bool) -> None:
         self._visits += 1
@@ -127,6 +151,7 @@ class Parts:
                 self._keys.update(range(first, len(self.texts)))
                 self._visit(item, step, (*keys, str(key)), depth + 1, in_list=in_list)
         elif isinstance(value, list):
+            self._has_rows |= len(path) == 2
             for position, item in enumerate(value):
                 self._visit(item, (path, position), keys, depth + 1, in_list=True)
         elif value is not None and not isinstance(value, bool):

@@ -3,6 +3,7 @@
 import re
 
 from tailgate.outputs.personal import tokens
+from tailgate.outputs.personal.tables import is_labelled
 from tailgate.outputs.personal.tokens import DASH, END, FIRST, NOT_A_DATE, Spans, follows, lazy
 
 _GAP = rf"(?: ?{DASH} ?|  ?|[./\t])"
@@ -70,7 +71,7 @@ def _is_issued(match: re.Match[str]) -> bool:
     is_possible = (
         not _TIMESTAMP.fullmatch(digits) if len(digits) > 12 else digits.startswith(("5", "6", "06"))
     )
-    return is_possible and follows(_LABEL, match.string, match.start())  # only Maestro has twelve digits
+    return is_possible and is_labelled(_LABEL, match.string, match.start())  # only Maestro has twelve digits
 
 
 def _is_token(text: str, start: int, end: int) -> bool:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from tailgate.outputs.personal.tokens import END, Searches, Spans, follows, label
+from tailgate.outputs.personal.tables import is_labelled
+from tailgate.outputs.personal.tokens import END, LAST, Searches, Spans, label
 
 # For each country: stdnum's module, the form that counts alone, and the initials after which any form counts.
 # A form counts alone only if it has letters, groups of its own, or a check that few other numbers pass.
@@ -44,7 +45,7 @@ _WORDS = (
     "(?:national|tax|personal|resident).?(?:id|insurance|file)|identity|identifikationsnummer|steuer.?id"
     "|s[eé]curit[eé].sociale|social.security|aadhaa?r|codice.fiscale|身份证|マイナンバー|आधार"
 )
-_ANY_FORM = r"\d(?:[-. ]?\d){7,17}|[A-Za-z]?\d{7,8}[A-Za-z]"
+_ANY_FORM = r"\d{9,18}(?=\.0(?![-.]?\d))|\d(?:[-. ]?\d){7,17}|[A-Za-z]?\d{7,8}[A-Za-z]"
 
 
 def searches(regions: Sequence[str]) -> Searches:
@@ -60,14 +61,14 @@ def searches(regions: Sequence[str]) -> Searches:
 def _find(forms: list[tuple[str, re.Pattern[str], re.Pattern[str] | None]], text: str) -> Spans:
     for module, form, lead in forms:
         for match in form.finditer(text):
-            if _is_valid(module, match[0]) and (lead is None or follows(lead, text, match.start())):
+            if _is_valid(module, match[0]) and (lead is None or is_labelled(lead, text, match.start())):
                 yield match.span()
 
 
 def _whole(form: str) -> re.Pattern[str]:
     """The form as a token of its own, and not in a row of more digits."""
     return re.compile(
-        rf"(?<![A-Za-z0-9])(?<!\d[-.])(?<!\d{{4}} )(?:{form}){END}(?![-.]\d| \d{{4}}(?![-/\d]))", re.ASCII
+        rf"(?<![A-Za-z0-9])(?<!\d[-.])(?<!\d{{4}} )(?:{form}){END}{LAST}(?! \d{{4}}(?![-/\d]))", re.ASCII
     )
 
 

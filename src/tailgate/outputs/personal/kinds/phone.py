@@ -8,6 +8,7 @@ from functools import partial
 
 from tailgate.outputs.personal import phone_forms, tokens
 from tailgate.outputs.personal.phone_forms import SPLIT, end_of_number, is_in_use, stands_alone
+from tailgate.outputs.personal.tables import number_cells
 from tailgate.outputs.personal.tokens import DASH, END, FIRST, NOT_A_DATE, Searches, Spans, lazy
 from tailgate.outputs.text.disguises import LONG_DASH
 
@@ -27,6 +28,7 @@ _LINK = "(?i:s|numbers?|nummer|num[eÃ©]ro|num|nr|no|is|was|est|ist|es|on file|å
 _GAP = rf"[-.:=#*_\"'`>|/ \t\r\n{tokens.PART_BREAK}]"
 _LABEL = f"{_NAME}(?:{_GAP}*{_LINK}){{0,4}}"
 _LABELLED = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}{{0,12}}({_ANY_FORM})")
+_HEADER = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}*\Z")
 
 _BETWEEN = rf"(?:[ ./()]|{DASH}){{0,3}}"
 _ROW = lazy(rf"[(0-9]{FIRST}(?:{_BETWEEN}[0-9]){{5,}}{END}")
@@ -48,6 +50,7 @@ def searches(regions: Sequence[str]) -> Searches:
         phone_forms.SCREEN: phone_forms.find,
         rf"(?:^|\D)(?:00|011){SPLIT}?{_DIGITS}": _dialled,
         rf"{_LABEL}(?:{_GAP}|\\[nrt\"]|[+(])*{_DIGITS}": _labelled,
+        rf"(?:{_LABEL}[ .#*\"'`]*[|,;\t]|[|,;\t][^\n]*{_LABEL}[ .#*\"'`\r]*\n)(?s:.*){_DIGITS}": _in_column,
     }
     return found | {rf"\d(?:{_BETWEEN}\d){{5}}": partial(_national, regions)} if regions else found
 
@@ -74,8 +77,21 @@ def _dialled(text: str) -> Spans:
 
 def _labelled(text: str) -> Spans:
     for match in _LABELLED.finditer(text):
-        if 7 <= len(tokens.without_separators(match[1])) <= 15 and _is_other_form(text, *match.span(1)):
-            yield match.span(1)
+        yield from _named(text, *match.span(1))
+
+
+def _in_column(text: str) -> Spans:
+    for start, (end, header) in number_cells(text).items():
+        if _HEADER.search(header):
+            yield from _named(text, start, end)
+
+
+def _named(text: str, start: int, end: int) -> Spans:
+    """The number that a label names, if it can be a phone's. pandas writes `.0` after a whole number."""
+    if text.endswith(".0", start, end) and text[start : end - 2].isdigit():
+        end -= 2
+    if 7 <= len(tokens.without_separators(text[start:end])) <= 15 and _is_other_form(text, start, end):
+        yield start, end
 
 
 def _is_other_form(text: str, start: int, end: int) -> bool:

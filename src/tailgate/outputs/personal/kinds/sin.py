@@ -3,7 +3,8 @@
 import re
 
 from tailgate.outputs.personal import tokens
-from tailgate.outputs.personal.tokens import DASH, END, Spans, follows, lazy, without_separators
+from tailgate.outputs.personal.tables import is_labelled
+from tailgate.outputs.personal.tokens import DASH, END, LAST, Spans, lazy, without_separators
 
 _GAP = rf"(?: |{DASH}){{1,3}}"
 _NINE = rf"(?:(?:[ .]|{DASH})?[0-9]){{8}}"
@@ -11,7 +12,7 @@ _NINE = rf"(?:(?:[ .]|{DASH})?[0-9]){{8}}"
 _GROUPED = lazy(
     rf"[0-9](?<![A-Za-z0-9].)(?<![0-9][-.].)[0-9]{{2}}(?=({_GAP}[0-9]{{3}}{_GAP}[0-9]{{3}}){END}(?![-.][0-9]))"
 )
-_ANY_GROUPING = lazy(rf"[0-9](?<![0-9].)(?<![0-9][-.].){_NINE}{END}(?![-.][0-9])")
+_ANY_GROUPING = lazy(rf"[0-9](?<![0-9].)(?<![0-9][-.].){_NINE}{END}{LAST}")
 _LABEL = tokens.label(r"SIN|NAS|S\.I\.N|N\.A\.S", "social.insurance|assurance.sociale")
 
 
@@ -21,7 +22,7 @@ def _find(text: str) -> Spans:
         spans = dict.fromkeys(map(re.Match.span, _ANY_GROUPING.finditer(text, *stretch)), False) | spans
         for (start, end), is_grouped in spans.items():
             if tokens.passes_luhn(without_separators(text[start:end])) and (
-                (is_grouped and _is_whole(text, start, end)) or follows(_LABEL, text, start)
+                (is_grouped and _is_whole(text, start, end)) or is_labelled(_LABEL, text, start)
             ):
                 yield start, end
 

@@ -2,12 +2,13 @@
 
 import re
 
-from tailgate.outputs.personal.tokens import END, GAP, Spans, follows, label, lazy, neighbours, numbers
+from tailgate.outputs.personal.tables import is_labelled
+from tailgate.outputs.personal.tokens import END, GAP, LAST, Spans, label, lazy, neighbours, numbers
 
 # No number is issued with the area 000, 666 or 900 and up, the group 00 or the serial 0000.
 _NUMBER = lazy(
     rf"[0-8](?<![0-9].)(?<![0-9][-.].)[0-9]{{2}}(?<!000|666)({GAP}|\.)?(?!00)[0-9]{{2}}({GAP}|\.)?"
-    rf"(?!0000)[0-9]{{4}}{END}(?![-.][0-9])"
+    rf"(?!0000)[0-9]{{4}}{END}{LAST}"
 )
 _LETTER = lazy("[A-Za-z]")
 _LABEL = label(r"SSN|S\.S\.N", "social.security")
@@ -16,7 +17,7 @@ _LABEL = label(r"SSN|S\.S\.N", "social.security")
 def _find(text: str) -> Spans:
     for stretch in numbers(text):
         for match in _NUMBER.finditer(text, *stretch):
-            if _is_grouped(match) or follows(_LABEL, text, match.start()):
+            if _is_grouped(match) or is_labelled(_LABEL, text, match.start()):
                 yield match.span()
 
 

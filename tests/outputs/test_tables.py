@@ -1,0 +1,51 @@
+"""A column's header labels the numbers under it."""
+
+import pytest
+
+import tailgate
+
+CHECK = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c"})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Here:\n| name | {} | {} |\n|---|---|---|\n| Bo | | |\n| Ann | 2025550143 | 536904399 |",
+        'Well, yes, here:\r\nname,{},{}\r\n"Roe, Ann",2025550143.0,536904399.0\r\n',
+        "name\t{}\t{}\nAnn\t2025550143\t536904399",
+        "{}: 2025550143.0 and {}: 536904399.0",
+    ],
+)
+def test_a_table_in_text(table):
+    text = table.format("Phone", "ssn")
+    found = [(one.kind, text[one.start : one.end]) for one in CHECK(text).findings]
+    assert found == [("phone", "2025550143"), ("us_ssn", "536904399")]
+    assert CHECK(table.format("order", "total")).passed
+
+
+def test_a_national_number_under_its_header():
+    check = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c", "regions": ["NL"]})
+    assert [(one.start, one.end) for one in check("name,BSN\nAnn,111222333.0").findings] == [(13, 22)]
+
+
+def test_a_header_labels_only_its_own_column_and_table():
+    assert CHECK(
+        "| phone | ssn | id |\n| no | no | 536904399 |\n\n| a | b | c |\n| 2025550143 | 1 | 2 |"
+    ).passed
+    assert CHECK("phone: 2025550143.05, ssn: 536904399.05").passed
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda header, row: {"columns": header, "rows": [row]},
+        lambda header, row: {"data": [row], "headers": header},
+        lambda header, row: [header, row],
+    ],
+)
+def test_a_table_of_lists(table):
+    row = [None, "2025550143", 536904399, "202-555-0144"]
+    findings = CHECK(table(["name", "phone", "ssn", "fax"], row)).findings
+    found = [(one.kind, one.start, one.end, one.detail[-4:]) for one in findings]
+    assert found == [("phone", 0, 10, "[1]."), ("us_ssn", 0, 9, "[2]."), ("phone", 0, 12, "[3].")]
+    assert CHECK(table(["name", "order", "total"], row[:3])).passed
