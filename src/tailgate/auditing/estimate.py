@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from tailgate.auditing.climb.ladder import climb
 from tailgate.auditing.evidence import NOT_COMPARED, CalibrationSource, Evidence, Question
-from tailgate.frameworks.protocol import NAMES, Tuning
+from tailgate.frameworks.protocol import NAMES
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.policy import Scope
 from tailgate.gate.risk import Family, LossKind, Method, Risk
 from tailgate.membership.tokens.extraction import USUAL_TRIES
+from tailgate.membership.tokens.prediction import Tuning
 from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_vector
 

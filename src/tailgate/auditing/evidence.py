@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailgate.errors import InputError, unknown
-from tailgate.frameworks.protocol import Description, Tuning
+from tailgate.frameworks.protocol import Description
 from tailgate.gate.intervals import check_confidence
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import EXTRACTION
@@ -21,6 +21,7 @@ from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.estimator.calibration import Calibration, shipped
 from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.tokens.extraction import USUAL_TRIES
+from tailgate.membership.tokens.prediction import Tuning
 from tailgate.membership.tokens.scores import TokenScores
 
 LOWEST_FPR, HIGHEST_FPR = 0.0001, 0.1

@@ -16,13 +16,14 @@ from tailgate.auditing.evidence import Question
 from tailgate.auditing.from_model import Given, scored
 from tailgate.errors import InputError
 from tailgate.frameworks import torch as torch_framework
-from tailgate.frameworks.protocol import Loss, Reading, Scores, Tuning
+from tailgate.frameworks.protocol import Loss, Reading, Scores
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.state import random_state_kept, unwrapped
 from tailgate.gate.risk import Family, Risk
 from tailgate.membership.attacks.traces import lt_iqr
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import resolvable_fpr
+from tailgate.membership.tokens.prediction import Tuning
 
 # A forward pass costs about a third of a training step, so two samples of this share cost 2% of an epoch.
 _SHARE = 1 / 32

@@ -3,16 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tailgate.errors import InputError
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family, LossKind
 from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.tokens.prediction import Tuning
 from tailgate.membership.tokens.scores import TokenScores
 
 Advance = Callable[[int], None]
-Tuning = Literal["full", "lora", "dp_sgd"]
 Loss = str | Callable[[Any, Any], Any] | None
 
 NAMES = ("members", "non_members")
@@ -95,7 +95,6 @@ class Retraining(ABC):
 
     notes: Sequence[str] = ()  # what a reader should know about how the recipe was repeated
     costly = False  # one model takes so long that a single pair is worth a look
-    together = False  # `many` trains several at once
 
     @abstractmethod
     def __call__(self, indices: Ints, seed: int) -> Floats:

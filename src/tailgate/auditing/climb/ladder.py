@@ -84,7 +84,7 @@ class _Climb:
     def up(self, first: Risk, proved: float) -> Risk:
         if not self._evidence.comparable:
             first = replace(first, measurement=None, slices={}, people=None, parts={})
-        if self._source.costly and not self._question.references and self._fails(first, proved):
+        if self._source.costly and not self._question.references and self._fails(proved):
             return replace(
                 unmeasured(first, proved, None), basis="measured", tpr=max(proved, first.measured_tpr or 0)
             )
@@ -146,7 +146,7 @@ class _Climb:
         """Say what the next rung will cost, and return why it is not started if the time is up."""
         if not self._trained:
             return None
-        cost = self._seconds / self._trained * (models - self._trained)
+        cost = self._cost(models)
         if (limit := self._question.max_seconds) is not None and self._seconds + cost > limit:
             return (
                 f"Going on to {models} reference models takes about {cost:,.0f} s more: raise `max_seconds`."
@@ -175,10 +175,14 @@ class _Climb:
         if self._source.stored:
             return f"{models} reference models would narrow it."
         option = "references" if self._question.references else "budget"
-        cost = self._seconds / self._trained * (models - self._trained)
+        cost = self._cost(models)
         return f"{models} reference models would narrow it, in about {cost:,.0f} s more: raise `{option}`."
 
-    def _fails(self, first: Risk, proved: float) -> bool:
+    def _cost(self, models: int) -> float:
+        """The seconds that going on to so many models would take, at the pace so far."""
+        return self._seconds / self._trained * (models - self._trained)
+
+    def _fails(self, proved: float) -> bool:
         return any(rule.limit and proved > rule.limit[1] for rule in self._rules)
 
     def _decided(self, risk: Risk) -> bool:

@@ -251,12 +251,12 @@ class Predictor:
                     for own, side in zip(self._evidence.losses, owners, strict=True)
                 )
                 figures[PEOPLE] = tuple(means), list(map(_joined, self._tokens, 2 * owners))
-        risks, metrics = {}, {}
+        risks, metrics, each = {}, {}, records_each(people)
         for name, (losses, tokens) in figures.items():
             statistics = self._statistics(*losses)
             risks[name] = own = self._assess(statistics, tokens)[0]
             point = statistics.roc.point(self._fpr, 1 - (1 - risk.confidence) / len(figures))
-            lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else records_each(people))
+            lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else each)
             metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
         resolved = {
             name for name, own in risks.items() if count_at_rate(self._fpr, min(own.members, own.non_members))

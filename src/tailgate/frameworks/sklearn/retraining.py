@@ -94,8 +94,6 @@ class Refitting(Retraining):
     needs no copy of the data. The user's function may set global seeds, so it runs once at a time.
     """
 
-    together = True
-
     def __init__(
         self,
         estimator: Any,

@@ -79,8 +79,6 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
 class Together(PoolRetraining):
     """Trains new copies of the audited module, where it lies. `loss` is used if the recipe names none."""
 
-    together = True
-
     def __init__(self, sets: BatchedSets[Call], pool: Pool, settings: Mapping[str, Any], loss: Loss) -> None:
         self._recipe, self._model = Recipe.of(settings), unwrapped(sets.model)
         super().__init__(sets, pool)

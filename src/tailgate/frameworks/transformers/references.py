@@ -27,7 +27,7 @@ _TRIED = "Two more models were trained to tell whether prompts and users' turns 
 class _References(Retraining):
     """Trains on a pool of `records`. Where some are doubtful, it first settles which tokens count."""
 
-    costly = together = True
+    costly = True
 
     def __init__(self, model: Any, records: list[Tokens], scored: Ints, signals: Signals) -> None:
         self._model, self._scored, self._signals = model, scored, signals
