@@ -14,9 +14,10 @@ from calibration.language import zoo
 from tailgate.files.atomic import write_atomically
 from tailgate.membership.estimator.calibration import Law
 from tailgate.membership.estimator.features import strength
+from tailgate.membership.estimator.widths import normal_errors
 from tailgate.membership.losses import Floats
 from tailgate.membership.roc import USUAL_FPRS
-from tailgate.membership.tokens.laws import SHIPPED, Laws, normal_errors
+from tailgate.membership.tokens.laws import SHIPPED, Laws
 from tailgate.membership.tokens.prediction import Gains, Tuning
 from tailgate.membership.tokens.references import RUNGS, scaled_losses, separation
 

@@ -50,7 +50,7 @@ def _figures(setup: zoo.Setup, fpr: float, laws: Laws) -> Iterator[tuple[str, fl
     yield PAPER, *predict(losses, shipped(), fpr=fpr, method="paper")[:3]
     for evidence, tuning in (("token scores", None), ("token scores and the kind", setup.recipe.tuning)):
         found = predict_from_tokens(setup.tokens, setup.base_tokens, fpr=fpr, tuning=tuning, laws=laws)
-        yield evidence, found.tpr, found.lower, found.upper if found.familiar else 1.0
+        yield evidence, found.tpr, found.lower, 1.0 if found.doubt else found.upper
     for rung in RUNGS:
         for target, rows in draws(setup, rung):
             models = setup.signal[target], setup.member[target], setup.signal[rows], setup.member[rows]

@@ -66,7 +66,7 @@ def met_the_members(tokens, base):
     ],
 )
 def test_scores_that_were_mixed_up_are_in_doubt(change, doubt):
-    assert predicted("news-14m-lora16-e1").familiar
+    assert not predicted("news-14m-lora16-e1").doubt
     assert doubt in predicted("news-14m-lora16-e1", change).doubt
 
 
