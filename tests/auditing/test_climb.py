@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -15,13 +16,15 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 import tailgate
 from tailgate import InputError
+from tailgate.gate.decisions import judge
+from tailgate.gate.policy import Rule
 
 X, Y = make_classification(6000, 10, flip_y=0.2, random_state=0)
 TRAIN, TEST = (X[:3000], Y[:3000]), (X[3000:], Y[3000:])
@@ -247,6 +250,8 @@ def test_a_prediction_passes_neither_an_untrained_model_nor_a_class_too_rare_to_
     weights = np.random.default_rng(0).normal(size=10) / 10
     untrained = audit(lambda x: 1 / (1 + np.exp(-x @ weights)), max_tpr=0.5)
     assert (untrained.decision, "untrained" in untrained.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)
+    by_class = audit(lambda x: 1 / (1 + np.exp(-x @ weights)), max_tpr=0.5, slices=(TRAIN[1], TEST[1]))
+    assert "untrained" in by_class.rule.reason
     rare = np.arange(3000) < 8
     assert audit(SAFE, budget=0, max_tpr=0.5).decision == "PASS"
     assert audit(SAFE, budget=0, max_tpr=0.5, slices=(rare, rare)).decision == "INSUFFICIENT_EVIDENCE"
@@ -304,3 +309,53 @@ def test_neither_a_wrapping_function_nor_a_quantile_for_each_row_hides_stored_re
     for quantiles, decision in ((400, "FAIL"), (30, "PASS")):
         model = make_pipeline(QuantileTransformer(n_quantiles=quantiles), LogisticRegression())
         assert tailgate.audit(model.fit(*sets["members"]), **sets).decision == decision
+
+
+def test_losses_of_people_who_are_on_both_sides_never_pass():
+    losses = np.logaddexp(0, -tailgate.estimator_signals(SAFE, X, Y))
+    sets = {"members": losses[:3000], "non_members": losses[3000:], "fpr": 0.01, "max_tpr": 0.5}
+    people = np.arange(6000) // 2
+    assert tailgate.estimate(**sets, groups=(people[:3000], people[3000:])).decision == "PASS"
+    mixed = tailgate.estimate(**sets, groups=(people[::2], people[1::2]))
+    assert (mixed.decision, "split the data by person" in mixed.rule.reason) == (
+        "INSUFFICIENT_EVIDENCE",
+        True,
+    )
+
+
+@pytest.mark.parametrize("kind", ["one-hot", "catboost"])
+@pytest.mark.parametrize(("unique", "decision"), [(True, "FAIL"), (False, "PASS")])
+def test_unique_categories_among_common_ones_fail(kind, unique, decision):
+    guess = SAFE.predict(X)
+    names = [f"firm {row}" if unique and row % 2 else f"group {guess[row]} {row % 5}" for row in range(2000)]
+    members = pd.DataFrame({"employer": names}), Y[:2000]
+    if kind == "catboost":
+        model = CatBoostClassifier(3, depth=1, cat_features=[0], verbose=0, allow_writing_files=False)
+    else:
+        model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier(max_depth=1))
+    risk = tailgate.audit(model.fit(*members), members=members, fpr=0.01, max_tpr=0.3)
+    assert (risk.decision, "stored values" in " ".join(risk.notes)) == (decision, unique)
+
+
+def test_a_few_members_kept_as_prototypes_count_as_stored_records():
+    model = LogisticRegression().fit(*TRAIN)
+    model.prototypes_ = TRAIN[0][[7, 70]].astype(np.float32) + 0.01
+    assert audit(model).violation is None
+    model.prototypes_ = TRAIN[0][[7, 70]].astype(np.float32)
+    assert "stores training" in audit(model).violation
+
+
+def test_a_class_that_no_reference_model_left_out_does_not_pass(tmp_path):
+    rare = np.arange(6000) % 100 == 0
+    halves = np.repeat(np.random.default_rng(0).random((4, 6000)) < 0.5, 2, axis=0)
+    member = halves ^ (np.arange(8) % 2 == 1)[:, None]
+    for always_in, decision in ((False, "PASS"), (True, "INSUFFICIENT_EVIDENCE")):
+        member[:, rare] |= always_in
+        signal = [
+            tailgate.estimator_signals(LogisticRegression().fit(X[own], Y[own]), X, Y) for own in member
+        ]
+        target = {"target": tailgate.estimator_signals(SAFE, X, Y), "is_member": np.arange(6000) < 3000}
+        path = tmp_path / "scores.npz"
+        tailgate.attacks.save_scores(path, **target, references=signal, membership=member, classes=rare)
+        metric = tailgate.attacks.attack_file(path, fpr=0.01).metrics["membership_tpr"]
+        assert judge(Rule(id="limit", metric="membership_tpr", max=0.5), metric).decision == decision

@@ -64,9 +64,9 @@ def test_a_model_that_was_refitted_on_both_sets_is_doubted():
 )
 def test_values_that_are_no_losses_are_doubted(losses, cause):
     found = predicted(*losses, family="vision")
-    assert not found.familiar
+    assert found.doubt
     assert cause in found.doubt
 
 
 def test_a_full_trees_zeros_and_infinities_are_losses():
-    assert predicted(np.zeros(2000), np.repeat([0, np.inf], [1700, 300]), family="discrete").familiar
+    assert not predicted(np.zeros(2000), np.repeat([0, np.inf], [1700, 300]), family="discrete").doubt

@@ -18,6 +18,8 @@ from tailgate.frameworks.registry import sets_for
 from tailgate.gate.risk import Family, Risk
 from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
+from tailgate.membership.tokens.prediction import Tuning
+from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_vector
 from tailgate.runtime.progress import progress
 from tailgate.runtime.revision import code_revision
@@ -45,12 +47,11 @@ class Given(NamedTuple):
     train: Any = None
     family: Family | None = None
 
-    def read(self) -> Sets:
+    def read(self, *, weights_released: bool = True) -> Sets:
         """Return the records in the form that the model's framework takes."""
         beside = [column for column in (self.groups, self.slices) if isinstance(column, str)]
-        return sets_for(
-            self.model, (self.members, self.non_members), **self.reading._replace(beside=beside)._asdict()
-        )
+        reading = self.reading._replace(beside=beside, weights_released=weights_released)
+        return sets_for(self.model, (self.members, self.non_members), **reading._asdict())
 
 
 def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
@@ -65,9 +66,7 @@ def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
 
 def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
     """Score the model and its base, check that the sets are comparable, and find a way to train again."""
-    sets = given._replace(
-        reading=given.reading._replace(weights_released=question.release == "weights")
-    ).read()
+    sets = given.read(weights_released=question.release == "weights")
     with sets.undisturbed():
         people, slices = per_record(sets, given.groups, "groups"), per_record(sets, given.slices, "slices")
         total = None if None in sets.sizes else sum(size or 0 for size in sets.sizes)
@@ -79,37 +78,20 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
             base = sets.base_scores(given.base, advance)
         description, classes = sets.describe(), sets.classes()
     own = None if question.calibration.loss else sets.family(sets.model)  # a user's calibration has its own
-    own = "finetuned_language" if own == "language" and base else own
-    digests = np.sort(surveys[0].digests)
     evidence = replace(
-        scored(scores, base, found),
-        family=given.family or own,
-        family_is_certain=given.family in (None, own),
+        scored(scores, base, found, own=own, named=given.family, tuning=description.tuning),
         classes=classes and select(classes, found.rows),
         slices=slices and select(slices, found.rows),
         people=people and select(people, found.rows),
         doubt=_unlisted_members(description, sets, question, given.train) or found.doubt,
         description=description,
-        tuning=description.tuning,
         subject=Subject(
             model=description.digest,
-            members=hashlib.sha256(digests.data).hexdigest(),
+            members=hashlib.sha256(np.sort(surveys[0].digests).data).hexdigest(),
             recipe=dict(description.recipe),
             revision=code_revision(folder),
         ),
     )
-    alternatives = []
-    if scores.alternative:
-        other = scored(scores.alternative, base and base.alternative, found)
-        alternatives.append(replace(other, family=evidence.family, tuning=description.tuning))
-    if own and evidence.family != own:
-        alternatives.append(replace(evidence, family=own, family_is_certain=True))
-        note = (
-            f"The model's own family is {own}, not {evidence.family}. The worse of the two predictions "
-            "counts."
-        )
-        evidence = replace(evidence, notes=[*evidence.notes, note])
-    evidence = replace(evidence, alternatives=alternatives)
     if question.wants_references:
         evidence = retrained(evidence, sets, found, given.train, question.seed)
     if not evidence.references and (question.references or len(found.rows) == 1):
@@ -117,27 +99,47 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
     return evidence
 
 
-def scored(scores: Scores, base: Scores | None, found: Comparability) -> Evidence:
-    """Return the evidence that these scores give on the usable records."""
+def scored(
+    scores: Scores,
+    base: Scores | None,
+    found: Comparability,
+    *,
+    own: Family | None,
+    named: Family | None,
+    tuning: Tuning | None,
+) -> Evidence:
+    """Return the evidence that these scores give on the usable records, with each other way to read them.
 
-    def tokens(own: Scores | None) -> Any:
-        return (
-            own
-            and own.tokens
-            and [side.select(rows) for side, rows in zip(own.tokens, found.rows, strict=False)]
+    `own` is the family that was read from the model, and `named` the one that the user gave.
+    """
+    own = "finetuned_language" if own == "language" and base else own
+
+    def tokens(of: Scores | None) -> list[TokenScores] | None:
+        return list(map(TokenScores.select, of.tokens, found.rows)) if of and of.tokens else None
+
+    def reading(scores: Scores, base: Scores | None) -> Evidence:
+        return Evidence(
+            losses=list(map(as_vector, select(scores.losses, found.rows), NAMES)),
+            loss=scores.kind,
+            family=named or own,
+            family_is_certain=named in (None, own),
+            base=base and select(base.losses, found.rows),
+            tokens=tokens(scores),
+            base_tokens=tokens(base),
+            tuning=tuning,
+            attacks={name: select(sides, found.rows) for name, sides in scores.attacks.items()},
+            comparable=found.comparable,
+            doubt=found.doubt,
+            notes=[*found.notes, *scores.notes, *(base.notes if base else ())],
         )
 
-    return Evidence(
-        losses=list(map(as_vector, select(scores.losses, found.rows), NAMES)),
-        loss=scores.kind,
-        base=base and select(base.losses, found.rows),
-        tokens=tokens(scores),
-        base_tokens=tokens(base),
-        attacks={name: select(sides, found.rows) for name, sides in scores.attacks.items()},
-        comparable=found.comparable,
-        doubt=found.doubt,
-        notes=[*found.notes, *scores.notes, *(base.notes if base else ())],
-    )
+    evidence = reading(scores, base)
+    others = [reading(scores.alternative, base and base.alternative)] if scores.alternative else []
+    if own and evidence.family != own:
+        others.append(replace(evidence, family=own, family_is_certain=True))
+        note = f"The model's own family is {own}, not {named}. The worse of the two predictions counts."
+        evidence = replace(evidence, notes=[*evidence.notes, note])
+    return replace(evidence, alternatives=others)
 
 
 def _unlisted_members(description: Description, sets: Sets, question: Question, train: Any) -> str | None:
@@ -148,9 +150,8 @@ def _unlisted_members(description: Description, sets: Sets, question: Question, 
         return None
     problem = (
         f"The model was fitted on {description.trained_on:,} rows, but there are {sizes[0]:,} members. "
-        "Give all "
-        "of them as `members`. If it was refitted on everything, leave `non_members` out and set `max_tpr`. "
-        "If rows were oversampled, give a `train=` that does the same."
+        "Give all of them as `members`. If it was refitted on everything, leave `non_members` out and set "
+        "`max_tpr`. If rows were oversampled, give a `train=` that does the same."
     )
     if question.wants_references or description.trained_on == sizes.sum():
         raise InputError(f"members: {problem}")

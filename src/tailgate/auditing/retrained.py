@@ -10,9 +10,9 @@ from tailgate.auditing.climb.pooling import MOST_POOLED
 from tailgate.auditing.comparability.check import Comparability
 from tailgate.auditing.evidence import Evidence, ReferenceModels
 from tailgate.frameworks.protocol import CannotRetrain, Pool, Retraining, Sets
+from tailgate.membership.attacks.base_model import tells_members
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.losses import Floats, Ints
-from tailgate.membership.roc import Roc
 from tailgate.references.halves import Halves
 from tailgate.runtime.progress import progress
 
@@ -53,17 +53,9 @@ def retrained(evidence: Evidence, sets: Sets, found: Comparability, train: Any, 
         training.first, records[scored], typical, costly=retraining.costly, members_only=members_only
     )
     notes = [*evidence.notes, *retraining.notes, *([_MEMBERS_ONLY] if members_only else [])]
-    doubt = evidence.doubt or (
-        _BASE_MET_MEMBERS if retraining.costly and _base_knows_members(evidence) else None
-    )
-    return replace(evidence, references=source, notes=notes, doubt=doubt)
-
-
-def _base_knows_members(evidence: Evidence) -> bool:
-    if not (evidence.base and evidence.comparable and evidence.sizes[1]):
-        return False
-    roc = Roc.of(members=-evidence.base[0], non_members=-evidence.base[1])
-    return roc.auc > 0.5 + max(0.02, 4 * roc.auc_error)
+    if retraining.costly and evidence.base and not members_only and tells_members(evidence.base):
+        evidence = replace(evidence, doubt=evidence.doubt or _BASE_MET_MEMBERS)
+    return replace(evidence, references=source, notes=notes)
 
 
 def _sample(evidence: Evidence, records: Ints, units: Any) -> tuple[Ints, Flags | None]:
@@ -102,9 +94,7 @@ class _Training:
             trained = self._retraining.many([np.flatnonzero(half) for half in halves], seeds)
             for half, signal in zip(halves, trained, strict=True):
                 if np.isnan(signal).any():
-                    raise CannotRetrain(
-                        "A reference model's losses are NaN. Check that its training converges."
-                    )
+                    raise CannotRetrain("A reference model's losses are NaN. Check that training converges.")
                 self._signal.append(signal)
                 self._member.append(half[self._scored])
                 advance(1)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
@@ -69,7 +69,7 @@ class RiskMonitor:
 
     Args:
         members, non_members: As for `audit`, but no streams.
-        max_tpr: The risk budget. With one, the FPR is 0.001 unless `fpr` says otherwise.
+        max_tpr: The risk budget, for all records together. With one, `fpr` is 0.001 by default.
         keep_best: Hold a copy, on the CPU, of the best weights that were `within_budget`.
         traces: Also record every member's loss at each update, for `most_at_risk`.
         records: How many of each set to sample. By default 1 in 32 members, from 100 to 10,000, and at
@@ -107,7 +107,9 @@ class RiskMonitor:
             raise InputError("keep_best needs a risk budget: give `max_tpr`.")
         if self.records is not None and self.records < 1:
             raise InputError(f"records must be 1 or more, but it is {self.records}.")
-        self._question = Question.of(fpr=self.fpr, max_tpr=self.max_tpr, confidence=self.confidence)
+        self._question = Question.of(
+            fpr=self.fpr, max_tpr=self.max_tpr, confidence=self.confidence, scope="overall"
+        )
         self.history: list[Risk] = []
         self.best: int | None = None
         self._prepared: _Sample | None = None
@@ -129,15 +131,8 @@ class RiskMonitor:
         scores = sets.scores(model)
         if self.traces:
             self._traces.append(scores.losses[0].astype(np.float32))
-        readings = [(scores, base), (scores.alternative, base and base.alternative)]
-        known: dict[str, Any] = {
-            "family": self.family or sets.family(model),
-            "family_is_certain": not self.family,
-        }
-        evidence, *others = (
-            replace(scored(own, its, found), **known, tuning=tuning) for own, its in readings if own
-        )
-        risk = climb(replace(evidence, alternatives=others), self._question)
+        evidence = scored(scores, base, found, own=sets.family(model), named=self.family, tuning=tuning)
+        risk = climb(evidence, self._question)
         outcome = risk, float(-scores.losses[1].mean() if score is None else score)
         risk, score = agree(outcome) if agree else outcome
         self.history.append(risk)
@@ -176,8 +171,7 @@ class RiskMonitor:
             if closest:
                 cause = closest.doubt or (
                     f"The lowest upper bound was {closest.upper:.3g}. Evaluate earlier in training, "
-                    "regularise "
-                    "more, or raise `records`."
+                    "regularise more, or raise `records`."
                 )
             raise InputError(
                 f"no checkpoint was shown to be within the risk budget of {self.max_tpr:g}. {cause}"
@@ -214,10 +208,9 @@ class RiskMonitor:
         if self.members is None or self.non_members is None:
             raise InputError("the monitor needs `members` and `non_members`: training and held-out records.")
         reading = Reading(self.loss, self.tokenizer, self.max_length, self.batch_size)
+        given = Given(model, self.members, self.non_members, reading, self.groups)
         with random_state_kept(model):
-            sets = cast(
-                "BatchedSets[Any]", Given(model, self.members, self.non_members, reading, self.groups).read()
-            )
+            sets = cast("BatchedSets[Any]", given.read())
             if None in sets.sizes:
                 raise InputError("the monitor cannot sample a stream. Give map-style data sets, or tensors.")
             found = comparability(sets.surveys(), per_record(sets, self.groups, "groups"))

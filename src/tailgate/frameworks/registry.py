@@ -26,7 +26,7 @@ def framework_of(model: Any) -> Framework:
             return framework
     raise InputError(
         f"model: must be a torch module, a transformers model, a scikit-learn estimator, a booster or a "
-        f"predict function, but it is a {type(model).__name__}. For anything else, give its losses  "
+        f"predict function, but it is a {type(model).__name__}. For anything else, give its losses "
         "to `tailgate.estimate`."
     )
 

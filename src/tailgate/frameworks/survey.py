@@ -13,6 +13,9 @@ Digests = NDArray[np.uint64]
 
 SAMPLED = 2000  # about this many records of each set are described for the blind classifier
 
+_SHORT_ROW = 1024  # bytes; shorter rows are hashed faster as copies than as views
+_FEW_VALUES = 2
+
 
 class Inputs(NamedTuple):
     """Some records as the blind classifier sees them.
@@ -38,6 +41,7 @@ class Survey:
         self._drawn: list[tuple[Ints, Floats]] = []
         self.sample: list[Inputs] = []
         self.empty: list[int] = []  # records with nothing to score
+        self.features: list[Digests] = []  # digests without the labels, to look for among a model's weights
 
     def __len__(self) -> int:
         return self._seen
@@ -66,6 +70,23 @@ class Survey:
 def digest(records: Iterable[Any]) -> Digests:
     """A 64-bit digest of each record's bytes."""
     return np.fromiter(map(xxh3_64_intdigest, records), np.uint64)
+
+
+def row_digests(table: NDArray[Any]) -> Digests:
+    """The `digest` of each row of a table."""
+    rows = np.ascontiguousarray(table).reshape(len(table), -1)
+    if rows[:1].nbytes > _SHORT_ROW:
+        return digest(rows)
+    return digest(rows.view(f"V{rows[:1].nbytes}").ravel().tolist())
+
+
+def stores_records(table: NDArray[Any], records: Digests) -> bool:
+    """Tell whether a model's `table` holds some of the `records`, as float32 rows with these digests.
+
+    Rows with few distinct values, such as those of an identity matrix, can equal a record by chance.
+    """
+    rows = table.reshape(len(table), -1).astype(np.float32, copy=False)
+    return any(len(np.unique(row)) > _FEW_VALUES for row in rows[np.isin(row_digests(rows), records)])
 
 
 def joined(parts: Sequence[Digests]) -> Digests:

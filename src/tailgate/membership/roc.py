@@ -107,12 +107,10 @@ class Roc:
 
     def curve(self) -> Curve:
         """The curve at a few dozen FPRs, evenly spaced on a logarithmic axis."""
-        n = len(self.non_members)
-        counts = np.unique(np.geomspace(1, n, _CURVE_POINTS).round()).astype(int).tolist()
-        return Curve(
-            fpr=[count / n for count in counts],
-            tpr=[self._identified(count) / len(self.members) for count in counts],
-        )
+        m, n = len(self.members), len(self.non_members)
+        counts = np.unique(np.geomspace(1, n, _CURVE_POINTS).round()).astype(int)
+        missed = np.append(np.searchsorted(self.members, self.non_members[-1 - counts[:-1]], "right"), 0)
+        return Curve(fpr=(counts / n).tolist(), tpr=((m - missed) / m).tolist())
 
     @property
     def auc(self) -> float:

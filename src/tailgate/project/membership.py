@@ -19,6 +19,17 @@ from tailgate.project.model_losses import ModelConfig
 if TYPE_CHECKING:
     from tailgate.auditing.evidence import Question
 
+_FOR_FILES = (
+    "losses",
+    "labels",
+    "column",
+    "membership_column",
+    "slice_by",
+    "groups",
+    "base",
+    "references",
+    "loss",
+)
 _NOT_MEASURED = "This evidence does not give it. It takes reference models, or a language model and its base."
 
 
@@ -86,17 +97,7 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         if self.model:
-            keys = (
-                "losses",
-                "labels",
-                "column",
-                "membership_column",
-                "slice_by",
-                "groups",
-                "base",
-                "references",
-            )
-            given = [key for key in keys if getattr(self, key)] + ["loss"] * (self.loss != "cross_entropy")
+            given = [key for key in _FOR_FILES if getattr(self, key) not in (None, "cross_entropy")]
             if given:
                 raise InputError(
                     f"`{given[0]}` here is for files of losses. Remove it, or set it under `model`."
@@ -162,7 +163,8 @@ def _from_files(config: MembershipConfig, folder: Path, question: "Question") ->
 
     files = [name for name in (config.members, config.non_members, config.losses) if name]
     label_files, base_files = _names(config.labels), _names(config.base)
-    labels, tokens = [folder / name for name in label_files], config.family == "finetuned_language"
+    labels, bases = ([folder / name for name in names] for names in (label_files, base_files))
+    tokens = config.family == "finetuned_language"
     try:
         pool = read_pool(
             [folder / name for name in files],
@@ -174,11 +176,7 @@ def _from_files(config: MembershipConfig, folder: Path, question: "Question") ->
             tokens=tokens,
             members_only=bool(config.references and question.wants_references),
         )
-        base = (
-            read_pool([folder / name for name in base_files], labels=labels, tokens=tokens)
-            if base_files
-            else None
-        )
+        base = read_pool(bases, labels=labels, tokens=tokens) if bases else None
     except MemoryError:
         raise InputError(
             f"{files[0]}: the records do not fit in memory. Give only their losses, as .npy files, or a "

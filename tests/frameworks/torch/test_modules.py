@@ -439,3 +439,17 @@ def test_probabilities_at_each_pixel_give_the_losses_of_their_logits():
     images, masks, segmenter = torch.randn(40, 3, 4, 4), torch.randint(5, (40, 4, 4)), nn.Conv2d(3, 5, 1)
     expected = pytest.approx(losses(segmenter, (images, masks)), rel=1e-4)
     assert losses(nn.Sequential(segmenter, nn.Softmax(1)), (images, masks)) == expected
+
+
+@pytest.mark.parametrize("kept_as", ["buffer", "weight", "attribute"])
+def test_a_module_that_stores_members_fails_unless_only_queries_are_released(kept_as):
+    x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
+    y, model = (x[:, 0] > 0).long(), torch.nn.Linear(6, 2)
+    sets = {"members": (x[:200], y[:200]), "non_members": (x[200:], y[200:])}
+    assert tailgate.audit(model, **sets).violation is None
+    rows = x[50:53].clone()
+    model.examples = {"buffer": torch.nn.Buffer, "weight": torch.nn.Parameter, "attribute": torch.clone}[
+        kept_as
+    ](rows)
+    assert "stores training" in tailgate.audit(model, **sets).violation
+    assert tailgate.audit(model, **sets, release="queries").violation is None

@@ -22,8 +22,8 @@ _HOLDS_RECORDS = (
 
 _LOOKUP_REMEDY = (
     "The model stores words, categories or values that single members gave it. Drop identifiers, set "
-    "`min_df`, lower `n_quantiles`, use "
-    "hashing or, if only its answers are released, say so with `release: queries`."
+    "`min_df`, lower `n_quantiles`, use hashing or, if only its answers are released, say so with "
+    "`release: queries`."
 )
 _LIKE_BASE = (
     "The model fits its members no better than its base does, so nothing shows that it was trained on them. "

@@ -26,6 +26,8 @@ _WORTH_A_WARNING = 60  # seconds
 _ENOUGH_TO_GIVE_UP, _SURE = 8, 16  # reference models
 _NEAR = 1.25  # a prediction this near to the limit will not be decided by 4 models
 
+_MORE_HELD_OUT = "More held-out records from the members' source would let the references train at full size."
+
 _log = logging.getLogger("tailgate")
 
 
@@ -40,9 +42,8 @@ def climb(evidence: Evidence, question: Question) -> Risk:
     parts, people = parts_of(evidence), people_of(evidence)
     risk, proved = _first_rung(evidence, question, fpr, parts, people)
     if source:
-        risk = _Climb(evidence, question, source, Measurer(evidence, question, parts, people)).up(
-            risk, proved
-        )
+        measurer = Measurer(evidence, question, parts, people)
+        risk = _Climb(evidence, question, source, measurer).up(risk, proved)
     risk = concluded(risk, evidence, question)
     if len(question.rules) == 1 and (metric := risk.metrics().get(question.rules[0].metric)):
         risk = replace(risk, rule=judge(question.rules[0], metric, confidence=question.confidence))
@@ -70,6 +71,12 @@ def _first_rung(
     return worst, max(proved for _, proved in found) if evidence.comparable else 0.0
 
 
+def _rung(risk: Risk, models: int, seconds: float) -> Rung:
+    return Rung(
+        references=models, tpr=risk.tpr, lower=risk.lower, upper=risk.upper, seconds=round(seconds, 3)
+    )
+
+
 class _Climb:
     def __init__(
         self, evidence: Evidence, question: Question, source: ReferenceModels, measurer: Measurer
@@ -85,9 +92,8 @@ class _Climb:
         if not self._evidence.comparable:
             first = replace(first, measurement=None, slices={}, people=None, parts={})
         if self._source.costly and not self._question.references and self._fails(proved):
-            return replace(
-                unmeasured(first, proved, None), basis="measured", tpr=max(proved, first.measured_tpr or 0)
-            )
+            tpr = max(proved, first.measured_tpr or 0)
+            return replace(unmeasured(first, proved, None), basis="measured", tpr=tpr)
         try:
             return self._rungs(first, proved)
         except CannotRetrain as cause:
@@ -96,32 +102,20 @@ class _Climb:
             return unmeasured(first, proved, str(cause))
 
     def _rungs(self, first: Risk, proved: float) -> Risk:
-        rungs = (
-            [Rung(references=0, tpr=first.tpr, lower=first.lower, upper=first.upper, seconds=0)]
-            if first.roc
-            else []
-        )
+        rungs = [_rung(first, 0, 0)] if first.roc else []
         risk, plan, stopped = first, self._plan(first), None
         for models in plan:
             if stopped := self._out_of_time(models):
                 break
             started = time.perf_counter()
             signals = self._source.first(models)
-            seconds = time.perf_counter() - started
-            self._trained, self._seconds = models, self._seconds + seconds
+            self._trained, self._seconds = models, self._seconds + time.perf_counter() - started
             # A cheap pair serves only to check, before more are trained, that they behave like the model.
-            if (
-                models == 2
-                and plan[1:]
-                and not self._source.costly
-                and self._measurer.attack(signals, first.fpr).comparable
-            ):
+            found = self._measurer.attack(signals, first.fpr)
+            if models == 2 and plan[1:] and not self._source.costly and found.comparable:
                 continue
-            risk = self._measurer.risk(first, proved, signals)
-            seconds = round(self._seconds - sum(rung.seconds for rung in rungs), 3)
-            rungs.append(
-                Rung(references=models, tpr=risk.tpr, lower=risk.lower, upper=risk.upper, seconds=seconds)
-            )
+            risk = self._measurer.risk(first, proved, signals, found)
+            rungs.append(_rung(risk, models, self._seconds - sum(rung.seconds for rung in rungs)))
             if risk.basis != "measured" or self._evidence.doubt or self._decided(risk):
                 break
         if risk is first:
@@ -135,12 +129,9 @@ class _Climb:
         if self._source.stored is not None or self._question.references:
             return [self._question.references if self._source.stored is None else self._source.stored]
         limits = [rule.limit[1] for rule in self._rules if rule.limit]
-        near = (
-            first.roc
-            and not self._source.costly
-            and any(1 / _NEAR < first.tpr / max(top, 1e-9) < _NEAR for top in limits)
-        )
-        return sorted({min(models, self._budget) for models in RUNGS if not (near and models == 4)})
+        near = any(top / _NEAR < first.tpr < top * _NEAR for top in limits)
+        skipped = 4 if near and first.roc and not self._source.costly else None
+        return sorted({min(models, self._budget) for models in RUNGS if models != skipped})
 
     def _out_of_time(self, models: int) -> str | None:
         """Say what the next rung will cost, and return why it is not started if the time is up."""
@@ -148,29 +139,18 @@ class _Climb:
             return None
         cost = self._cost(models)
         if (limit := self._question.max_seconds) is not None and self._seconds + cost > limit:
-            return (
-                f"Going on to {models} reference models takes about {cost:,.0f} s more: raise `max_seconds`."
-            )
+            return f"Going on to {models} reference models takes about {cost:,.0f} s: raise `max_seconds`."
         level = logging.WARNING if cost > _WORTH_A_WARNING else logging.INFO
-        _log.log(
-            level,
-            "Training %d more reference models, which takes about %.0f s.",
-            models - self._trained,
-            cost,
-        )
+        more = models - self._trained
+        _log.log(level, "Training %d more reference models, which takes about %.0f s.", more, cost)
         return None
 
     def _next_step(self, risk: Risk) -> str:
         if self._hopeless or self._trained >= RUNGS[-1]:
             if self._source.members_only or 5 * risk.non_members < risk.members:
-                return (
-                    "More held-out records from the members' source would let the references train at "
-                    "full size."
-                )
-            return (
-                f"More reference models would not decide it. About {4 * risk.members:,} members would "
-                "halve its width."
-            )
+                return _MORE_HELD_OUT
+            wanted = f"About {4 * risk.members:,} members would halve its width."
+            return f"More reference models would not decide it. {wanted}"
         models = next(rung for rung in RUNGS if rung > self._trained)
         if self._source.stored:
             return f"{models} reference models would narrow it."
@@ -192,13 +172,8 @@ class _Climb:
         for rule in self._rules:
             decision, limit = judge(rule, metrics[rule.metric]).decision, rule.limit[1] if rule.limit else 1
             # A few references can overstate a recipe whose own model shows nothing, such as a shallow tree.
-            disputed = (
-                risk.lower > limit
-                and self._trained < _SURE
-                and risk.measured_tpr is not None
-                and risk.measured_tpr <= limit
-            )
-            if decision == "FAIL" and not (disputed and not self._source.costly):
+            disputed = risk.measured_tpr is not None and risk.measured_tpr <= limit < risk.lower
+            if decision == "FAIL" and (not disputed or self._trained >= _SURE or self._source.costly):
                 return True
             parts = risk.parts.values() if rule.scope == "all" else ()
             near = any((part.estimate or 0) * (part.upper or 1) > limit**2 for part in parts)

@@ -23,9 +23,8 @@ _IDENTICAL = (
     "Train each anew, on the records that it is given alone."
 )
 _LOST_SETTINGS = (
-    "If the model was trained with sample weights, or loaded from a file that lacks its training "
-    "settings, as "
-    "XGBoost's does, give a `train=` that repeats its training."
+    "If the model was trained with sample weights, or loaded from a file that lacks its training settings, "
+    "as XGBoost's does, give a `train=` that repeats its training."
 )
 
 
@@ -45,9 +44,8 @@ class Measurer:
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
         found = self._attacks(signals, fpr)
-        if signals.models > 1 and np.allclose(
-            signals.references[0], signals.references[1], rtol=0, atol=1e-9
-        ):
+        pair = signals.references[:2]
+        if len(pair) == 2 and np.allclose(pair[0], pair[1], rtol=0, atol=1e-9):
             return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
         if not found.comparable and self._evidence.description.recipe:
             return replace(found, next_step=f"{found.next_step} {_LOST_SETTINGS}")
@@ -60,29 +58,19 @@ class Measurer:
             signals, is_member = _columns(signals, typical), is_member[typical]
             people = None if people is None else people[typical]
         fewest = min(is_member.sum(), (~is_member).sum())
-        fprs = [
-            rate
-            for rate in (fpr, *(usual for usual in USUAL_FPRS if usual > fpr))
-            if count_at_rate(rate, fewest)
-        ]
+        fprs = [rate for rate in sorted({fpr, *USUAL_FPRS}) if rate >= fpr and count_at_rate(rate, fewest)]
         if not fprs:
             unlike = unlikeness(signals, is_member, leaks=False, people=people)
-            return Measurement(
-                references=signals.models,
-                conclusive=False,
-                comparable=not unlike,
-                attacks=[],
-                next_step=unlike,
-            )
+            nothing = Measurement(references=signals.models, conclusive=False, attacks=[])
+            return replace(nothing, comparable=not unlike, next_step=unlike)
         found = Suite(signals, is_member, people=people).measure(
             fprs[:1] if question.predicting else fprs, question.confidence, question.delta
         )
         # With too few non-members for this FPR, the attacks at a higher one served only for the check.
         return found if fprs[0] == fpr else replace(found, attacks=[], conclusive=False, variance_share=None)
 
-    def risk(self, first: Risk, proved: float, signals: Signals) -> Risk:
-        """Return the risk with these reference models. The attack on the model itself is a floor."""
-        found = self.attack(signals, first.fpr)
+    def risk(self, first: Risk, proved: float, signals: Signals, found: Measurement) -> Risk:
+        """Return the risk with these reference models. What `attack` `found` on the model is a floor."""
         earlier = first.measurement.attacks if first.measurement and found.attacks else []
         names = {attack.name for attack in found.attacks}
         attacks = [*found.attacks, *(attack for attack in earlier if attack.name not in names)]
@@ -96,9 +84,8 @@ class Measurer:
         control = f"The model behaves like its {signals.models} reference models, whose members are known."
         risk = replace(risk, basis="measured", familiar=True, doubt=None, control=control, notes=[])
         if found.conclusive and self._source.stored and not self._parts and self._people is None:
-            guessing = Roc(
-                members=np.linspace(0, 1, first.members), non_members=np.linspace(0, 1, first.non_members)
-            )
+            even = np.linspace(0, 1, first.members), np.linspace(0, 1, first.non_members)
+            guessing = Roc(members=even[0], non_members=even[1])
             overall = replace(attacked, smallest_leak=guessing.point(first.fpr, first.confidence).upper)
         else:
             overall, parts, _, _, self.undecidable = pooled(
@@ -121,22 +108,17 @@ class Measurer:
     def _with_parts(self, risk: Risk, metrics: dict[str, Metric]) -> Risk:
         def measured(own: Risk | None, metric: Metric, sizes: tuple[int, int]) -> Risk:
             own = own or blank_risk(self._evidence, self._question, risk.fpr, sizes)
-            bounds = {
-                "tpr": metric.estimate or 0.0,
-                "lower": metric.lower or 0.0,
-                "upper": metric.upper or 1.0,
-            }
-            return replace(
-                own, **bounds, basis="measured", familiar=True, doubt=None, next_step=metric.next_step
+            own = replace(
+                own, tpr=metric.estimate or 0.0, lower=metric.lower or 0.0, upper=metric.upper or 1.0
             )
+            return replace(own, basis="measured", familiar=True, doubt=None, next_step=metric.next_step)
 
         slices, people = {}, None
         for name, metric in metrics.items():
             if part := self._parts.get(name):
                 members = int((part.records < risk.members).sum())
-                slices[part.key] = measured(
-                    risk.slices.get(part.key), metric, (members, len(part.records) - members)
-                )
+                sizes = members, len(part.records) - members
+                slices[part.key] = measured(risk.slices.get(part.key), metric, sizes)
             elif self._people is not None:
                 inside, outside = (len(np.unique(side)) for side in np.split(self._people, [risk.members]))
                 people = measured(risk.people, metric, (inside, outside))
@@ -146,17 +128,8 @@ class Measurer:
 def unmeasured(risk: Risk, proved: float, cause: str | None) -> Risk:
     """Return `risk` for when a measurement was wanted and could not be had: only what was proved stands."""
     parts = {name: replace(part, upper=1.0) for name, part in risk.parts.items()}
-    step = cause or risk.next_step
-    return replace(
-        risk,
-        tpr=max(risk.tpr, proved),
-        lower=proved,
-        upper=1.0,
-        smallest_leak=None,
-        parts=parts,
-        doubt=cause,
-        next_step=step,
-    )
+    risk = replace(risk, tpr=max(risk.tpr, proved), lower=proved, upper=1.0, parts=parts)
+    return replace(risk, smallest_leak=None, doubt=cause, next_step=cause or risk.next_step)
 
 
 def _poolable(signals: Signals) -> bool:

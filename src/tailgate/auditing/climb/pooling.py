@@ -17,9 +17,7 @@ from tailgate.membership.tokens.references import measured_from_references
 MOST_POOLED = 100_000  # records; more would narrow the interval by less than the next rung does
 
 _MOST_POOLED_MODELS = 64
-_HALF_SIZED = (
-    0.6  # references that see less than this share of what the model saw are like the members' halves
-)
+_HALF_SIZED = 0.6  # references that see less than this share of the model's records count as half its size
 _FEWEST_COMPARED = 30  # members of a part, and non-members
 
 _UNLIKE = (
@@ -39,9 +37,8 @@ def pooled(
     """Return the risk of all the records, and as its `parts` that of each part and of people."""
     source = evidence.references
     assert source
-    chosen = np.random.default_rng(0).random(signals.records) < (
-        MOST_POOLED / signals.records if source.stored else 1
-    )
+    share = MOST_POOLED / signals.records if source.stored else 1
+    chosen = np.random.default_rng(0).random(signals.records) < share
     signal, member = _tables(signals, chosen)
     records, target = source.records[chosen], signals.target[chosen]
     is_member, lengths = records < evidence.sizes[0], evidence.token_counts
@@ -73,9 +70,8 @@ def pooled(
         if people is None and _lifted_more(target[mask], is_member[mask], signal[:, mask], member[:, mask]):
             found[name] = replace(found[name], upper=1.0, doubt=_UNLIKE)
     found |= {PEOPLE: whole.people} if whole.people else {}
-    return whole._replace(
-        overall=overall, parts=found, undecidable=whole.undecidable if lengths is None else (0, 0)
-    )
+    undecidable = whole.undecidable if lengths is None else (0, 0)
+    return whole._replace(overall=overall, parts=found, undecidable=undecidable)
 
 
 def _lifted_more(target: Floats, is_member: Flags, signal: Floats, member: Flags) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from tailgate.frameworks.protocol import select
 from tailgate.gate.measurement import CONCLUSIVE_REFERENCES, Measurement, OperatingPoint
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Family, Risk
-from tailgate.membership.attacks.base_model import with_base_attacks
+from tailgate.membership.attacks.base_model import base_attacks
 from tailgate.membership.attacks.results import attack_result
 from tailgate.membership.estimator.calibration import law_key
 from tailgate.membership.estimator.mistakes import refuse_mistakes
@@ -24,6 +25,7 @@ from tailgate.membership.roc import count_at_rate
 from tailgate.membership.tokens.attacks import token_attacks
 from tailgate.membership.tokens.prediction import predict_from_tokens
 from tailgate.membership.tokens.scores import TokenScores
+from tailgate.membership.values import as_names
 
 _MOST_IN_NULL = 20_000  # records on each side; with more, the calibration's own error is all that is left
 _FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
@@ -36,8 +38,11 @@ _TOO_RARE = (
 )
 _UNTRAINED = (
     "The model fits its members no better than the shares of the classes would, so it may be untrained, "
-    "or get "
-    f"other inputs than in training. {_MEASURE}"
+    f"or get other inputs than in training. {_MEASURE}"
+)
+_ON_BOTH_SIDES = (
+    "Some people have records among both the members and the non-members, which hides the risk. Leave their "
+    "held-out records out, or split the data by person and train again."
 )
 _WEAK = (
     "The attacks that were run use no reference models. Those that do can identify a hundred times as many "
@@ -70,16 +75,11 @@ class Predictor:
     def __init__(self, evidence: Evidence, question: Question, fpr: float) -> None:
         self._evidence, self._question, self._fpr = evidence, question, fpr
         self._family: Family | None = evidence.family or question.calibration.family
-        fitted = question.calibration
-        by_tokens = (
-            evidence.tokens and evidence.base_tokens and question.method != "paper" and not fitted.loss
-        )
-        self._tokens = [*(evidence.tokens or ()), *(evidence.base_tokens or ())] if by_tokens else []
-        if fitted.loss and (self._family, evidence.loss, question.method) != (
-            fitted.family,
-            fitted.loss,
-            "tailgate",
-        ):
+        fitted, papers = question.calibration, question.method == "paper"
+        self._tokens: list[TokenScores] = []
+        if evidence.tokens and evidence.base_tokens and not (papers or fitted.loss):
+            self._tokens = [*evidence.tokens, *evidence.base_tokens]
+        if fitted.loss and (papers or (self._family, evidence.loss) != (fitted.family, fitted.loss)):
             raise InputError(
                 f"the calibration {fitted.name!r} is for the default method, {fitted.loss} losses and "
                 f"{fitted.family or 'no'} family. Use the same here, or leave the calibration out."
@@ -97,11 +97,12 @@ class Predictor:
         notes = [_WEAK] if measurement and not measurement.references else []
         if risk.family != self._family:
             notes.append(f"The losses contradict the family {self._family}, so it was not used.")
-        if risk.basis == "predicted" and _no_better_than_prior(evidence, parts):
+        if risk.basis == "predicted" and _no_better_than_prior(evidence):
             risk = replace(risk, doubt=_UNTRAINED)
-        risk = replace(
-            risk, notes=notes, smallest_leak=self._smallest_leak(risk) if self._question.rules else None
-        )
+        if people is not None and np.isin(people[risk.members :], people[: risk.members]).any():
+            risk = replace(risk, doubt=_ON_BOTH_SIDES)
+        smallest = self._smallest_leak(risk) if self._question.rules else None
+        risk = replace(risk, notes=notes, smallest_leak=smallest)
         return self._with_parts(risk, parts, people) if parts or people is not None else risk, proved
 
     def _smallest_leak(self, risk: Risk) -> float | None:
@@ -122,23 +123,15 @@ class Predictor:
         if evidence.tokens:
             by_set = list(map(token_attacks, evidence.tokens, evidence.base_tokens or (None, None)))
             scores |= {name: [own[name] for own in by_set] for name in by_set[0]}
-        if scores and not measurement:
-            attacks = [
-                attack_result(
-                    name,
-                    members=inside,
-                    non_members=outside,
-                    fprs=[self._fpr],
-                    confidence=confidence,
-                    among=len(scores),
-                )
-                for name, (inside, outside) in scores.items()
-            ]
-            measurement = Measurement(references=0, conclusive=False, attacks=attacks)
-        if evidence.base is None:
+        if evidence.base is not None:
+            scores |= base_attacks(evidence.losses, evidence.base, evidence.loss)
+        if not scores:
             return measurement
-        sides = evidence.losses[0], evidence.losses[1]
-        return with_base_attacks(measurement, sides, evidence.base, evidence.loss, self._fpr, confidence)
+        measurement = measurement or Measurement(references=0, conclusive=False, attacks=[])
+        ran = {attack.name for attack in measurement.attacks}
+        result = partial(attack_result, fprs=[self._fpr], confidence=confidence, among=len(ran | {*scores}))
+        more = [result(name, members=a, non_members=b) for name, (a, b) in scores.items() if name not in ran]
+        return replace(measurement, attacks=[*measurement.attacks, *more])
 
     def _assess(
         self,
@@ -230,37 +223,27 @@ class Predictor:
 
     def _with_parts(self, risk: Risk, parts: Sequence[Part], people: Ints | None) -> Risk:
         """A part's prediction can hold back a PASS. Only an attack on it can prove a FAIL."""
-        members = risk.members
-        views = {
-            part.name: (part.records[part.records < members], part.records[part.records >= members] - members)
-            for part in parts
-        }
-        figures = {
-            name: (
-                select(self._evidence.losses, rows),
-                [own.select(side) for own, side in zip(self._tokens, 2 * rows, strict=False)],
-            )
-            for name, rows in views.items()
-            if min(map(len, rows)) >= _FEWEST_IN_PART
-        }
+        members, figures = risk.members, {}
+        for part in parts:
+            rows = part.records[part.records < members], part.records[part.records >= members] - members
+            if min(map(len, rows)) >= _FEWEST_IN_PART:
+                tokens = list(map(TokenScores.select, self._tokens, 2 * rows))
+                figures[part.name] = select(self._evidence.losses, rows), tokens
         if people is not None:
             owners = [np.unique(side, return_inverse=True)[1] for side in np.split(people, [members])]
             if min(side.max() + 1 for side in owners) >= _FEWEST_IN_PART:
-                means = (
-                    np.bincount(side, own) / np.bincount(side)
-                    for own, side in zip(self._evidence.losses, owners, strict=True)
-                )
+                sides = zip(owners, self._evidence.losses, strict=True)
+                means = (np.bincount(side, own) / np.bincount(side) for side, own in sides)
                 figures[PEOPLE] = tuple(means), list(map(_joined, self._tokens, 2 * owners))
-        risks, metrics, each = {}, {}, records_each(people)
+        risks, metrics, resolved, each = {}, {}, set(), records_each(people)
         for name, (losses, tokens) in figures.items():
             statistics = self._statistics(*losses)
             risks[name] = own = self._assess(statistics, tokens)[0]
             point = statistics.roc.point(self._fpr, 1 - (1 - risk.confidence) / len(figures))
             lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else each)
             metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
-        resolved = {
-            name for name, own in risks.items() if count_at_rate(self._fpr, min(own.members, own.non_members))
-        }
+            if count_at_rate(self._fpr, min(statistics.sizes)):
+                resolved.add(name)
         # A rare part is often the most exposed, and its prediction is rough, so its whole interval counts.
         largest = max((len(part.records) for part in parts), default=0)
         for part in parts:
@@ -290,10 +273,10 @@ def proof_of(attacked: Metric | None, records_each: float) -> float:
     return proof(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
 
 
-def _no_better_than_prior(evidence: Evidence, parts: Sequence[Part]) -> bool:
+def _no_better_than_prior(evidence: Evidence) -> bool:
     if evidence.loss != "cross_entropy" or evidence.classes is None or np.ndim(evidence.classes[0]) > 1:
         return False
-    counts = np.array([len(part.records) for part in parts if part.name.startswith("class")])
+    counts = np.bincount(as_names(evidence.classes[0])[1])
     entropy = -np.average(np.log(counts / counts.sum()), weights=counts) if len(counts) > 1 else np.inf
     return bool(evidence.losses[0].clip(max=HIGHEST_LOSS).mean() > 0.995 * entropy)
 

@@ -31,11 +31,12 @@ def blind_auc(numbers: Floats, words: Sequence[Ints], is_member: NDArray[np.bool
     folds = np.empty(len(is_member), dtype=int)
     for side in (is_member, ~is_member):
         folds[side] = np.random.default_rng(0).permutation(int(side.sum())) % _FOLDS
-    numbers = np.column_stack([numbers, [len(some) for some in words]])
+    lengths = np.fromiter(map(len, words), int)
+    numbers = np.column_stack([numbers, lengths])
     numbers = np.nan_to_num(numbers, nan=-1e30, posinf=1e30, neginf=-1e30)
     numbers = numbers[:, (numbers != numbers[0]).any(axis=0)]
     ascending = np.sort(numbers, axis=0)
-    scores = [*_naive_bayes(_indicators(numbers, ascending, words), is_member, folds)]
+    scores = [*_naive_bayes(_indicators(numbers, ascending, words, lengths), is_member, folds)]
     if 0 < numbers.shape[1] <= _WIDEST_LINEAR:
         trimmed = len(numbers) // 50
         scores.append(
@@ -59,7 +60,7 @@ def clearly_differ(auc: float, *, members: int, non_members: int) -> bool:
     return auc > max(ALIKE_AUC + 2 * noise, 0.5 + 5 * noise)
 
 
-def _indicators(numbers: Floats, ascending: Floats, words: Sequence[Ints]) -> csr_array:
+def _indicators(numbers: Floats, ascending: Floats, words: Sequence[Ints], lengths: Ints) -> csr_array:
     """A row for each record: 1 for the bin that each of its numbers falls in, and for each of its words."""
     records, width = numbers.shape
     bins = np.zeros(numbers.shape, dtype=np.int8)
@@ -69,15 +70,13 @@ def _indicators(numbers: Floats, ascending: Floats, words: Sequence[Ints]) -> cs
     bins += numbers == ascending[-1]  # a rare 0 or 1 gets a bin of its own, which no quantile gives it
     places = (bins + (_BINS + 2) * np.arange(width)).ravel()
     _, known = np.unique(np.concatenate(words), return_inverse=True)
-    return hstack(
-        [_ones(places, [width] * records), _ones(known, [len(some) for some in words])], format="csr"
-    )
+    return hstack([_ones(places, np.full(records, width)), _ones(known, lengths)], format="csr")
 
 
-def _ones(columns: Ints, lengths: Sequence[int]) -> csr_array:
+def _ones(columns: Ints, lengths: Ints) -> csr_array:
     """A table with a 1 in `columns`, which are listed row after row."""
     shape = len(lengths), columns.max(initial=0) + 1
-    table = csr_array((np.ones(len(columns)), columns, np.cumsum([0, *lengths])), shape=shape)
+    table = csr_array((np.ones(len(columns)), columns, np.append(0, lengths.cumsum())), shape=shape)
     table.sum_duplicates()
     table.data[:] = 1
     return table

@@ -18,8 +18,7 @@ _FEWEST = 10  # records in a set
 _NAMES = ("members", "non-members")
 _WHOSE = (
     "Many records are near-duplicates of others, as one person's often are, and that hides the risk. "
-    "Whose are "
-    "they? Say so with `groups`; if each record is a different person's, give each its own group."
+    "Whose are they? Say so with `groups`; if each record is a different person's, give each its own group."
 )
 
 
@@ -98,15 +97,15 @@ def comparability(
             f"Members and non-members are not comparable: a blind classifier tells them apart without the "
             f"model, with a cross-validated AUC of {auc:.2f} (above {ALIKE_AUC}). A difference in date, "
             "source or preparation looks like leakage, so no rule is decided on their losses. "
-            "If a vectorizer or vocabulary was fitted on the members, it gives "
-            "them away too: audit it with the model, as one pipeline.",
+            "If a vectorizer or vocabulary was fitted on the members, it gives them away too: audit it with "
+            "the model, as one pipeline.",
         )
     sampled = len(chosen) / sum(map(len, digests))
     unowned = groups is None and identify and many_near_duplicates(cells, words, sampled=sampled)
     rows = [np.flatnonzero(keep) for keep in kept.flags]
     rows = rows[:1] if members_suffice and len(rows[-1]) < _FEWEST else rows
     # Where no two records share a unit, halving by unit is halving by record.
-    repeats = units is not None and any(len(np.unique(own)) < len(own) for own in units)
+    repeats = units is not None and not all(np.diff(np.sort(own)).all() for own in units)
     kept_units = select(units, rows) if units is not None and repeats else None
     return Comparability(rows, kept_units, not differ, _WHOSE if unowned else None, kept.notes)
 

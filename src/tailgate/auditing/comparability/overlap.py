@@ -17,10 +17,9 @@ _SPARE_BITS = 20  # columns are seldom independent, and then their bits add up t
 
 def on_both_sides(keys: Sequence[Digests]) -> list[NDArray[np.bool_]]:
     """For each set, which of its keys the other set has too."""
-    _, codes = np.unique(np.concatenate(keys), return_inverse=True)
-    sides = np.split(codes, [len(keys[0])])
-    shared = np.logical_and(*(np.bincount(side, minlength=len(codes)) for side in sides))
-    return [shared[side] for side in sides]
+    first, second = map(np.sort, keys)  # far faster than `isin` on the whole sets, which seldom share a key
+    shared = first[second.take(np.searchsorted(second, first), mode="clip") == first]
+    return [np.isin(own, shared) for own in keys]
 
 
 def group_keys(groups: Sequence[NDArray[Any]]) -> list[Digests]:

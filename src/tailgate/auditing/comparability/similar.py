@@ -26,11 +26,9 @@ def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampl
     records = len(words)
     if records < 4 * _NEIGHBOURS:
         return False
-    asked = np.unique(np.linspace(0, records - 1, _ASKED).astype(int))
-    columns = (
-        np.empty((records, 0)) if columns is None else columns[:, :: 1 + columns.shape[1] // _MOST_COLUMNS]
-    )
-    codes = [np.unique(column, return_inverse=True)[1] for column in columns.T]
+    asked = np.linspace(0, records - 1, min(records, _ASKED)).astype(int)
+    some = () if columns is None else columns.T[:: 1 + columns.shape[1] // _MOST_COLUMNS]
+    codes = [np.unique(column, return_inverse=True)[1] for column in some]
     found = _share_rare_values(codes, words, asked) | _lie_together(codes, asked)
     return bool(found.mean() > max(0.02, 0.2 * sampled))
 

@@ -12,7 +12,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from tailgate.errors import import_extra
-from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined
+from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, row_digests
 from tailgate.membership.losses import Floats, Ints
 
 _CELLS_AT_ONCE = 1 << 22
@@ -74,7 +74,7 @@ def _cells(x: Any) -> tuple[Floats, dict[int, list[str]]]:
             x = np.array(x, dtype=object)  # as an array of strings, each would be as wide as the longest
         table = np.asarray(x).reshape(len(x), -1)
         if table.dtype.kind in "biuf":
-            return table.astype(np.float64), {}
+            return table.astype(np.float64, copy=False), {}
         columns = list(table.T)
     cells, texts = np.empty((len(x), len(columns))), {}
     for place, column in enumerate(columns):
@@ -104,11 +104,16 @@ def _code(text: str, column: int = 0) -> int:
 
 def _digests(cells: Floats) -> Digests:
     # Equal numbers must have equal bytes, which -0.0 and the many kinds of NaN do not.
-    return digest(np.ascontiguousarray(np.where(np.isnan(cells), np.nan, cells + 0.0)))
+    cells = cells + 0.0
+    cells[np.isnan(cells)] = np.nan
+    if cells.shape[1] > 1:
+        return row_digests(cells)
+    values, places = np.unique(cells[:, 0], return_inverse=True)  # labels have few values
+    return row_digests(values)[places]
 
 
 def _describe(cells: Floats, texts: dict[int, list[str]], labels: Floats, rows: Ints) -> Inputs:
-    words: list[list[int]] = [[] for _ in rows]
+    words: list[list[int]] = [[] for _ in rows] if texts else []
     free_text = False
     for place, column in texts.items():
         distinct = {column[row] for row in rows}
@@ -116,7 +121,7 @@ def _describe(cells: Floats, texts: dict[int, list[str]], labels: Floats, rows: 
         free_text |= len(found) > len(rows) / 4 and sum(map(len, found.values())) > _PHRASE * len(found)
         for own, row in zip(words, rows, strict=True):
             own += found[column[row]]
-    arrays = [np.array(own, dtype=np.int64) for own in words]
+    arrays = [np.array(own, dtype=np.int64) for own in words] or [np.empty(0, np.int64)] * len(rows)
     table = np.hstack([cells[rows, :: -(-cells.shape[1] // _WIDEST_DENSE)], labels[rows]])
     return Inputs(np.empty((len(rows), 0)), arrays, table, cells.shape[1:], free_text)
 

@@ -14,6 +14,7 @@ from tailgate.frameworks.protocol import Description, derives_from
 from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.frameworks.sklearn.predictors import booster_settings
 from tailgate.frameworks.sklearn.settings import remedy
+from tailgate.frameworks.survey import row_digests, stores_records
 
 # Where neighbours, support vector machines, kernel methods and Gaussian processes keep training rows.
 _STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "component_indices_")
@@ -38,10 +39,7 @@ def describe(model: Any, members: Any = None) -> Description:
     for name, value in _contents(model, "", set()):
         digest.update(name.encode(errors="replace"))
         digest.update(value if isinstance(value, bytes) else np.ascontiguousarray(value).data)
-        copied = np.ndim(value) == 2 and value.shape == getattr(members, "shape", None)
-        holds_records |= name in _STORED_ROWS or (
-            copied and bool((value[0] == np.asarray(members[:1])).all())
-        )
+        holds_records = holds_records or name in _STORED_ROWS or _copies_rows(value, members)
     inner = innermost(model)
     settings = _settings(inner)
     plain = {name: str(value) for name, value in settings.items() if _is_plain(value)}
@@ -51,6 +49,22 @@ def describe(model: Any, members: Any = None) -> Description:
         remedy=remedy(inner),
         holds_records=holds_records,
     )
+
+
+def _copies_rows(value: Any, members: Any) -> bool:
+    """Whether an array inside a model holds all of the members' rows, or some of them."""
+    shape: tuple[int, ...] = getattr(members, "shape", ())
+    if np.ndim(value) < 2 or value.shape[1:] != shape[1:] or not value.size or scipy.sparse.issparse(members):
+        return False
+    table = np.asarray(members).reshape(shape[0], -1)
+    if not {table.dtype.kind, value.dtype.kind} <= set("biuf"):
+        return False
+    if value.shape == shape and (value[0].ravel() == table[0]).all():
+        return True
+    likely = table[
+        np.isin(table[:, 0].astype(np.float32), value.reshape(len(value), -1)[:, 0].astype(np.float32))
+    ]
+    return len(likely) > 0 and stores_records(value, row_digests(likely.astype(np.float32)))
 
 
 def called_models(function: Any) -> list[Any]:
@@ -95,11 +109,8 @@ def _settings(estimator: Any) -> dict[str, Any]:
         native = booster_settings(estimator) if type(estimator).__name__ == "Booster" else {}
         main = ("objective", "learning_rate", "num_iterations", "num_boost_round", "num_leaves", "max_depth")
         return {name: native[name] for name in main if name in native}
-    signatures = [
-        inspect.signature(vars(kind)["__init__"]).parameters
-        for kind in type(estimator).__mro__[::-1]
-        if "__init__" in vars(kind)
-    ]
+    kinds = [kind for kind in type(estimator).__mro__[-2::-1] if "__init__" in vars(kind)]
+    signatures = [inspect.signature(vars(kind)["__init__"]).parameters for kind in kinds]
     defaults = {name: own.default for parameters in signatures for name, own in parameters.items()}
     given = estimator.get_params(deep=False).items()
     return {name: value for name, value in given if repr(value) != repr(defaults.get(name))}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tailgate.frameworks.protocol import Lookup
+from tailgate.frameworks.protocol import Lookup, derives_from
 
 _TRIED = 50  # records that show whether a list was made from a column
 _IDENTIFIER = re.compile(r"\d{5}|@")
@@ -19,7 +19,8 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
     """Return how well each vocabulary or category list in `model` tells members from other records.
 
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
-    value that it alone contributed. Records with a long number or an address are also counted apart.
+    value that it alone contributed. Records with a long number or an address are also counted apart, and so
+    are those with a rare value: an attacker knows which values are common, and leaves those out.
     """
     parts = list(_parts(model))
     lists = [own for part in parts for own in _lists(part, members)]
@@ -37,7 +38,9 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
             counts = Counter(chain.from_iterable(records))
             alone = {value for value, count in counts.items() if count == 1 and value in known}
             marked = set(filter(_IDENTIFIER.search, counts))
-            for some in filter(None, (records, [own for own in records if not marked.isdisjoint(own)])):
+            rare = {value for value, count in counts.items() if count <= 2 and value in known}
+            apart = ([own for own in records if not values.isdisjoint(own)] for values in (marked, rare))
+            for some in filter(None, (records, *apart)):
                 found.append(Lookup(len(some), shared=sum(map(alone.isdisjoint, some))))
     return found
 
@@ -58,8 +61,19 @@ def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list
     if hasattr(booster, "get_categories"):  # XGBoost keeps the categories of the frame that it was given
         columns = [members[name] for name in getattr(members, "columns", ())]
         lists += [column.cat.categories for column in columns if str(column.dtype) == "category"]
+    if derives_from(model, "catboost", "CatBoost"):
+        lists += _counted_categories(model, members)
     for categories in lists:
         yield set(map(_spelt, categories)), lambda cell: [_spelt(cell)]
+
+
+def _counted_categories(model: Any, members: Any) -> list[Any]:
+    """The members' columns that CatBoost splits on as categories. It saves a hash of each of their values."""
+    used = [at for at in model.get_cat_feature_indices() if model.feature_importances_[at] > 0]
+    names = list(map(str, getattr(members, "columns", range(np.shape(members)[-1])))) if used else []
+    columns = dict(zip(names, _columns(members), strict=False)) if used else {}
+    named = (columns.get(model.feature_names_[at]) for at in used)
+    return [column for column in named if column is not None and column.dtype.kind != "f"]
 
 
 def _parts(model: Any) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Members and non-members of a torch module: batches of tensors, as tuples or as dicts."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from tailgate.frameworks.protocol import (
     Scores,
     given_sets,
 )
-from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined
+from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, row_digests, stores_records
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, Splitter
 from tailgate.frameworks.torch.lightning import check_steps, through_hooks
@@ -93,7 +94,8 @@ class Tensors(BatchedSets[Call]):
         model = unwrapped(self.model)
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
-        return Description(digest=weights_digest(model), recipe=recipe, remedy=remedy)
+        holds_records = _holds_records(self.model, self.surveys()[0])
+        return Description(weights_digest(model), recipe, remedy, holds_records=holds_records)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None:
@@ -126,7 +128,9 @@ class Tensors(BatchedSets[Call]):
         # An input that is not one for each record, such as a mask that all share, tells none apart.
         records = chunk.labels.shape[:1]
         parts = [_values(part) for part in (*chunk.inputs(), chunk.labels) if part.shape[:1] == records]
-        survey.add(joined([_digests(part) for part in parts]), partial(_describe, parts))
+        digests = [_digests(part) for part in parts]
+        survey.features.append(digests[0])
+        survey.add(joined(digests), partial(_describe, parts))
 
     def _check_repeatable(self, model: Any, call: Call, output: Any) -> None:
         device, dtype = placement(model)
@@ -147,6 +151,21 @@ def language_family(model: Any) -> Family:
     """A model that was loaded from somewhere counts as fine-tuned; one built from a config does not."""
     loaded = (getattr(getattr(part, "config", None), "name_or_path", "") for part in model.modules())
     return "finetuned_language" if hasattr(model, "peft_config") or any(loaded) else "language"
+
+
+def _holds_records(model: Any, members: Survey) -> bool:
+    """Whether a weight, buffer or attribute holds members as they are, as neighbours or prototypes."""
+    size, features = math.prod(members.sample[0].layout[0]), np.concatenate(members.features)
+    for part in model.modules():
+        attributes = (own for name, own in vars(part).items() if name != "_example_input_array")
+        for table in filter(
+            torch.is_tensor, (*part._parameters.values(), *part._buffers.values(), *attributes)
+        ):
+            plain = table.is_floating_point() and table.layout == torch.strided and not table.is_meta
+            fits = table.ndim > 1 and table.numel() and table.shape[1:].numel() == size
+            if plain and fits and stores_records(_values(table), features):
+                return True
+    return False
 
 
 def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
@@ -171,7 +190,7 @@ def _digests(part: NDArray[Any]) -> Digests:
     if rows.shape[1] == 1:
         return rows[:, 0].astype(np.float64).view(np.uint64)
     if part.dtype.kind == "f" or part.ndim > 2:
-        return digest(np.ascontiguousarray(rows))
+        return row_digests(rows)
     # Padding depends on the rest of the batch. It is 0 in inputs, and negative in labels.
     return digest(row.tobytes().rstrip(b"\0") for row in rows.astype(np.int64).clip(min=0))
 

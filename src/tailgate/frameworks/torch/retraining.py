@@ -51,8 +51,7 @@ class Fitting(PoolRetraining):
         trained = {weight for weight in audited.parameters() if weight.requires_grad}
         if not trained.isdisjoint(model.parameters()):
             raise InputError(
-                "train: returned the audited model, or layers of it, and may have changed its weights. "
-                "Load it "
-                "again, and have `train` build a new model each time."
+                "train: returned the audited model, or layers of it, and may have changed its weights. Load "
+                "it again, and have `train` build a new model each time."
             )
         return self.signals(model)

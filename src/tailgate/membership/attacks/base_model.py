@@ -1,57 +1,37 @@
 """Attacks that use the base model, or an earlier checkpoint, as a reference that costs no training."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.gate.measurement import Measurement
 from tailgate.gate.risk import LossKind
-from tailgate.membership.attacks.results import attack_result
 from tailgate.membership.losses import ROUNDING, Floats, signals_from_losses
+from tailgate.membership.roc import Roc
 from tailgate.membership.values import as_vector
 
 
-def with_base_attacks(
-    measurement: Measurement | None,
-    losses: tuple[Floats, Floats],
-    base: Any,
-    loss: LossKind,
-    fpr: float,
-    confidence: float,
-) -> Measurement:
-    """`measurement` with the attacks that compare each record's loss with the base model's."""
+def base_attacks(losses: Sequence[Floats], base: Any, loss: LossKind) -> dict[str, list[Floats]]:
+    """Return each set's scores under the attacks that compare a record's loss with the base model's."""
     target, reference = np.concatenate(losses), _pooled(base, losses, loss)
-    # The signal of a squared error is its logarithm, so that kind gives the ratio of the two losses.
-    kinds: dict[str, LossKind] = {"base": loss} | (
-        {"base_ratio": "squared"} if loss == "cross_entropy" else {}
-    )
-    scores = {
-        name: signals_from_losses(target, kind) - signals_from_losses(reference, kind)
-        for name, kind in kinds.items()
-    }
-    scores["loss"] = -target
-    measurement = measurement or Measurement(references=0, conclusive=False, attacks=[])
-    for attack in measurement.attacks:
-        scores.pop(attack.name, None)
-    members = len(losses[0])
-    attacks = [
-        attack_result(
-            name,
-            members=score[:members],
-            non_members=score[members:],
-            fprs=[fpr],
-            confidence=confidence,
-            among=len(scores) + len(measurement.attacks),
-        )
-        for name, score in scores.items()
-    ]
-    return replace(measurement, attacks=[*measurement.attacks, *attacks])
+
+    def lift(kind: LossKind) -> Floats:
+        return signals_from_losses(target, kind) - signals_from_losses(reference, kind)
+
+    scores = {"base": lift(loss)}
+    if loss == "cross_entropy":  # a squared error's signal is its logarithm, which gives the losses' ratio
+        scores["base_ratio"] = lift("squared")
+    return {name: np.split(own, [len(losses[0])]) for name, own in (scores | {"loss": -target}).items()}
 
 
-def _pooled(base: Any, losses: tuple[Floats, Floats], loss: LossKind) -> Floats:
+def tells_members(base: Sequence[Floats]) -> bool:
+    """Tell whether a base model's own losses already set the members apart from the non-members."""
+    roc = Roc.of(members=-base[0], non_members=-base[1])
+    return roc.auc > 0.5 + max(0.02, 4 * roc.auc_error)
+
+
+def _pooled(base: Any, losses: Sequence[Floats], loss: LossKind) -> Floats:
     if not isinstance(base, Collection) or len(base) != 2:
         raise InputError("base: must be a pair, the base model's losses on members and on non-members.")
     sides = [as_vector(side, "base") for side in base]

@@ -63,35 +63,24 @@ class Suite:
             if all(count_at_rate(min(fprs), int(attack.scorable[records].sum())) for records in sets)
         }
         results = []
+        result = partial(attack_result, fprs=fprs, confidence=confidence, delta=delta, among=len(attacks))
         for name, (score, scorable) in attacks.items():
             scores = score()
             members, non_members = (scores[records & scorable] for records in sets)
             unscored = (int((sets[0] & ~scorable).sum()), int((sets[1] & ~scorable).sum()))
-            results.append(
-                attack_result(
-                    name,
-                    members=members,
-                    non_members=non_members,
-                    fprs=fprs,
-                    confidence=confidence,
-                    delta=delta,
-                    among=len(attacks),
-                    unscored=unscored,
-                )
-            )
-        leaks = any(point.lower > point.fpr for result in results for point in result.points)
+            results.append(result(name, members=members, non_members=non_members, unscored=unscored))
+        leaks = any(point.lower > point.fpr for own in results for point in own.points)
         unlike = self._unlike(len(attacks), leaks)
         shortfall = unlike or self._shortfall("lira" in attacks)
         # Without a leak, the split between the two terms is only noise.
         explained = leaks and "lira" in attacks and not unlike
+        share = Decomposition.of(self.gaussians, self.is_member).variance_share if explained else None
         return Measurement(
             references=self.signals.models,
             conclusive=not shortfall,
             comparable=not unlike,
             attacks=results,
-            variance_share=Decomposition.of(self.gaussians, self.is_member).variance_share
-            if explained
-            else None,
+            variance_share=share,
             next_step=shortfall,
         )
 

@@ -39,9 +39,8 @@ def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is
     if exact or (losses.loss == "cross_entropy" and _lacks_errors(-sides[1])):
         return (
             "The model makes fewer errors on the non-members than new records would cause: it may have "
-            "trained on "
-            "both sets, or be underconfident. Give records that it never saw, or give `tailgate.audit` the "
-            "model and `max_tpr`, so that it measures the risk."
+            "trained on both sets, or be underconfident. Give records that it never saw, or give "
+            "`tailgate.audit` the model and `max_tpr`, so that it measures the risk."
         )
     return None
 

@@ -1,9 +1,9 @@
 """The estimator of Dodd, Krčo, Shilov, Wicker and de Montjoye (arXiv 2510.19773)."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from tailgate.membership.estimator.statistics import LossStatistics
+from tailgate.membership.estimator.widths import normal_errors
 from tailgate.membership.losses import Floats
 
 
@@ -13,7 +13,7 @@ def paper_rows(losses: LossStatistics, fpr: float, confidence: float = 0.95) -> 
     The diagnostic switches one of the two off. It needs the losses' values, so on ranks both count half.
     """
     tnr = losses.roc.mirrored().point(fpr, confidence)
-    auc_error = ndtri((1 + confidence) / 2) * losses.roc.auc_error
+    auc_error = normal_errors(confidence) * losses.roc.auc_error
     statistics = np.column_stack(
         [np.array([tnr.lower, tnr.tpr, tnr.upper]) - fpr, losses.roc.auc - 0.5 + auc_error * np.arange(-1, 2)]
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.measurement import OperatingPoint
@@ -16,6 +16,7 @@ from tailgate.membership.estimator.features import Features, strength, tpr_from_
 from tailgate.membership.estimator.mistakes import suspected_mistake
 from tailgate.membership.estimator.paper import paper_rows, paper_tpr
 from tailgate.membership.estimator.statistics import LossStatistics
+from tailgate.membership.estimator.widths import normal_errors, relative_width
 from tailgate.membership.losses import Floats
 
 RANKS_WIDER = 1.25  # the zoo has two kinds of loss, and errors on another kind may be larger
@@ -24,7 +25,6 @@ _NO_GAP = 0.1  # in probits over the FPR: where losses with no gap lead, under t
 _BASE_WIDER = 1.2
 _RIVAL, _CONTRADICTED = 0.3, 0.7  # how much further than the nearest family another may lie
 _LANGUAGE = ("language", "finetuned_language")
-_ERROR_DEGREES = 5  # held-out errors have heavy tails, like Student's t with this many degrees of freedom
 
 
 class Prediction(NamedTuple):
@@ -35,11 +35,6 @@ class Prediction(NamedTuple):
     upper: float
     family: Family | None
     doubt: str | None
-
-    @property
-    def familiar(self) -> bool:
-        """Whether the losses are like those that the calibration was fitted on."""
-        return self.doubt is None
 
 
 def predict(
@@ -81,7 +76,7 @@ def predict(
         features, ranks = features.with_auc(base_auc), ranks.with_auc(base_auc)
     distances = {kind: 0.0 if by_ranks else far for kind, far in calibration.distances(features).items()}
     excess = max(min(distances.values()), distances.get(family, 0) / 2, 1) - 1
-    width, errors = relative_width(confidence) * (1 + 2 * excess), float(ndtri((1 + confidence) / 2))
+    width, errors = relative_width(confidence) * (1 + 2 * excess), normal_errors(confidence)
     least = float(strength(proved, fpr))
     measured = strength([rmia.lower, rmia.tpr, rmia.upper], fpr) if rmia else np.zeros(3)
     value_rows, rank_rows = features.rows(errors, measured), ranks.rows(errors, measured)
@@ -108,9 +103,8 @@ def predict(
         for rival in rivals:
             _, likely, worst = by_law(rival)
             # A language model that is called a classifier hides far more risk than any other mistake does.
-            high = max(
-                high, worst if rival in _LANGUAGE and family not in _LANGUAGE else (likely + worst) / 2
-            )
+            hidden = rival in _LANGUAGE and family not in _LANGUAGE
+            high = max(high, worst if hidden else (likely + worst) / 2)
         clarity = math.inf if rmia else (1 - share) * features.clarity + share * ranks.clarity
         tpr = max(proved, _damped(middle, clarity, fpr))
     provable = clopper_pearson(losses.sizes[0], losses.sizes[0], confidence)[0]  # were every member found
@@ -164,10 +158,3 @@ def _bounds(strengths: Floats, law: Law, width: float, proved: float) -> tuple[f
     (low, middle, high), below, above = map(float, strengths), law.below * width, law.above * width
     upper = max(middle + math.hypot(above, high - middle), proved + above)
     return middle - math.hypot(below, middle - low), middle, upper
-
-
-def relative_width(confidence: float) -> float:
-    """An interval's width over that at 95%: the greater of a Gaussian's ratio and a heavy-tailed one's."""
-    level = (1 + confidence) / 2
-    heavy = stdtrit(_ERROR_DEGREES, level) / stdtrit(_ERROR_DEGREES, 0.975)
-    return float(max(heavy, ndtri(level) / ndtri(0.975)))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tailgate.membership.estimator.calibration import at_fpr
-from tailgate.membership.estimator.prediction import relative_width
+from tailgate.membership.estimator.widths import normal_errors, relative_width
 from tailgate.membership.losses import Floats
 from tailgate.membership.pooled.reading import COLUMNS, HIGHEST_TPR, SEPARATIONS
 
@@ -50,7 +50,7 @@ def record_margin(readings: Floats, confidence: float = 0.95) -> Floats:
     """
     column = dict(zip(COLUMNS, readings.T, strict=True))
     error = np.where(column["people"], column["error"], column["record_error"])
-    return np.asarray(ndtri((1 + confidence) / 2) * error)
+    return np.asarray(normal_errors(confidence) * error)
 
 
 class Law(NamedTuple):

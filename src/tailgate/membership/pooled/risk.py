@@ -18,6 +18,8 @@ from tailgate.membership.pooled.scores import attack_scores, paired, scores_of_p
 
 _NARROW = "More reference models, or more records, would narrow it."
 _HALVES = "Train each reference model on a random half of the {}, and its partner on the other half."
+_UNSCORED = f"Many records are in every reference model or in none. {_HALVES.format('records')}"
+_SPLIT = f"A person's records are on both sides of a split, which hides risk. {_HALVES.format('people')}"
 
 
 class PooledRisk(NamedTuple):
@@ -91,7 +93,7 @@ def pooled_risk(
     blocks = list(Signals(target=table[0], references=table, membership=member, loss=loss).blocks())
     flags = np.hstack([block[2] for block in blocks])
     one_sided = np.isin(flags.sum(axis=0), (0, len(flags)))
-    unknown = Metric(estimate=None, lower=0.0, upper=1.0, next_step=_HALVES.format("records"))
+    unknown = Metric(estimate=None, lower=0.0, upper=1.0, doubt=_UNSCORED, next_step=_UNSCORED)
     if one_sided.all():
         return PooledRisk(unknown, dict.fromkeys(parts, unknown), None if people is None else unknown, "rmia")
     pool = Pool(np.hstack([block[1] for block in blocks]), flags, loss, people)
@@ -102,7 +104,8 @@ def pooled_risk(
         lower, tpr, upper, least = map(float, law.tprs(reading[None], fpr, confidence)[:, 0])
         # Records that no attack could score count as identified, beyond the few that random halves leave.
         upper = min(1.0, upper + max(0.0, float(unscored.mean()) - 3 * 0.5 ** len(flags)))
-        return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least, next_step=_NARROW)
+        found = Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least, next_step=_NARROW)
+        return replace(found, doubt=_UNSCORED) if unscored.mean() > 0.25 + 3 * 0.5 ** len(flags) else found
 
     reading = pool.read_records(fpr)
     overall, of_people = metric(reading, confidence, one_sided), None
@@ -117,11 +120,8 @@ def pooled_risk(
         if (flags == flags[:, first[owner]]).all():
             of_people = metric(pool.read_people(fpr), jointly, one_sided[first])
         else:
-            doubt = (
-                "A person's records are on both sides of a split, which hides risk. "
-                f"{_HALVES.format('people')}"
-            )
-            overall, of_people = replace(overall, doubt=doubt), replace(unknown, next_step=doubt)
+            overall = replace(overall, doubt=_SPLIT)
+            of_people = replace(unknown, doubt=_SPLIT, next_step=_SPLIT)
     leader = law.separations(reading[None])[0].argmax()
     margin = record_margin(reading, confidence) * np.array([-1, 1])
     low, high = ndtr(ndtri(overall.estimate or fpr) + margin).tolist()

@@ -5,10 +5,10 @@ import math
 from pathlib import Path
 
 import msgspec
-from scipy.special import ndtri, stdtrit
 
 from tailgate.membership.estimator.calibration import Law
 from tailgate.membership.estimator.features import tpr_from_strength
+from tailgate.membership.estimator.widths import relative_width
 from tailgate.membership.losses import Floats
 
 SHIPPED = Path(__file__).with_name("zoo.json")
@@ -27,20 +27,13 @@ def shipped() -> Laws:
 def nearest_law(laws: dict[float, Law], fpr: float) -> Law:
     """Return the law of the nearest FPR, with errors that grow by half for each factor of 10 to it."""
     distance, law = min((abs(math.log10(fpr / fitted)), laws[fitted]) for fitted in laws)
-    return Law(
-        weights=law.weights, below=law.below * (1 + distance / 2), above=law.above * (1 + distance / 2)
-    )
+    wider = 1 + distance / 2
+    return Law(weights=law.weights, below=law.below * wider, above=law.above * wider)
 
 
-def normal_errors(confidence: float) -> float:
-    """Return the number of standard errors to each end of an interval."""
-    return float(ndtri((1 + confidence) / 2))
-
-
-def interval(strengths: Floats, law: Law, fpr: float, confidence: float, wider: float = 1) -> list[float]:
+def interval(strengths: Floats, law: Law, fpr: float, confidence: float) -> list[float]:
     """Return the TPR and its two bounds. `strengths` are the estimate between its own sampling bounds."""
     low, middle, high = strengths
-    heavy = stdtrit(_ERROR_DEGREES, (1 + confidence) / 2) / stdtrit(_ERROR_DEGREES, 0.975)
-    width = wider * max(heavy, normal_errors(confidence) / normal_errors(0.95))
+    width = relative_width(confidence, _ERROR_DEGREES)
     below, above = math.hypot(width * law.below, middle - low), math.hypot(width * law.above, high - middle)
     return [float(tpr) for tpr in tpr_from_strength([middle, middle - below, middle + above], fpr)]

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from tailgate.membership.attacks.base_model import tells_members
 from tailgate.membership.estimator.prediction import Prediction
+from tailgate.membership.estimator.widths import normal_errors
 from tailgate.membership.losses import Floats
-from tailgate.membership.roc import Roc
-from tailgate.membership.tokens.laws import Laws, interval, nearest_law, normal_errors, shipped
+from tailgate.membership.tokens.laws import Laws, interval, nearest_law, shipped
 from tailgate.membership.tokens.scores import TokenScores
 
 Tuning = Literal["full", "lora", "dp_sgd"]
@@ -40,17 +41,8 @@ class Gains(NamedTuple):
         gain, before, members = model.gain_over(base), base.log_probability.clip(-30), len(tokens[0])
         gain /= max(np.median(np.abs(gain)), np.abs(gain).mean() / 10, 1e-12)
         # Much of d follows from how hard a token was and where it stands, for members and non-members alike.
-        positions = model.positions
-        known = np.array(
-            [
-                np.ones_like(gain),
-                before,
-                np.exp(before),
-                np.exp(before / 3),
-                positions == 0,
-                1 / (1 + positions),
-            ]
-        )
+        positions, hardness = model.positions, (before, np.exp(before), np.exp(before / 3))
+        known = np.array([np.ones_like(gain), *hardness, positions == 0, 1 / (1 + positions)])
         parts = np.array([gain.clip(max=0), -before.clip(_HARD) * np.tanh(gain)])
         unexplained = parts - np.linalg.lstsq(known @ known.T, known @ parts.T)[0].T @ known
         scores = [model.sums(part) / np.sqrt(model.lengths) for part in unexplained]
@@ -93,8 +85,7 @@ def _sample(tokens: TokenScores, base: TokenScores) -> tuple[TokenScores, TokenS
 
 
 def _doubt(tokens: Sequence[TokenScores], base_tokens: Sequence[TokenScores], gains: Gains) -> str | None:
-    base = Roc.of(members=-base_tokens[0].losses, non_members=-base_tokens[1].losses)
-    if base.auc > 0.5 + max(0.02, 4 * base.auc_error):
+    if tells_members([side.losses for side in base_tokens]):
         return "The base already tells members from non-members. Give the one from before it met them."
     if gains.gap < -3 * gains.error:
         return "Non-members gained more than members. Check that the two sets are not swapped."

@@ -15,10 +15,11 @@ from tailgate.gate.metric import Metric
 from tailgate.membership.attacks.signals import Flags
 from tailgate.membership.estimator.calibration import Law
 from tailgate.membership.estimator.features import strength
+from tailgate.membership.estimator.widths import normal_errors
 from tailgate.membership.losses import Floats, Ints, losses_from_signals
 from tailgate.membership.pooled import pooled_risk
 from tailgate.membership.pooled.scores import paired
-from tailgate.membership.tokens.laws import Laws, interval, nearest_law, normal_errors, shipped
+from tailgate.membership.tokens.laws import Laws, interval, nearest_law, shipped
 
 RUNGS = (2, 4, 8)  # the numbers of references that have a law
 ALONE = "references/2/alone"  # the law of a pair whose noise the audited model cannot show
@@ -78,9 +79,9 @@ def measured_from_references(
     nothing = found._replace(size=0, tail=-math.inf)
     least = interval(nothing.strengths(law, errors), law, fpr, confidence)[2]
     if len(flags) > RUNGS[-1]:  # so many also show each record's own noise, which LiRA uses
-        pooled = pooled_risk(
+        pooled, *_ = pooled_risk(
             -scaled[1:], flags, fpr=fpr, confidence=confidence, loss="other", people=people
-        ).overall
+        )
         tpr, upper = max(tpr, pooled.estimate or 0), max(upper, pooled.upper or 1)
         lower = max(lower, pooled.lower or 0)
     return Metric(estimate=tpr, lower=lower, upper=upper, smallest_leak=least)

@@ -99,8 +99,7 @@ class TokenScores:
         if not np.array_equal(self.lengths, base.lengths):
             raise InputError(
                 "base: its records or their numbers of tokens differ from the model's. Score the same "
-                "records "
-                "in the same order, with the same tokenizer."
+                "records in the same order, with the same tokenizer."
             )
 
     def gain_over(self, base: "TokenScores") -> Floats:
