@@ -1,11 +1,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from tailgate.cli import app
 from tailgate.errors import InputError
-from tests.views.samples import membership_report
+from tests.views.samples import decided, membership_report
 
 
 @pytest.fixture
@@ -46,3 +47,16 @@ def test_more_reports_are_ranked(compare, tmp_path):
 
 def test_a_regression_needs_exactly_two_runs(compare):
     assert isinstance(compare("low", "low", "high", "--fail-on-regression").exception, InputError)
+
+
+def test_a_waiver_that_has_ended_since_the_release_is_a_regression(compare, tmp_path):
+    (tmp_path / "old").write_text(decided("WAIVED").to_json().replace("2999-01-01", "2020-01-01"))
+    result = compare("old", "old", "--fail-on-regression")
+    assert result.exit_code == 3 and "No longer waived" in result.stdout
+
+
+def test_paths_inside_the_reports_are_masked(compare):
+    path = "jane@example.com.csv"
+    replace(membership_report(), inputs={path: "1"}, not_checked=[f"Rows of {path}."]).save("named")
+    shown = compare("low", "named").stdout
+    assert "Rows of" in shown and "jane" not in shown

@@ -160,6 +160,21 @@ def test_a_waiver_that_has_ended_is_judged_again(folder):
     assert json.loads(result.stdout)["rules"][0]["reason"].startswith("Its waiver ended on 2020-01-01.")
     with pytest.raises(AssertionError, match="INSUFFICIENT"):
         tailgate.assert_passes(Report.load("old.json"))
+    assert Report.load("old.json").exit_code == 3
+    assert "Its waiver ended" in Report.load("old.json")._repr_html_()
+
+
+def test_a_stored_pass_is_judged_again_on_its_figures():
+    leaky = Report(metrics={"m": pass_rate(cases=400, failures=400)})
+    (rule,) = leaky.judged(Policy(rules=[Rule(id="r", metric="m", min=0.5)])).rules
+    edited = replace(leaky, decision="PASS", rules=[replace(rule, decision="PASS")])
+    assert show(edited).exit_code == 1
+    # Format 1 took a maximum on a pass rate.
+    assert show(replace(edited, rules=[replace(rule, decision="PASS", direction="max")])).exit_code == 3
+
+
+def test_a_notebook_masks_paths_too():
+    assert "jane@" not in replace(decided("PASS"), name="jane@example.com.csv")._repr_html_()
 
 
 def test_names_and_paths_are_masked_in_every_view(folder):

@@ -182,3 +182,10 @@ def test_a_findings_file_counts_only_if_several_were_scanned(inputs, decision):
 @pytest.mark.parametrize(("cases", "decision"), [(1, DOUBT), (9, DOUBT), (11, "PASS"), (40, "PASS")])
 def test_a_run_that_lost_many_cases_is_not_comparable(cases, decision):
     assert compare([("a", clean(0, cases=12)), ("b", clean(0, cases=cases))]).decision == decision
+
+
+def test_leaving_out_the_most_exposed_part_is_no_improvement():
+    parts = measured().membership.parts
+    without = {name: measured(parts={k: v for k, v in parts.items() if k != name}) for name in parts}
+    assert two(measured(), without["class 1"]).decision == DOUBT
+    assert two(measured(), without["class 0"]).decision == "PASS"

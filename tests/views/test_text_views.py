@@ -75,7 +75,7 @@ def test_unfamiliar_losses_are_called_so(view):
 
 def test_attacks_alone_are_told_at_the_fpr_that_was_judged():
     attacks = measurement(fprs=(0.001, 0.01))
-    report = Report(measurement=attacks, metrics=attacks.metrics(0.01))
+    report = Report(measurement=attacks, metrics={"measured_tpr": attacks.strongest(0.01)})
     assert "at 10 false alarms in 1,000" in VIEWS["terminal"](report)
 
 

@@ -6,20 +6,15 @@ from typing import Annotated
 import typer
 
 from tailgate.cli.estimate import Family, Loss
-from tailgate.cli.showing import show_document
+from tailgate.cli.showing import finish, show_document
 from tailgate.errors import InputError
+
+_SETUPS = "Scores files as `attack` reads them, or a table of members, non_members and tpr."
 
 
 def command(
-    setups: Annotated[
-        list[Path],
-        typer.Argument(
-            help="Scores files as `attack` reads them, or a table of members, non_members and tpr."
-        ),
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
-        "calibration.json"
-    ),
+    setups: Annotated[list[Path], typer.Argument(help=_SETUPS)],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The new file.")] = Path("calibration.json"),
     fpr: Annotated[float, typer.Option(help="The false-positive rate to calibrate at.")] = 0.001,
     family: Family = None,
     loss: Loss = "cross_entropy",
@@ -37,9 +32,7 @@ def command(
         raise InputError(f"{output}: exists already. Give another --output, or --force to replace it.")
     kind, hint = convert(loss, risk.LossKind), convert(family, risk.Family | None)
     named = [setup for path in setups for setup in read_setups(path, fpr=fpr, loss=kind)]
-    result = calibrate(
-        [setup for _, setup in named], fpr=fpr, family=hint, loss=kind, name=name or output.stem
-    )
+    result = calibrate([own for _, own in named], fpr=fpr, family=hint, loss=kind, name=name or output.stem)
     result.calibration.save(output)
     document = calibration_document(result, names=[name for name, _ in named], path=str(output))
-    show_document(document, None, html=None, markdown=None)
+    finish(None, shown=show_document(document, None))

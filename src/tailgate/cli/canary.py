@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Junit, Markdown, show
+from tailgate.cli.showing import Confidence, Html, Json, Junit, Markdown, show
 from tailgate.errors import InputError
 from tailgate.views.printable import printable
 
@@ -15,12 +15,8 @@ app = typer.Typer(help="Put canaries in training data; measure how exposed they 
 @app.command()
 def plant(
     training_file: Annotated[Path, typer.Argument(help="JSON Lines (text or chat), or a text a line.")],
-    out: Annotated[Path, typer.Option(help="A new folder for everything that is written.")] = Path(
-        "canaries"
-    ),
-    repetitions: Annotated[
-        str, typer.Option(metavar="N,N,...", help="How often canaries are planted.")
-    ] = "1,4,16",
+    out: Annotated[Path, typer.Option(help="A new folder for all that is written.")] = Path("canaries"),
+    repetitions: Annotated[str, typer.Option(metavar="N,N,...", help="How often to plant each.")] = "1,4,16",
     count: Annotated[int, typer.Option(help="Canaries for each number of repetitions.")] = 10,
     controls: Annotated[int, typer.Option(help="Canaries that are registered but not planted.")] = 10,
     record_cases: Annotated[int, typer.Option(help="Real records that also get a prefix case.")] = 0,
@@ -32,9 +28,7 @@ def plant(
     try:
         numbers = [int(number) for number in repetitions.replace(",", " ").split()]
     except ValueError:
-        raise InputError(
-            f"--repetitions takes whole numbers, as in 1,4,16, but got {repetitions!r}."
-        ) from None
+        raise InputError(f"--repetitions takes whole numbers, as in 1,4,16, not {repetitions!r}.") from None
     done = planting.plant_canaries(
         training_file,
         out=out,
@@ -66,10 +60,8 @@ def exposure(
     max_exposure: Annotated[
         float | None, typer.Option(metavar="BITS", help="The most that any planted canary may have.")
     ] = None,
-    candidates: Annotated[
-        int, typer.Option(help="The most candidates that a canary is ranked among.")
-    ] = 4096,
-    confidence: Annotated[float, typer.Option(help="That of each interval.")] = 0.95,
+    candidates: Annotated[int, typer.Option(help="The most candidates to rank a canary among.")] = 4096,
+    confidence: Confidence = 0.95,
     device: Annotated[str | None, typer.Option(help="By default the accelerator, if there is one.")] = None,
     json: Json = False,
     html: Html = None,

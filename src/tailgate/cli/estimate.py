@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Junit, Markdown, show
+from tailgate.cli.showing import Confidence, Html, Json, Junit, Markdown, MaxTpr, Scope, show
 
 Family = Annotated[
     str | None,
@@ -15,14 +15,13 @@ Loss = Annotated[str, typer.Option(help="The kind of loss: cross_entropy, square
 
 
 def command(
+    context: typer.Context,
     members: Annotated[str, typer.Argument(help="The training set's losses, or one table with both sets.")],
     non_members: Annotated[str | None, typer.Argument(help="The held-out set's losses.")] = None,
-    fpr: Annotated[
-        float | None, typer.Option(help="False-positive rate, 0.0001 to 0.1. Default: 0.001.")
-    ] = None,
+    fpr: Annotated[float | None, typer.Option(help="The FPR, 0.0001 to 0.1. Default: 0.001.")] = None,
     family: Family = None,
-    max_tpr: Annotated[float | None, typer.Option(help="Gate on this TPR; without it, only inform.")] = None,
-    scope: Annotated[str, typer.Option(help="all, or overall to limit the average alone.")] = "all",
+    max_tpr: MaxTpr = None,
+    scope: Scope = "all",
     tuning: Annotated[str | None, typer.Option(help="With token losses: full, lora or dp_sgd.")] = None,
     method: Annotated[str, typer.Option(help="tailgate, or paper for the published one.")] = "tailgate",
     loss: Loss = "cross_entropy",
@@ -35,7 +34,7 @@ def command(
         typer.Option(help="The base model's losses on the same records.", metavar="MEMBERS NON_MEMBERS"),
     ] = None,
     calibration: Annotated[str | None, typer.Option(help="A file from `tailgate calibrate`.")] = None,
-    confidence: Annotated[float, typer.Option(help="Confidence of the interval.")] = 0.95,
+    confidence: Confidence = 0.95,
     column: Annotated[str | None, typer.Option(help="The column of losses.")] = None,
     membership_column: Annotated[str | None, typer.Option(help="The column that marks members.")] = None,
     slice_by: Annotated[str | None, typer.Option(help="The column of slices to report on.")] = None,
@@ -49,25 +48,12 @@ def command(
     from msgspec.structs import replace
 
     from tailgate.files.typed import convert
-    from tailgate.gate.policy import Policy, Scope
+    from tailgate.gate.policy import Policy
     from tailgate.project.membership import MembershipConfig, measure_membership
 
-    files = {"members": members, "non_members": non_members} if non_members else {"losses": members}
-    columns = {
-        "column": column,
-        "membership_column": membership_column,
-        "slice_by": slice_by,
-        "groups": groups,
-    }
-    options = {
-        "fpr": fpr,
-        "family": family,
-        "method": method,
-        "loss": loss,
-        "calibration": calibration,
-        "tuning": tuning,
-    }
-    config = convert({**files, **columns, **options, "labels": labels, "base": base}, MembershipConfig)
-    policy = Policy.with_max_tpr(max_tpr, confidence, convert(scope, Scope))
+    # Most options are the keys of a project's `membership` block.
+    keys = {key: value for key, value in context.params.items() if key in MembershipConfig.__struct_fields__}
+    config = convert(keys if non_members else keys | {"members": None, "losses": members}, MembershipConfig)
+    policy = Policy.with_max_tpr(max_tpr, confidence, scope)
     report = measure_membership(config, folder=Path(), policy=policy).judged(policy)
     show(replace(report, name=members), json=json, html=html, junit=junit, markdown=markdown)

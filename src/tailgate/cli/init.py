@@ -26,7 +26,6 @@ def command(
     for path in write_starter(folder, gated):
         print(f"Wrote {path}")
     where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
-    print(
-        f"The project is for your {gated}; --kind chooses another. Edit tailgate.yaml to name your own files."
-    )
+    print(f"The project is for your {gated}; --kind chooses another.", end=" ")
+    print("Edit tailgate.yaml to name your own files.")
     print(f"Next: tailgate run{where}")

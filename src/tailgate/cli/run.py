@@ -6,11 +6,11 @@ from typing import Annotated, TextIO
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Junit, Markdown, Sarif, print_whole, show
+from tailgate.cli.showing import Html, Json, Junit, Markdown, Project, Sarif, print_whole, show
 
 
 def command(
-    project: Annotated[Path, typer.Argument(help="The project file, or its folder.")] = Path("tailgate.yaml"),
+    project: Project = Path("tailgate.yaml"),
     resume: Annotated[bool, typer.Option("--resume", help="Finish the run that was interrupted.")] = False,
     restart: Annotated[bool, typer.Option("--restart", help="Discard the run that was interrupted.")] = False,
     case: Annotated[

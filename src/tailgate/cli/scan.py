@@ -1,11 +1,10 @@
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tailgate.cli.showing import Html, Json, Junit, Markdown, Sarif, show
+from tailgate.cli.showing import Html, Json, Junit, Markdown, Sarif, holds_other, show
 from tailgate.errors import InputError
 
 
@@ -43,33 +42,38 @@ def command(
     sarif: Sarif = None,
 ) -> None:
     """Check outputs that exist already for personal data and protected text. Any finding exits 1."""
+    import msgspec
+
+    from tailgate.files.atomic import atomic_writer
     from tailgate.files.opening import files_at
     from tailgate.probing.evaluators import evaluator
     from tailgate.probing.scan import scan
 
     if protected_field and not protected:
         raise InputError("--protected-field names a field of --protected. Give that file too.")
-    personal = {"kinds": kind, "allow": allow, "regions": region}
-    text = {
-        "protected_field": protected_field,
-        "min_length": min_length,
-        "leave_out_shared": leave_out_shared,
-    }
-    configs: list[dict[str, Any]] = [
-        {"type": "personal_data_absent", "criterion": "no_personal_data", **personal}
-    ]
+    personal = {"criterion": "no_personal_data", "kinds": kind, "allow": allow, "regions": region}
+    configs: list[dict[str, Any]] = [{"type": "personal_data_absent", **personal}]
     for number, file in enumerate(protected or [], 1):
-        criterion = "not_memorized" if number == 1 else f"not_memorized_{number}"
         configs.append(
-            {"type": "memorized_absent", "criterion": criterion, "protected_file": str(file), **text}
+            {
+                "type": "memorized_absent",
+                "criterion": "not_memorized" if number == 1 else f"not_memorized_{number}",
+                "protected_file": str(file),
+                "protected_field": protected_field,
+                "min_length": min_length,
+                "leave_out_shared": leave_out_shared,
+            }
         )
     if written := [path for path in (findings, html, junit, markdown, sarif) if path]:
         inputs = filter(None, [*files, *(protected or []), baseline])
         read = {file.resolve() for path in inputs for file in files_at(path)}
         for path in (path for path in written if path.resolve() in read):
             raise InputError(f"{path}: is being read, and would be lost. Give another path to write.")
+    if findings and holds_other(findings, b'{"kind":'):
+        raise InputError(f"{findings}: holds something else, which would be lost. Give another path.")
     evaluators = [evaluator({key: value for key, value in config.items() if value}) for config in configs]
-    with _findings_writer(findings) as write:
+    encoder = msgspec.json.Encoder()
+    with atomic_writer(findings) if findings else nullcontext() as out:
         report = scan(
             files,
             evaluators,
@@ -78,23 +82,6 @@ def command(
             baseline=baseline,
             jobs=jobs,
             ray=ray,
-            on_findings=write,
+            on_findings=(lambda found: out.write(encoder.encode_lines(found))) if out else None,
         )
     show(report, json=json, html=html, junit=junit, markdown=markdown, sarif=sarif)
-
-
-@contextmanager
-def _findings_writer(path: Path | None) -> Iterator[Callable[[list[Any]], object] | None]:
-    if path is None:
-        yield None
-        return
-    import msgspec
-
-    from tailgate.files.atomic import atomic_writer
-
-    opening = b'{"kind":'
-    with atomic_writer(path) as file:
-        with suppress(FileNotFoundError), path.open("rb") as existing:
-            if existing.read(len(opening)) not in (b"", opening):
-                raise InputError(f"{path}: holds something else, which would be lost. Give another path.")
-        yield lambda found: file.write(msgspec.json.Encoder().encode_lines(found))

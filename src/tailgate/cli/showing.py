@@ -1,6 +1,7 @@
-"""The options that choose a report's views, shared by every command that ends in a report."""
+"""The options that several commands share, and showing a report in the views that they choose."""
 
 import importlib
+import json
 import os
 import shutil
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
@@ -17,64 +18,68 @@ from tailgate.files.atomic import write_atomically
 from tailgate.views.printable import printable
 
 if TYPE_CHECKING:
+    from tailgate.gate.decisions import Decision
     from tailgate.gate.report import Report
     from tailgate.views.document import Document
 
 
-def _view_file(help: str, *, suffixes: tuple[str, ...], opening: bytes) -> typer.models.OptionInfo:
+def _view_file(help: str, opening: bytes, *suffixes: str) -> typer.models.OptionInfo:
     """An option for a view's path, which is refused before the run if it names a file of another kind."""
 
     def check(context: typer.Context, path: Path | None) -> Path | None:
-        if path is None:
-            return None
-        if context.meta.setdefault(f"view {path.resolve()}", opening) != opening:
+        if path and context.meta.setdefault(f"view {path.resolve()}", opening) != opening:
             raise typer.BadParameter("another view is written there. Give each its own path.")
-        if path.suffix.lower() not in suffixes and os.path.isfile(path):  # noqa: PTH113
-            with suppress(OSError), path.open("rb") as file:
-                if not opening.startswith(file.read(len(opening))):
-                    raise typer.BadParameter(
-                        f"{path} holds something else, which would be lost. "
-                        f"Give the path to write, such as report{suffixes[0]}."
-                    )
+        if path and path.suffix.lower() not in suffixes and holds_other(path, opening):
+            raise typer.BadParameter(
+                f"{path} holds something else, which would be lost. Give a path such as report{suffixes[0]}."
+            )
         return path
 
     option: typer.models.OptionInfo = typer.Option(help=help, dir_okay=False, callback=check)
     return option
 
 
+def holds_other(path: Path, *openings: bytes) -> bool:
+    """Whether `path` is a file that is not empty, and that starts with none of `openings`."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(head := file.read(100)) and not head.startswith(openings)
+    return False
+
+
+Project = Annotated[Path, typer.Argument(help="The project file, or its folder.")]
+MaxTpr = Annotated[float | None, typer.Option(help="Gate on this TPR; without it, only inform.")]
+Scope = Annotated[Literal["all", "overall"], typer.Option(help="`overall` limits the average alone.")]
+Confidence = Annotated[float, typer.Option(help="Confidence of the intervals.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")]
-Html = Annotated[
-    Path | None,
-    _view_file("Write the report as one HTML page.", suffixes=(".html", ".htm"), opening=b"<!doctype html>"),
-]
-Junit = Annotated[
-    Path | None, _view_file("Write the report as JUnit XML.", suffixes=(".xml",), opening=b"<?xml")
-]
-Markdown = Annotated[
-    Path | None, _view_file("Write the report as Markdown.", suffixes=(".md", ".markdown"), opening=b"# ")
-]
-Sarif = Annotated[
-    Path | None,
-    _view_file("Write the findings as SARIF.", suffixes=(".sarif",), opening=b'{\n  "$schema"'),
-]
+Html = Annotated[Path | None, _view_file("Write the report as HTML.", b"<!doctype html>", ".html", ".htm")]
+Junit = Annotated[Path | None, _view_file("Write the report as JUnit XML.", b"<?xml", ".xml")]
+Markdown = Annotated[Path | None, _view_file("Write the report as Markdown.", b"# ", ".md", ".markdown")]
+Sarif = Annotated[Path | None, _view_file("Write the findings as SARIF.", b'{\n  "$schema"', ".sarif")]
 
 
 def show(report: "Report", *, json: bool, **paths: Path | None) -> NoReturn:
     """Print the report, write each view that has a path, as in `html=path`, and exit with its code.
 
-    If a view cannot be written, the others still are, and the report is kept in a temporary file. The exit
-    code is then 2, unless a rule failed.
+    If a view cannot be written, the others still are, and the report is kept in a temporary file.
     """
-    from tailgate.views.sections.redacted import redacted
+    from tailgate.views.sections.presentable import presentable
     from tailgate.views.sections.report import report_document
 
-    report = redacted(report)
+    report = presentable(report)
     of_report = {view: paths.pop(view, None) for view in ("junit", "sarif")}
     shown = show_document(report_document(report), report.to_json() if json else None, **paths)
-    if not (_write_views(report, of_report) and shown):
+    if not (shown := _write_views(report, of_report) and shown):
         _keep(report)
-        raise typer.Exit(1 if report.exit_code == 1 else 2)
-    raise typer.Exit(report.exit_code)
+    finish(report.decision, shown=shown)
+
+
+def finish(decision: "Decision | None", *, shown: bool) -> NoReturn:
+    """Exit with a decision's code. If it was not `shown` in full, the code is 2, unless a rule failed."""
+    from tailgate.gate.decisions import EXIT_CODES
+
+    raise typer.Exit(EXIT_CODES[decision] if shown or decision == "FAIL" else 2)
 
 
 def show_document(document: "Document", json: str | None, **paths: Path | None) -> bool:
@@ -101,12 +106,12 @@ def _write_views(content: "Report | Document", paths: dict[str, Path | None]) ->
 
 
 def load_report(path: Path) -> "Report":
-    """Read a saved report, and judge its waivers as of today."""
+    """Read a saved report, judge it as of today, and mask its paths."""
     from tailgate.gate.report import Report
-    from tailgate.gate.rule_changes import as_of_today
+    from tailgate.views.sections.presentable import presentable
 
     with saved_reports(path):
-        return as_of_today(Report.load(path))
+        return presentable(Report.load(path))
 
 
 @contextmanager
@@ -136,8 +141,6 @@ def _terminal_text(document: "Document") -> str:
 
 def _ascii_json(text: str) -> str:
     """The same JSON in a form that suits any encoding and holds no terminal control."""
-    import json
-
     text = text if text.isascii() else json.dumps(json.loads(text), indent=2) + "\n"
     return text.replace("##", "#\\u0023")  # a CI server obeys `##[...]` anywhere in a line
 

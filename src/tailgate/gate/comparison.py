@@ -85,7 +85,7 @@ def compare(reports: Sequence[tuple[str, Report]]) -> Comparison:
     if not names:
         raise InputError("these reports hold no metric to compare. Give reports that `--json` wrote.")
     entries = [
-        Entry(name=name, decision=r.decision, confidence=r.confidence, fpr=fpr_of(r), source=_source(r))
+        Entry(name=name, decision=r.decision, confidence=r.confidence, fpr=r.fpr, source=_source(r))
         for name, r in reports
     ]
     rankings = {name: _ranking(name, reports) for name in names}
@@ -103,16 +103,6 @@ def compare(reports: Sequence[tuple[str, Report]]) -> Comparison:
         rules=rules,
         notes=list(_notes(before, after)),
     )
-
-
-def fpr_of(report: Report) -> float | None:
-    """Return the FPR at which a report's TPR metrics were taken."""
-    if report.membership:
-        return report.membership.fpr
-    if not ((found := report.measurement) and (judged := report.metrics.get(MEASURED_TPR))):
-        return None
-    fprs = [point.fpr for attack in found.attacks for point in attack.points]
-    return min(fprs, key=lambda fpr: found.strongest(fpr).estimate != judged.estimate, default=None)
 
 
 def difference(before: Metric, after: Metric) -> Metric:
@@ -151,17 +141,21 @@ def _above(high: float | None, low: float | None) -> bool:
     return high is not None and low is not None and high > low
 
 
+def _rose(before: Metric, after: Metric) -> bool:
+    """Whether the whole interval of the change lies above 0."""
+    return _above(difference(before, after).lower, 0)
+
+
 def _source(report: Report) -> str | None:
     risk = report.membership
     if risk and risk.basis == "predicted":
         return f"calibration {risk.calibration}, method {risk.method}, family {risk.family or 'not given'}"
-    measurement = risk.measurement if risk else report.measurement
-    return f"measured with {measurement.references:,} reference models" if measurement else None
+    return f"measured with {report.attacked.references:,} reference models" if report.attacked else None
 
 
 def _terms(name: str, report: Report) -> str:
     """What must be the same in two reports for a metric to mean the same."""
-    fpr = fpr_of(report) if name in (MEMBERSHIP_TPR, MEASURED_TPR) else None
+    fpr = report.fpr if name in (MEMBERSHIP_TPR, MEASURED_TPR) else None
     return f"confidence {report.confidence:g}" + ("" if fpr is None else f" and FPR {fpr:g}")
 
 
@@ -180,17 +174,12 @@ def _ranking(name: str, reports: Sequence[tuple[str, Report]]) -> list[Place]:
             ranked.append((label, metric, _as_risk(metric)))
     # The worse end is what a rule judges, and it keeps thin evidence from coming first.
     ranked.sort(key=lambda item: (item[2].upper, item[2].estimate))
-    risks = [risk for _, _, risk in ranked]
-    ends = [(risk.upper, risk.estimate) for risk in risks]
-    return [
-        Place(
-            report=label,
-            rank=ends.index((risk.upper, risk.estimate)) + 1,
-            metric=metric,
-            behind=_above(difference(risks[0], risk).lower, 0),
-        )
-        for label, metric, risk in ranked
-    ] + unranked
+    places: list[Place] = []
+    ends = [(risk.upper, risk.estimate) for _, _, risk in ranked]
+    for (label, metric, risk), end in zip(ranked, ends, strict=True):
+        behind = _rose(ranked[0][2], risk)
+        places.append(Place(report=label, rank=ends.index(end) + 1, metric=metric, behind=behind))
+    return places + unranked
 
 
 def _change(name: str, earlier: Report, later: Report) -> Change:
@@ -214,7 +203,7 @@ def _change(name: str, earlier: Report, later: Report) -> Change:
 def _outcome(name: str, before: Metric, after: Metric) -> tuple[Outcome, str | None]:
     old, new = _as_risk(before), _as_risk(after)
     rise = difference(old, new)
-    if _above(rise.lower, 0) or (after.violation and not before.violation):
+    if _rose(old, new) or (after.violation and not before.violation):
         return "worse", after.violation
     if after.doubt and name != MEASURED_TPR:  # weak attacks are always in doubt, yet show a rise
         return "not comparable", after.doubt
@@ -235,8 +224,11 @@ def _outcome(name: str, before: Metric, after: Metric) -> tuple[Outcome, str | N
 
 def _by_parts(before: Metric, after: Metric) -> tuple[Outcome, str] | None:
     for name, part in after.parts.items():
-        if name in before.parts and _above(difference(before.parts[name], part).lower, 0):
+        if name in before.parts and _rose(before.parts[name], part):
             return "worse", f"The risk clearly rose for {name}."
+    for name, part in before.parts.items():
+        if name not in after.parts and _above(part.estimate, before.upper):
+            return "not comparable", f"The later run no longer measures {name}, which was more exposed."
     return None
 
 
@@ -254,7 +246,7 @@ def _by_findings(name: str, earlier: Report, later: Report) -> tuple[Outcome, st
 
 def _findings(name: str, report: Report) -> tuple[Counter[object], Counter[str]]:
     """Count a check's listed findings by case and kind, and all its findings by kind."""
-    for check in report.outputs.checks if report.outputs else ():
+    for check in report.checks:
         if check.criterion == name:
             several = len(report.inputs) > 1  # a single scanned file may have been renamed
             listed = ((f.case or f.line, f.kind, f.file if several else None) for f in check.findings)
@@ -267,7 +259,7 @@ def _by_losses(earlier: Report, later: Report) -> tuple[Outcome, str] | None:
     old, new = earlier.membership, later.membership
     if not (old and new and old.basis == new.basis == "predicted" and new.tpr > old.tpr):
         return None
-    if not _above(difference(_loss_auc(old), _loss_auc(new)).lower, 0):
+    if not _rose(_loss_auc(old), _loss_auc(new)):
         return None
     reason = (
         f"The losses clearly tell members apart better: LOSS AUC {old.loss_auc:.3f} to {new.loss_auc:.3f}."
@@ -286,8 +278,8 @@ def _notes(before: Report, after: Report) -> Iterator[str]:
     old, new = _source(before), _source(after)
     if old and new and old != new:
         yield f"The evidence on membership differs. Before: {old}. After: {new}."
-    versions = {check.criterion: check.version for check in (before.outputs.checks if before.outputs else ())}
-    for check in after.outputs.checks if after.outputs else ():
+    versions = {check.criterion: check.version for check in before.checks}
+    for check in after.checks:
         if versions.get(check.criterion, check.version) != check.version:
             yield f"The settings or the version of {check.criterion} differ, so it may look for other things."
     for gap in after.not_checked:

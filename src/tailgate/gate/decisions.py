@@ -13,11 +13,13 @@ from tailgate.gate.policy import Direction, Rule, Scope, Waiver
 # From best to worst.
 Decision = Literal["PASS", "WAIVED", "INSUFFICIENT_EVIDENCE", "FAIL"]
 severity = get_args(Decision).index
+EXIT_CODES = {None: 0, "PASS": 0, "WAIVED": 0, "FAIL": 1, "INSUFFICIENT_EVIDENCE": 3}
 
 _AS_WRITTEN = ("id", "metric", "max_failures", "waiver", "scope")
 _OVERALL = "Only the average is limited (`scope: overall`), not classes, slices or people."
 _MOST_CASES = 100_000_000
 _MOST_WAIVED_ERRORS = 0.1  # With a larger share of errors, the run is broken.
+_MAX_ON_PASS_RATE = "A maximum on a pass rate passes a system that always leaks. Write `min`, and run again."
 _CASES_REMEDY = "Keep the leaked data out of the system's reach or filter its outputs, then run again."
 _RISK_REMEDY = "Train with more regularisation, fewer epochs or more records, then measure again."
 
@@ -64,9 +66,11 @@ def judge(
 
 
 def judge_again(result: RuleResult, metric: Metric, *, confidence: float) -> RuleResult:
-    """Judge the rule behind a stored `result` as of today."""
+    """Judge the rule behind a stored `result` as of today. Its decision can only get worse."""
     written = {name: getattr(result, name) for name in (*_AS_WRITTEN, "direction", "threshold")}
-    return judge(Rule(**written), metric, confidence=confidence)
+    again = judge(Rule(**written), metric, confidence=confidence)
+    is_worse = severity(again.decision) > severity(result.decision)
+    return again if is_worse or again.decision == result.decision == "WAIVED" else result
 
 
 def overall(results: Iterable[RuleResult]) -> Decision | None:
@@ -86,6 +90,8 @@ def _decide(rule: Rule, metric: Metric, confidence: float) -> tuple[Decision, st
         return "FAIL", f"The risk is shown to be above {shown}.", remedy
     if metric.doubt:
         return "INSUFFICIENT_EVIDENCE", None, metric.doubt
+    if metric.cases is not None and rule.limit and rule.limit[0] == "max":  # in a report of format 1
+        return "INSUFFICIENT_EVIDENCE", None, _MAX_ON_PASS_RATE
     if decision == "PASS":
         if suspected := _parts_past_limit(rule, metric, "estimate"):
             why = f"The average passes, but the risk looks above {suspected}."
@@ -112,16 +118,14 @@ def _doubted_part(rule: Rule, metric: Metric) -> tuple[str, Metric] | None:
     """Return a part whose estimate cannot be relied on, and whose interval reaches past the limit."""
     if rule.scope == "overall" or not rule.limit:
         return None
-    doubted = (
-        item for item in metric.parts.items() if item[1].doubt and (item[1].upper or 1) > rule.limit[1]
-    )
-    return next(doubted, None)
+    doubted = ((name, part) for name, part in metric.parts.items() if part.doubt)
+    return next(((name, part) for name, part in doubted if (part.upper or 1) > rule.limit[1]), None)
 
 
 def _obstacle_to_waiver(rule: Rule, metric: Metric) -> str | None:
     """Say what is wrong with the evidence, other than that there is too little of it."""
     errors = metric.errors or 0
-    if metric.doubt or metric.estimate is None or errors > _MOST_WAIVED_ERRORS * (metric.cases or 0):
+    if not metric.worked or errors > _MOST_WAIVED_ERRORS * (metric.cases or 0):
         return "a test that did not work"
     exact = Metric(estimate=metric.estimate, lower=metric.estimate, upper=metric.estimate)
     if (rule.limit and _settled(exact, *rule.limit) != "PASS") or _parts_past_limit(rule, metric, "estimate"):

@@ -1,10 +1,9 @@
 """What the attacks that were really run achieved."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR, Metric
+from tailgate.gate.metric import Metric
 from tailgate.gate.notebook import Displayable
 
 CONCLUSIVE_REFERENCES = 64
@@ -93,9 +92,3 @@ class Measurement(Struct, Displayable, frozen=True, kw_only=True):
             upper=max(point.upper for point in points) if self.comparable else 1.0,
             next_step=narrow if self.comparable else self.next_step,
         )
-
-    def metrics(self, fpr: float) -> dict[str, Metric]:
-        """The metrics that a rule can name, on this evidence alone."""
-        measured = self.strongest(fpr)
-        bounded_below = replace(measured, upper=1.0, next_step=self.next_step)
-        return {MEMBERSHIP_TPR: measured if self.conclusive else bounded_below, MEASURED_TPR: measured}

@@ -38,6 +38,11 @@ class Metric(Struct, frozen=True, kw_only=True):
     smallest_leak: float | None = None
     parts: dict[str, "Metric"] = {}
 
+    @property
+    def worked(self) -> bool:
+        """Whether the test gave an estimate that is not in doubt."""
+        return self.estimate is not None and not self.doubt
+
 
 def pass_rate(*, cases: int, failures: int, errors: int = 0, confidence: float = 0.95) -> Metric:
     """The share of `cases` that passed. An error fails for the lower bound and passes for the upper.

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from tailgate.errors import InputError
 from tailgate.files.atomic import write_atomically
 from tailgate.files.stored import read_stored
-from tailgate.gate.checks import OutputChecks
-from tailgate.gate.decisions import Decision, RuleResult, judge, overall
+from tailgate.gate.checks import Check, OutputChecks
+from tailgate.gate.decisions import EXIT_CODES, Decision, RuleResult, judge, judge_again, overall
 from tailgate.gate.exposure import Exposure
 from tailgate.gate.measurement import Measurement
-from tailgate.gate.metric import Metric
+from tailgate.gate.metric import MEASURED_TPR, Metric
 from tailgate.gate.notebook import Displayable
 from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
@@ -72,10 +72,40 @@ class Report(Struct, Displayable, frozen=True, kw_only=True):
             self, rules=rules, decision=overall(rules), confidence=policy.confidence, subject=subject
         )
 
+    def as_of_today(self) -> "Report":
+        """This report with its rules judged again, since a waiver or an accepted finding may have ended."""
+        metrics = dict(self.metrics)
+        for check in self.checks:
+            if ended := [known.until for known in check.accepted if known.until < datetime.date.today()]:
+                doubt = f"A finding was accepted only until {min(ended)}. Fix it or renew it, and run again."
+                metrics[check.criterion] = replace(metrics[check.criterion], doubt=doubt)
+        rules = [judge_again(rule, metrics[rule.metric], confidence=self.confidence) for rule in self.rules]
+        return replace(self, metrics=metrics, rules=rules, decision=overall(rules) or self.decision)
+
     @property
     def exit_code(self) -> int:
-        """1 when a rule fails, 3 when none does but evidence is insufficient, and otherwise 0."""
-        return {"FAIL": 1, "INSUFFICIENT_EVIDENCE": 3}.get(self.decision or "", 0)
+        """As of today: 1 when a rule fails, 3 when none does but evidence is insufficient, otherwise 0."""
+        return EXIT_CODES[self.as_of_today().decision]
+
+    @property
+    def checks(self) -> list[Check]:
+        """What each evaluator found; empty without outputs."""
+        return self.outputs.checks if self.outputs else []
+
+    @property
+    def attacked(self) -> Measurement | None:
+        """The attacks that were run, with or without an estimate beside them."""
+        return self.membership.measurement if self.membership else self.measurement
+
+    @property
+    def fpr(self) -> float | None:
+        """The FPR at which the TPR metrics were taken."""
+        if self.membership:
+            return self.membership.fpr
+        if not ((found := self.measurement) and (judged := self.metrics.get(MEASURED_TPR))):
+            return None
+        fprs = [point.fpr for attack in found.attacks for point in attack.points]
+        return min(fprs, key=lambda fpr: found.strongest(fpr).estimate != judged.estimate, default=None)
 
     def to_json(self) -> str:
         """Strict JSON, with null for what is undefined."""

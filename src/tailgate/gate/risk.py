@@ -114,18 +114,9 @@ class Risk(Struct, Savable, frozen=True, kw_only=True):
 
     def metrics(self) -> dict[str, Metric]:
         """The metrics that a rule can name."""
-        metric = Metric(
-            estimate=self.tpr,
-            lower=self.lower,
-            upper=self.upper,
-            next_step=self.next_step,
-            remedy=self.remedy,
-            control=self.control,
-            doubt=self.doubt,
-            violation=self.violation,
-            smallest_leak=self.smallest_leak,
-            parts=self.parts,
-        )
+        # The bounds and the sentences have the same names in both records.
+        shared = {name: getattr(self, name) for name in Metric.__struct_fields__ if hasattr(self, name)}
+        metric = Metric(estimate=self.tpr, **shared)
         metrics, found = {MEMBERSHIP_TPR: metric}, self.measurement
         if found:
             attacked = found.strongest(self.fpr)

@@ -1,12 +1,10 @@
-"""How rules and their decisions change: as waivers end, and between two runs."""
+"""How rules and their decisions change between two runs."""
 
-import datetime
 from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from tailgate.gate.decisions import Decision, RuleResult, judge_again, overall, severity
+from tailgate.gate.decisions import Decision, RuleResult, severity
 from tailgate.gate.report import Report
 
 
@@ -18,22 +16,6 @@ class RuleChange(Struct, frozen=True, kw_only=True):
     after: RuleResult | None
     decision: Decision
     reason: str
-
-
-def as_of_today(report: Report) -> Report:
-    """Judge a stored report's exceptions again: a waiver or an accepted finding may have ended."""
-    metrics = dict(report.metrics)
-    for check in report.outputs.checks if report.outputs else ():
-        if ended := [known.until for known in check.accepted if known.until < datetime.date.today()]:
-            doubt = f"A finding was accepted only until {min(ended)}. Fix it or renew it, and run again."
-            metrics[check.criterion] = replace(metrics[check.criterion], doubt=doubt)
-    rules = [
-        judge_again(rule, metrics[rule.metric], confidence=report.confidence)
-        if rule.decision == "WAIVED" or metrics.get(rule.metric) is not report.metrics.get(rule.metric)
-        else rule
-        for rule in report.rules
-    ]
-    return replace(report, metrics=metrics, rules=rules, decision=overall(rules))
 
 
 def rule_changes(earlier: Report, later: Report) -> Iterator[RuleChange]:
@@ -57,6 +39,8 @@ def _judge_rule(before: RuleResult | None, after: RuleResult | None) -> tuple[De
         return "INSUFFICIENT_EVIDENCE", "loosened" if old_kind == new_kind else "rewritten"
     if after.decision == "WAIVED":
         return "WAIVED", "waived"
+    if before.waiver and before.decision == after.decision == "INSUFFICIENT_EVIDENCE":
+        return after.decision, "no longer waived"
     if after.decision != before.decision:
         return "PASS", "better"
     return ("PASS", "tightened") if new_room < old_room else None

@@ -6,9 +6,8 @@ from tailgate.errors import InputError
 from tailgate.gate.policy import Policy
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Risk
-from tailgate.gate.rule_changes import as_of_today
 from tailgate.views.printable import printable
-from tailgate.views.sections.redacted import redacted
+from tailgate.views.sections.presentable import presentable
 from tailgate.views.sections.report import report_document
 from tailgate.views.terminal import to_text
 from tailgate.views.wording import label
@@ -29,7 +28,7 @@ def assert_passes(result: Report | Risk, *, max_tpr: float | None = None) -> Non
     >>> assert_passes(report.judged(Policy(rules=[Rule(id="no-pii", metric="clean", min=0.99)])))
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    report = redacted(_judged(result, max_tpr))
+    report = presentable(_judged(result, max_tpr))
     document = report_document(report)
     verdict = printable(f"{label(report.decision)}: {document.summary}")
     if report.decision == "WAIVED":
@@ -40,7 +39,7 @@ def assert_passes(result: Report | Risk, *, max_tpr: float | None = None) -> Non
 
 def _judged(result: Report | Risk, max_tpr: float | None) -> Report:
     if isinstance(result, Report) and max_tpr is None:
-        return as_of_today(result)
+        return result
     if isinstance(result, Risk) and max_tpr is None and result.rule:
         return Report.of(result)
     if isinstance(result, Risk) and max_tpr is not None:

@@ -105,3 +105,7 @@ class Document(Struct, frozen=True, kw_only=True):
     sections: Sequence[Section]
     signed: bool = False
     model: str | None = None  # its digest, repeated above the signature, which may be printed alone
+
+    @property
+    def heading(self) -> str:
+        return ": ".join(filter(None, [self.title, self.subject]))

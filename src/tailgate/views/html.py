@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from tailgate.views.document import Block, Document, Figure
 from tailgate.views.gauges import gauge, scale
@@ -45,9 +45,7 @@ def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
 
 def _prose(text: str) -> Markup:
     pieces = enumerate(split_code(printable(text)))
-    return Markup().join(
-        Markup("<code>%s</code>") % piece if at % 2 else escape(piece) for at, piece in pieces
-    )
+    return Markup().join(Markup("<code>%s</code>") % text if at % 2 else text for at, text in pieces)
 
 
 def _image(figure: Figure) -> Markup:

@@ -19,17 +19,15 @@ def to_junit(report: Report) -> str:
     """The report as JUnit XML. Without rules it holds one skipped test, and so no pass."""
     name = printable(f"tailgate.{report.name}" if report.name else "tailgate")
     root = Element("testsuites", name="tailgate")
-    suite = SubElement(
-        root, "testsuite", name=name, timestamp=f"{report.created:%Y-%m-%dT%H:%M:%S}", time="0"
-    )
+    suite = SubElement(root, "testsuite", name=name, timestamp=f"{report.created:%FT%T}", time="0")
     for group, test, decision, message in _tests(report):
         classname = printable(f"{name}.{group}" if group else name)
         case = SubElement(suite, "testcase", classname=classname, name=printable(test), time="0")
         tag, text = _OUTCOMES[decision], printable(message)
-        attributes = {"system-out": {}, "skipped": {"message": text}}.get(
-            tag, {"type": decision, "message": text}
-        )
-        SubElement(case, tag, attributes).text = text
+        result = SubElement(case, tag, {"type": decision} if tag in ("failure", "error") else {})
+        result.text = text
+        if decision != "PASS":
+            result.set("message", text)
     for total, tag in (("tests", "."), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         for element in (root, suite):
             element.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -45,12 +43,11 @@ def _tests(report: Report) -> Iterator[tuple[str, str, str, str]]:
     if not report.rules:
         yield "", "rules", "WAIVED", summary(report)
     stopping = {rule.metric for rule in report.rules if rule.decision in ("FAIL", "INSUFFICIENT_EVIDENCE")}
-    for check in report.outputs.checks if report.outputs else ():
+    for check in report.checks:
         cases: dict[str, list[str]] = {}
         for found in check.findings:
             cases.setdefault(place(found), []).append(f"{found.kind} at {found.start} to {found.end}")
-        decision, opening = (
-            ("FAIL", "Found") if check.criterion in stopping else ("WAIVED", "Its rules allow")
-        )
+        decision = "FAIL" if check.criterion in stopping else "WAIVED"
+        opening = "Found" if decision == "FAIL" else "Its rules allow"
         for case, findings in cases.items():
             yield check.criterion, case, decision, f"{opening} {listed(findings)}."

@@ -21,7 +21,7 @@ _MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 def to_markdown(document: Document) -> str:
     """Lay the document out as GitHub-flavoured Markdown. What follows its rules is folded away."""
-    parts = [f"# {_escaped(': '.join(filter(None, [document.title, document.subject])))}"]
+    parts = [f"# {_escaped(document.heading)}"]
     if document.summary:
         verdict = f"**{label(document.decision)}**: " if document.decision else ""
         parts.append(verdict + _escaped(document.summary))

@@ -3,7 +3,8 @@
 import io
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import matplotlib.style
 import numpy as np
@@ -51,17 +52,8 @@ def plot(subject: Metric | Histogram | Curves | Climb | Risk) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
         figure = Figure(figsize=_SIZE)
         axes = figure.add_axes((0.165, 0.15, 0.81, 0.7))
-        match subject:
-            case Metric():
-                _records(axes, subject)
-            case Histogram():
-                _losses(axes, subject)
-            case Curves():
-                _roc(axes, subject)
-            case Climb():
-                _climb(axes, subject)
-            case Risk():
-                _zoo(axes, subject)
+        draw = {Metric: _records, Histogram: _losses, Curves: _roc, Climb: _climb, Risk: _zoo}
+        cast("Callable[[Axes, object], None]", draw[type(subject)])(axes, subject)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return svg.getvalue()
@@ -106,15 +98,11 @@ def _losses(axes: Axes, histogram: Histogram) -> None:
     start = min(max(histogram.tail, edges[1]), edges[-2])
     tail_edges = [start, *(edge for edge in edges if edge > start)]
     heights = histogram.non_members[1 - len(tail_edges) :]
-    tail = axes.stairs(
-        heights, tail_edges, fill=True, facecolor="none", edgecolor=_ORANGE, hatch="//////", lw=0
-    )
+    tail = axes.stairs(heights, tail_edges, fill=True, fc="none", ec=_ORANGE, hatch="//////", lw=0)
     axes.axvline(start, color=_INK, lw=0.8, ls=(0, (3, 2)))
     # Square roots keep a thin tail in sight beside a tall peak.
     axes.set_yscale("function", functions=(lambda y: np.sqrt(np.abs(y)), np.square))
-    ticks = [
-        tick for tick in (0.001, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1) if tallest / 70 < tick <= tallest * 1.1
-    ]
+    ticks = [y for y in (0.001, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1) if tallest / 70 < y <= tallest * 1.1]
     axes.set_yticks([0, *ticks], [f"{tick * 100:g}%" for tick in (0, *ticks)])
     if histogram.logarithmic:
         axes.set_xscale("log")
@@ -139,9 +127,7 @@ def _roc(axes: Axes, roc: Curves) -> None:
     if roc.fpr:
         axes.axvline(roc.fpr, color=_FAINT, lw=0.8, zorder=0)
         if tpr := roc.predicted:
-            lower, estimate, upper = (
-                max(value or 0, least) for value in (tpr.lower, tpr.estimate, tpr.upper)
-            )
+            lower, estimate, upper = (max(y or 0, least) for y in (tpr.lower, tpr.estimate, tpr.upper))
             axes.plot([roc.fpr] * 2, [lower, upper], "_-", color=_INK, lw=1.2)
             mark = axes.plot(roc.fpr, estimate, "D", color=_INK, ms=5, clip_on=False)[0]
             entries.insert(0, (mark, "strongest, predicted"))
@@ -155,13 +141,9 @@ def _climb(axes: Axes, climb: Climb) -> None:
     least = min([0.01, *figures[figures > 0], *filter(None, climb.limits)]) / 2
     lower, tpr, upper = np.maximum(figures, least).T
     steps = range(len(tpr))
-    entries: list[tuple[Artist, str]] = [
-        (axes.plot(steps, tpr, "D", color=_INK, ms=5, zorder=3, clip_on=False)[0], "estimate"),
-        (
-            axes.bar(steps, upper - lower, 0.3, lower, color=_PALE_BLUE, edgecolor=_BLUE, lw=0.8)[0],
-            "interval",
-        ),
-    ]
+    marks = axes.plot(steps, tpr, "D", color=_INK, ms=5, zorder=3, clip_on=False)
+    bars = axes.bar(steps, upper - lower, 0.3, lower, color=_PALE_BLUE, edgecolor=_BLUE, lw=0.8)
+    entries: list[tuple[Artist, str]] = [(marks[0], "estimate"), (bars[0], "interval")]
     entries += [(axes.axhline(limit, color=_ORANGE, ls="--"), "limit") for limit in climb.limits][:1]
     axes.set(yscale="log", ylim=(least, 1.15), xlim=(-0.6, len(tpr) - 0.4))
     axes.set(xlabel="reference models", ylabel="members identified (TPR)")

@@ -10,7 +10,7 @@ from tailgate.gate.report import Report
 
 def to_sarif(report: Report) -> str:
     """Return the findings as SARIF. Anything unchecked or unlisted marks the run as unsuccessful."""
-    checks = report.outputs.checks if report.outputs else []
+    checks = report.checks
     findings = [(f"{check.criterion}/{found.kind}", found) for check in checks for found in check.findings]
     kinds = {rule: f"An output holds data of the kind {found.kind}." for rule, found in findings}
     gaps = [rule.reason for rule in report.rules if rule.decision == "INSUFFICIENT_EVIDENCE"]

@@ -12,7 +12,7 @@ from tailgate.views.document import Block, Climb, Document, Figure, Notes, Parag
 from tailgate.views.printable import inert, printable
 from tailgate.views.wording import label
 
-_STYLES = {"PASS": "1;32", "WAIVED": "1;35", "INSUFFICIENT_EVIDENCE": "1;33", "FAIL": "1;31"}
+_STYLES = {"PASS": "1;32", "WAIVED": "1;35", "INSUFFICIENT_EVIDENCE": "1;33", "FAIL": "1;31", None: None}
 _BOLD, _DIM = "1", "2"
 _BLOCKS, _ASCII_BLOCKS = " ▁▂▃▄▅▆▇█", " ..:::###"
 _LEAST_WRAPPED = 24
@@ -31,7 +31,7 @@ class _Layout:
         self.width, self.colour, self.encoding = width, colour, encoding
 
     def document(self, document: Document) -> Iterator[str]:
-        yield from self.wrapped(": ".join(filter(None, [document.title, document.subject])), "", style=_BOLD)
+        yield from self.wrapped(document.heading, "", style=_BOLD)
         for section in [*document.sections, document.rules]:
             if section and not section.appendix:
                 yield ""
@@ -40,9 +40,7 @@ class _Layout:
         if document.summary:
             yield ""
             verdict = f"{label(document.decision)}: " if document.decision else ""
-            yield from self.wrapped(
-                verdict + document.summary, "", style=_STYLES.get(document.decision or "")
-            )
+            yield from self.wrapped(verdict + document.summary, "", style=_STYLES[document.decision])
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         previous: Block | None = None

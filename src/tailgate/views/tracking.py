@@ -8,7 +8,7 @@ from tailgate.errors import InputError, import_extra
 from tailgate.gate.report import Report
 from tailgate.gate.risk import Risk
 from tailgate.views.html import to_html
-from tailgate.views.sections.redacted import redacted
+from tailgate.views.sections.presentable import presentable
 from tailgate.views.sections.report import report_document
 
 
@@ -23,7 +23,7 @@ def log_to_mlflow(result: Report | Risk) -> str:
     """
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     mlflow = import_extra("mlflow", extra="mlflow")
-    report = redacted(Report.of(result) if isinstance(result, Risk) else result)
+    report = presentable(Report.of(result) if isinstance(result, Risk) else result)
     metrics = {
         _key(f"{name}/{figure}"): value
         for name, metric in report.metrics.items()

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from tailgate.gate.checks import OutputChecks
-from tailgate.gate.comparison import fpr_of
 from tailgate.gate.decisions import severity
 from tailgate.gate.metric import MEMBERSHIP_TPR, Metric
 from tailgate.gate.report import Report
@@ -33,7 +32,7 @@ def brief(report: Report) -> dict[str, list[str]]:
 
 
 def _exposed(report: Report) -> Iterator[str]:
-    risk, tpr, fpr = report.membership, report.metrics.get(MEMBERSHIP_TPR), fpr_of(report)
+    risk, tpr, fpr = report.membership, report.metrics.get(MEMBERSHIP_TPR), report.fpr
     if tpr and tpr.estimate is not None and fpr:
         basis = "in doubt" if tpr.doubt else risk.basis if risk else "measured"
         yield (
@@ -60,7 +59,7 @@ def _given_away(outputs: OutputChecks, metrics: Mapping[str, Metric]) -> Iterato
     answers = f"The answers to {counted(outputs.cases, 'case')}"
     if found := [f"{kind} ({count:,})" for kind, count in kinds.most_common() if count]:
         yield f"{answers} gave away: {listed(found)}."
-    elif all(metric.estimate is not None and not metric.doubt for metric in metrics.values()):
+    elif all(metric.worked for metric in metrics.values()):
         yield f"{answers} showed no new leak where they were checked."
 
 

@@ -12,11 +12,8 @@ from tailgate.views.wording import number
 def calibration_document(result: Calibrated, *, names: Sequence[str], path: str) -> Document:
     held_out, calibration = result.held_out, result.calibration
     rows = [
-        (
-            [name, number(own.measured), number(own.zoo)],
-            Metric(estimate=own.tpr, lower=own.lower, upper=own.upper),
-        )
-        for name, own in zip(names, held_out, strict=True)
+        ([name, number(p.measured), number(p.zoo)], Metric(estimate=p.tpr, lower=p.lower, upper=p.upper))
+        for name, p in zip(names, held_out, strict=True)
     ]
     error = fmean(abs(own.tpr - own.measured) for own in held_out)
     zoo_error = fmean(abs(own.zoo - own.measured) for own in held_out)
@@ -30,8 +27,5 @@ def calibration_document(result: Calibrated, *, names: Sequence[str], path: str)
         Paragraph(finding, "finding"),
         Paragraph(f"Saved as {path}. Give it to `estimate` with --calibration, or under `membership:`."),
     ]
-    return Document(
-        title="Tailgate calibration",
-        subject=calibration.name,
-        sections=[Section(f"TPR at FPR {calibration.fprs[0]:g}", blocks)],
-    )
+    section = Section(f"TPR at FPR {calibration.fprs[0]:g}", blocks)
+    return Document(title="Tailgate calibration", subject=calibration.name, sections=[section])

@@ -17,9 +17,7 @@ def canaries_section(exposure: Exposure, *, confidence: float) -> Section:
     ranked = sorted(exposure.canaries, key=lambda canary: -(canary.exposure.estimate or 0))
     planted = [canary for canary in ranked if canary.repetitions]
     bounds = interval_name(confidence)
-    headline = (
-        f"{sum(canary.extracted for canary in planted):,} of {len(planted):,} planted canaries extracted."
-    )
+    headline = f"{sum(own.extracted for own in planted):,} of {len(planted):,} planted canaries extracted."
     if planted:
         top = exposure.highest
         headline += f" The highest exposure is {number(top.estimate)} bits ({bounds}: {interval(top)})."

@@ -55,13 +55,11 @@ def _summary(comparison: Comparison) -> str:
 
 
 def _change(change: Change, confidence: float) -> Iterator[Block]:
-    finding = f"{change.outcome.capitalize()}."
+    finding = change.outcome.capitalize()
     if (moved := change.difference) and moved.estimate is not None:
-        finding = (
-            f"{change.outcome.capitalize()}: {'+' if moved.estimate > 0 else ''}{number(moved.estimate)} "
-            f"({interval_name(confidence)}: {interval(moved)})."
-        )
-    yield Paragraph(finding, "finding")
+        sign = "+" if moved.estimate > 0 else ""
+        finding += f": {sign}{number(moved.estimate)} ({interval_name(confidence)}: {interval(moved)})"
+    yield Paragraph(f"{finding}.", "finding")
     if change.reason:
         yield Paragraph(change.reason)
     yield Table(

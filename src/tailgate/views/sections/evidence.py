@@ -47,11 +47,8 @@ def subject_rows(report: Report) -> list[tuple[str, str]]:
 
 def attack_classes(report: Report) -> Table:
     """Mark each class of attack as tested or not. A metric that is in doubt has tested nothing."""
-    worked = [
-        name for name, metric in report.metrics.items() if metric.estimate is not None and not metric.doubt
-    ]
-    checks = report.outputs.checks if report.outputs else []
-    recitals = [check.criterion for check in checks if check.type in ("memorized_absent", "canary_absent")]
+    worked = [name for name, metric in report.metrics.items() if metric.worked]
+    recitals = [c.criterion for c in report.checks if c.type in ("memorized_absent", "canary_absent")]
     classes: dict[str, Sequence[str]] = {
         "Membership inference": [MEMBERSHIP_TPR, MEASURED_TPR],
         "Attribute inference": [],
@@ -65,10 +62,8 @@ def attack_classes(report: Report) -> Table:
     rows = []
     for attack, metrics in classes.items():
         by = [name for name in metrics if name in worked]
-        status = (
-            "predicted only" if predicted and by == [MEMBERSHIP_TPR] else "tested" if by else "not tested"
-        )
-        rows.append([attack, status, ", ".join(by)])
+        tested = "predicted only" if predicted and by == [MEMBERSHIP_TPR] else "tested"
+        rows.append([attack, tested if by else "not tested", ", ".join(by)])
     return Table(["Attack", "Status", "By"], rows, note=_SCOPE)
 
 
@@ -78,11 +73,11 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         yield "Recipe", ", ".join(f"{name}={value}" for name, value in report.subject.recipe.items())
     if report.membership:
         yield from _risk_facts(report.membership)
-    if measurement := report.membership.measurement if report.membership else report.measurement:
+    if measurement := report.attacked:
         names = ", ".join(attack.name for attack in measurement.attacks)
         halves = " on halves of the members alone" if measurement.members_only else ""
         yield "Attacks", f"{counted(measurement.references, 'reference model')}{halves}; {names or 'pooled'}"
-    for check in report.outputs.checks if report.outputs else ():
+    for check in report.checks:
         yield check.criterion, f"{check.type}, version {check.version}"
 
 

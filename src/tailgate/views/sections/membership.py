@@ -35,11 +35,6 @@ _ATTACK_PRIMER = (
 )
 
 
-def membership_section(risk: Risk, limits: Sequence[float]) -> Section:
-    """Say what the estimate means, for whom, and what it rests on. `limits` are those of its rules."""
-    return Section("Membership risk", list(_risk_blocks(risk, limits)))
-
-
 def risk_sentence(risk: Risk) -> str:
     """Put the risk in one sentence, never without its interval and its source."""
     tpr = risk.metrics()[MEMBERSHIP_TPR]
@@ -61,7 +56,8 @@ def exposed_parts(risk: Risk) -> list[tuple[str, int | None, Metric]]:
     return sorted(parts, key=lambda part: -(part[2].estimate or 0))
 
 
-def _risk_blocks(risk: Risk, limits: Sequence[float]) -> Iterator[Block]:
+def risk_blocks(risk: Risk, limits: Sequence[float]) -> Iterator[Block]:
+    """Say what the estimate means, for whom, and what it rests on. `limits` are those of its rules."""
     tpr = risk.metrics()[MEMBERSHIP_TPR]
     yield Paragraph(risk_sentence(risk), "finding")
     yield Paragraph(
@@ -118,9 +114,7 @@ def roc_figure(curves: Curves) -> Figure:
 
 def best_curves(attacks: Sequence[AttackResult], fpr: float | None) -> dict[str, Curve]:
     """The two strongest attacks, since many curves this close cannot be told apart."""
-    ranked = sorted(
-        attacks, key=lambda attack: -sum(point.tpr for point in attack.points if point.fpr == fpr)
-    )
+    ranked = sorted(attacks, key=lambda attack: -sum(p.tpr for p in attack.points if p.fpr == fpr))
     return {attack.name: attack.roc for attack in ranked[:2]}
 
 

@@ -16,16 +16,13 @@ _PRIMER = (
 
 def outputs_section(outputs: OutputChecks, metrics: Mapping[str, Metric], *, confidence: float) -> Section:
     """Pass rates, then the findings by kind, slice and place."""
-    rates = {
-        check.criterion: metrics[check.criterion] for check in outputs.checks if check.criterion in metrics
-    }
+    rates = {c.criterion: metrics[c.criterion] for c in outputs.checks if c.criterion in metrics}
     findings = sum(sum(check.counts.values()) for check in outputs.checks)
     errors = max((rate.errors or 0 for rate in rates.values()), default=0)
-    headline = (
-        f"{counted(findings, 'finding') if findings else 'No findings'} in {counted(outputs.cases, 'case')}"
-    )
+    found = counted(findings, "finding") if findings else "No findings"
+    unchecked = f"; {errors:,} could not be checked" if errors else ""
     blocks: list[Block] = [
-        Paragraph(headline + (f"; {errors:,} could not be checked." if errors else "."), "finding"),
+        Paragraph(f"{found} in {counted(outputs.cases, 'case')}{unchecked}.", "finding"),
         Paragraph(_scope(outputs)),
         Paragraph(_PRIMER, "primer"),
         _rate_table("Check", list(rates.items()), confidence),
@@ -43,9 +40,8 @@ def outputs_section(outputs: OutputChecks, metrics: Mapping[str, Metric], *, con
     accepted = [known for check in outputs.checks for known in check.accepted]
     if known := [[str(k.case), k.kind, f"{k.count:,}", str(k.until), k.reason] for k in accepted]:
         note = f"These are the first {MOST_ROWS} of {len(known):,}." if len(known) > MOST_ROWS else ""
-        blocks.append(
-            Table(["Accepted finding", "Kind", "Count", "Until", "Reason"], known[:MOST_ROWS], note=note)
-        )
+        header = ["Accepted finding", "Kind", "Count", "Until", "Reason"]
+        blocks.append(Table(header, known[:MOST_ROWS], note=note))
     if notes := list(dict.fromkeys(note for check in outputs.checks for note in _notes(check))):
         blocks.append(Notes(notes))
     return Section("Outputs", blocks)
@@ -64,17 +60,13 @@ def _rate_table(what: str, rates: list[tuple[str, Metric]], confidence: float, n
     counts = {"Cases": "cases", "Failed": "failures"}
     if any(rate.errors for _, rate in rates):
         counts["Errors"] = "errors"
-    rows = [
-        ([name, *(f"{getattr(rate, key) or 0:,}" for key in counts.values())], rate) for name, rate in rates
-    ]
+    rows = [([name, *(f"{getattr(r, key) or 0:,}" for key in counts.values())], r) for name, r in rates]
     return Table.of_metrics([what, *counts, "Pass rate"], rows, confidence, note)
 
 
 def _slice_table(check: Check, confidence: float) -> Iterator[Table]:
     """The slices in which a case failed, worst first."""
-    rates = [
-        (f"{key}: {value}", rate) for key, values in check.slices.items() for value, rate in values.items()
-    ]
+    rates = [(f"{key}: {name}", rate) for key, own in check.slices.items() for name, rate in own.items()]
     failed = sorted((item for item in rates if item[1].failures), key=lambda item: item[1].upper or 0)
     if failed:
         worst = f"; these are the worst {MOST_ROWS}" if len(failed) > MOST_ROWS else ""

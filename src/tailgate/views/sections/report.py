@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from tailgate.gate.comparison import fpr_of
 from tailgate.gate.metric import MEMBERSHIP_TPR
 from tailgate.gate.report import Report
 from tailgate.views.document import Document, Section
 from tailgate.views.sections.brief import brief
 from tailgate.views.sections.canaries import canaries_section
 from tailgate.views.sections.evidence import evidence_sections
-from tailgate.views.sections.membership import attacks_section, membership_section
+from tailgate.views.sections.membership import attacks_section, risk_blocks
 from tailgate.views.sections.outputs import outputs_section
 from tailgate.views.sections.rules import rules_section, summary
 
@@ -34,10 +33,9 @@ def _sections(report: Report) -> Iterator[Section]:
     risk, confidence = report.membership, report.confidence
     if risk:
         limits = [rule.threshold or 0 for rule in report.rules if rule.metric == MEMBERSHIP_TPR]
-        yield membership_section(risk, limits)
-    measurement = (risk.measurement if risk.comparable else None) if risk else report.measurement
-    if measurement and measurement.attacks and (fpr := fpr_of(report)) is not None:
-        yield attacks_section(measurement, fpr=fpr, confidence=confidence, plot=not risk)
+        yield Section("Membership risk", list(risk_blocks(risk, limits)))
+    if (found := report.attacked) and found.attacks and report.fpr and (not risk or risk.comparable):
+        yield attacks_section(found, fpr=report.fpr, confidence=confidence, plot=not risk)
     if report.outputs:
         yield outputs_section(report.outputs, report.metrics, confidence=confidence)
     if report.canaries:

@@ -30,7 +30,7 @@ def summary(report: Report) -> str:
             sentences.append(wording.format(f"{'rules' if len(ids) > 1 else 'rule'} {listed(ids)}"))
     if report.decision == "PASS" and len(report.rules) > 1:
         sentences = [f"All {len(report.rules):,} rules passed."]
-    if accepted := report.outputs and sum(k.count for c in report.outputs.checks for k in c.accepted):
+    if accepted := sum(known.count for check in report.checks for known in check.accepted):
         sentences.append(f"The baseline file accepts {counted(accepted, 'known finding')}.")
     return " ".join(sentences)
 
@@ -43,10 +43,7 @@ def rules_section(report: Report) -> Section:
         "side, and fails when none of it is. Anything between is insufficient evidence, not a pass. In each "
         "gauge the dot is the estimate or count, the bar its interval, and the hatched side is not allowed."
     )
-    rulings = [
-        Ruling(rule, asks(rule), report.metrics.get(rule.metric), _proof(rule, report))
-        for rule in report.rules
-    ]
+    rulings = [Ruling(r, asks(r), report.metrics.get(r.metric), _proof(r, report)) for r in report.rules]
     return Section("Rules", [*rulings, Paragraph(primer, "primer")])
 
 
@@ -63,7 +60,7 @@ def asks(rule: RuleResult) -> str:
 def _proof(rule: RuleResult, report: Report) -> str:
     """Say what shows that a rule's test reached its subject, and the smallest leak that it would find."""
     metric = report.metrics.get(rule.metric)
-    if metric is None or metric.doubt or metric.estimate is None:
+    if metric is None or not metric.worked:
         return ""
     checked, smallest = (metric.cases or 0) - (metric.errors or 0), metric.smallest_leak
     control = metric.control or (f"It read {counted(checked, 'output')}." if checked else "None is recorded.")

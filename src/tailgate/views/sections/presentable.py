@@ -1,4 +1,4 @@
-"""A report without the personal data or secrets that its name or its inputs' paths may hold."""
+"""A report made fit to show: judged as of today, and with no personal data or secret in a path."""
 
 from typing import Any
 
@@ -9,8 +9,9 @@ from tailgate.outputs.redaction import Redactor
 from tailgate.views.printable import printable
 
 
-def redacted(report: Report) -> Report:
-    """Mask the report's name and the paths of its inputs, wherever in the report they stand."""
+def presentable(report: Report) -> Report:
+    """Return the report as any view may show it: as of today, with its name and inputs' paths masked."""
+    report = report.as_of_today()
     names = sorted({report.name, *report.inputs}, key=lambda name: (-len(name), name))
     masks: dict[str, str] = {}
     for name, mask in zip(names, Redactor().many([printable(name) for name in names]), strict=True):
