@@ -279,7 +279,8 @@ def test_a_null_split_in_parquet_is_refused(tmp_path, kind):
 def test_slices_and_people_come_from_named_columns_alone(tmp_path):
     path = saved(tmp_path, loss=VALUES, member=HALVES, group=["a", "b"] * 20, id=np.arange(40) // 4, y=VALUES)
     pool = read_pool([path], groups="ID")
-    assert (pool.slices, pool.classes, pool.people.tolist()) == (None, None, (np.arange(40) // 4).tolist())
+    assert (pool.slices, pool.classes) == (None, None)
+    assert pool.people.tolist() == [str(row // 4) for row in range(40)]
     with pytest.raises(InputError, match="line 41: `patient` is empty"):
         read_pool(
             [saved(tmp_path, loss=VALUES, member=HALVES, patient=["a"] * 39 + [None])], groups="patient"
@@ -349,3 +350,36 @@ def test_rows_of_equal_length_are_tokens_only_if_that_is_said(tmp_path):
 def test_bad_token_losses_are_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         members_from(written(tmp_path, "a.json", json.dumps(content)))
+
+
+def test_a_training_log_is_not_taken_for_records(tmp_path):
+    log = written(tmp_path, "a.csv", "step,train_loss,val_loss\n1,0.9,0.95\n2,0.5,0.65\n3,0.25,0.5\n")
+    with pytest.raises(InputError, match="by its column `step`"):
+        read_pool([log])
+
+
+def test_two_epochs_are_not_shards_of_one_table(tmp_path):
+    first, last = (
+        written(tmp_path, f"{n}.csv", f"epoch,member,loss\n{n},1,0.5\n{n},0,0.7\n") for n in (1, 9)
+    )
+    assert len(read_pool([last, last], membership="member").losses) == 4
+    with pytest.raises(InputError, match="by its column `epoch`"):
+        read_pool([first, last], membership="member")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
+def test_people_and_slices_are_not_rounded_into_one(tmp_path, name):
+    columns = {"member": [1, 0], "loss": [0.25, 0.5], "who": [10**18, 10**18 + 1], "app": ["1.1", "1.10"]}
+    frame = pd.DataFrame(columns)
+    texts = {
+        "a.csv": frame.to_csv(),
+        "a.jsonl": frame.to_json(orient="records", lines=True),
+        "a.json": json.dumps(columns),
+    }
+    pool = read_pool([written(tmp_path, name, texts[name])], groups="who", slice_by="app")
+    assert (list(map(int, pool.people)), pool.slices.tolist()) == (columns["who"], columns["app"])
+
+
+def test_a_slice_is_one_however_its_accent_is_written(tmp_path):
+    path = written(tmp_path, "a.csv", "member,loss,region\n1,0.25,S\u00fcd\n0,0.5,Su\u0308d\n")
+    assert set(read_pool([path], slice_by="region").slices) == {"S\u00fcd"}

@@ -1,7 +1,7 @@
 """A table of numbers and labels, from any of the formats that people keep one in."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tailgate.errors import InputError
 from tailgate.files.arrays import ARRAY_SUFFIXES, UNNAMED, Arrays, read_arrays
-from tailgate.files.delimited import number_table
+from tailgate.files.delimited import Row, number_table
 from tailgate.files.lines import text_lines
 from tailgate.files.opening import format_suffix, read_text
 from tailgate.files.parquet import PARQUET_SUFFIXES, open_parquet
@@ -21,6 +21,7 @@ from tailgate.files.records import parse_json, read_records
 
 Columns = list[tuple[str, NDArray[Any]]]
 Lines = NDArray[np.int64] | None
+Found = tuple[Columns, Lines]
 
 MOST_TEXT_BYTES = 2 << 30
 MOST_JSON_BYTES = 128 << 20
@@ -84,15 +85,16 @@ class Table:
         """Some columns under new names, without the empty rows in which only other columns go on."""
         columns = {new: self.columns[old] for old, new in names.items()}
         if all(column.dtype == object for column in columns.values()):
-            rows = max(
-                row for c in columns.values() for row, cell in enumerate(c, 1) if row == 1 or str(cell)
-            )
+            rows = max(n for c in columns.values() for n, cell in enumerate(c, 1) if n == 1 or str(cell))
             columns = {name: _column(column[:rows].tolist()) for name, column in columns.items()}
         return Table(self.path, columns, {new: self.shown[old] for old, new in names.items()}, self.lines)
 
 
-def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
-    """Read a file by its suffix. `is_name` tells the plain names that mark a text file's header row."""
+def read_table(path: Path, *, is_name: Callable[[str], bool], verbatim: Collection[str] = ()) -> Table:
+    """Read a file by its suffix. `is_name` tells the plain names that mark a text file's header row.
+
+    The `verbatim` columns hold names. Read as floats, long ids would merge, and so would 1.1 and 1.10.
+    """
     suffix, lines = format_suffix(path), None
     if suffix in ARRAY_SUFFIXES:
         columns = _split_fields(read_arrays(path))
@@ -103,12 +105,13 @@ def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
     elif suffix in (".pkl", ".pickle", ".joblib", ".xlsx", ".xls"):
         raise InputError(f"{path}: pickles and workbooks are not read. Save the values as .npy or CSV.")
     elif suffix == ".json":
-        columns, lines = _read_json(path)
+        columns, lines = _read_json(path, verbatim)
     elif suffix in (".jsonl", ".ndjson"):
-        columns, lines = _read_json_lines(path)
+        columns, lines = _read_json_lines(path, verbatim)
     else:
         text = text_lines(path, limit=MOST_TEXT_BYTES)
-        columns, lines = _gather(path, *number_table(path, text, lambda cell: is_name(plain_name(cell))))
+        names, rows = number_table(path, text, lambda cell: is_name(plain_name(cell)))
+        columns, lines = _gather(path, names, rows, verbatim)
     table = Table(path, {}, {}, lines)
     for position, (written, column) in enumerate(columns, 1):
         if (name := plain_name(written)) and name in table.columns:
@@ -118,8 +121,10 @@ def read_table(path: Path, *, is_name: Callable[[str], bool]) -> Table:
     return table
 
 
-def _column(cells: Sequence[Any]) -> NDArray[Any]:
+def _column(cells: Sequence[Any], *, verbatim: bool = False) -> NDArray[Any]:
     """Floats if every cell is a number, with a decimal point or comma; otherwise the cells as they are."""
+    if verbatim and list not in map(type, cells):
+        return np.fromiter(cells, object, len(cells))
     with suppress(ValueError, TypeError, OverflowError):
         return np.array(cells, np.float64)
     with suppress(ValueError, TypeError, OverflowError):
@@ -130,11 +135,11 @@ def _column(cells: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(cells, object, len(cells))
 
 
-def _gather(path: Path, names: list[str], rows: Iterator[tuple[int, list[Any]]]) -> tuple[Columns, Lines]:
+def _gather(path: Path, names: list[str], rows: Iterator[Row], verbatim: Collection[str]) -> Found:
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{path}: has more than {MOST_COLUMNS:,} columns. Write a record on each line.")
     parts: list[list[NDArray[Any]]] = [[] for _ in names]
-    lines = [np.empty(0, np.int64)]
+    lines, as_written = [np.empty(0, np.int64)], {name for name in names if plain_name(name) in verbatim}
     while batch := list(islice(rows, max(64, _BATCH_CELLS // len(names)))):
         numbers, cells = zip(*batch, strict=True)
         for line, row in batch if max(map(len, cells)) > len(names) else ():
@@ -144,8 +149,8 @@ def _gather(path: Path, names: list[str], rows: Iterator[tuple[int, list[Any]]])
                     "With decimal commas, separate the cells by semicolons."
                 )
         lines.append(np.array(numbers))
-        for part, (_, *column) in zip(parts, zip_longest(names, *cells, fillvalue=""), strict=False):
-            part.append(_column(column))
+        for part, (name, *column) in zip(parts, zip_longest(names, *cells, fillvalue=""), strict=False):
+            part.append(_column(column, verbatim=name in as_written))
     columns = [_joined(part) for part in parts]
     labels = columns[0].tolist() if columns and columns[0].dtype == object else []
     if labels and _TOTAL.fullmatch(str(labels[-1])) and labels.count(labels[-1]) == 1:
@@ -174,17 +179,18 @@ def _from_arrow(column: Any) -> NDArray[Any]:
     return np.asarray(_column(column.to_pylist()) if column.null_count else column.to_numpy())
 
 
-def _read_json(path: Path) -> tuple[Columns, Lines]:
+def _read_json(path: Path, verbatim: Collection[str]) -> Found:
     try:
         series = _series(parse_json(read_text(path, limit=MOST_JSON_BYTES)))
     except InputError:
         raise
     except ValueError:  # JSON Lines under this suffix; if not, their reader names the line at fault
-        return _read_json_lines(path)
+        return _read_json_lines(path, verbatim)
     records = [cells for cells in series.values() if cells and isinstance(cells[0], dict)]
     if len(records) == 1:
-        return _by_key(path, enumerate(row if isinstance(row, dict) else {} for row in records[0]))[0], None
-    return [(name, _column(cells)) for name, cells in series.items()], None
+        rows = enumerate(row if isinstance(row, dict) else {} for row in records[0])
+        return _by_key(path, rows, verbatim)[0], None
+    return [(name, _column(own, verbatim=plain_name(name) in verbatim)) for name, own in series.items()], None
 
 
 def _series(value: Any) -> dict[str, list[Any]]:
@@ -204,13 +210,14 @@ def _series(value: Any) -> dict[str, list[Any]]:
     return {}
 
 
-def _read_json_lines(path: Path) -> tuple[Columns, Lines]:
-    return _by_key(path, read_records(path, columns=[UNNAMED], limit=MOST_TEXT_BYTES))
+def _read_json_lines(path: Path, verbatim: Collection[str]) -> Found:
+    return _by_key(path, read_records(path, columns=[UNNAMED], limit=MOST_TEXT_BYTES), verbatim)
 
 
-def _by_key(path: Path, records: Iterator[tuple[int, dict[str, Any]]]) -> tuple[Columns, Lines]:
+def _by_key(path: Path, records: Iterator[tuple[int, dict[str, Any]]], verbatim: Collection[str]) -> Found:
     """A column for each key of the first record."""
     if (first := next(records, None)) is None or not first[1]:
         raise InputError(f"{path}: is empty. Give one value for each record.")
     names = list(first[1])
-    return _gather(path, names, ((line, list(map(row.get, names))) for line, row in chain([first], records)))
+    rows: Iterator[Any] = ((line, list(map(row.get, names))) for line, row in chain([first], records))
+    return _gather(path, names, rows, verbatim)

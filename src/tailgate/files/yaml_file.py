@@ -16,6 +16,7 @@ MOST_LEVELS = 50
 MOST_VALUES = 200_000
 
 _TOO_DEEP = f"is nested more than {MOST_LEVELS} deep. Flatten it."
+_TOO_MANY = f"with its aliases, the file passes {MOST_VALUES:,} values. Move long lists to files."
 _WORDS = {"null": None, "~": None, "true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -91,9 +92,7 @@ class Document:
         if len(path) > MOST_LEVELS:
             raise self._refusal(node, _TOO_DEEP)
         if self._size > MOST_VALUES:
-            raise self._refusal(
-                node, f"with its aliases, the file passes {MOST_VALUES:,} values. Move long lists to files."
-            )
+            raise self._refusal(node, _TOO_MANY)
         if node.tag not in ("", "tag:yaml.org,2002:str"):
             raise self._refusal(node, "YAML tags are not read. Quote text that starts with !.")
         if isinstance(node, yaml.SequenceNode):

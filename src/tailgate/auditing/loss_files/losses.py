@@ -62,9 +62,8 @@ def column_losses(table: Table, name: str, *, tokens: bool, is_named: bool = Fal
     column, where = table.columns[name], f"{table.path}: `{table.shown[name]}`"
     lengths = _lengths(table)
     is_ragged = column.dtype == object and all(isinstance(cell, list | np.ndarray) for cell in column[:1])
-    if column.size and (
-        is_ragged or (column.ndim == 2 and (tokens or "token" in name or lengths is not None))
-    ):
+    is_by_token = is_ragged or (column.ndim == 2 and (tokens or "token" in name or lengths is not None))
+    if column.size and is_by_token:
         rows = [as_vector(row, f"{table.place(at)}: its tokens' losses") for at, row in enumerate(column)]
         values, own = np.concatenate(rows), np.array(list(map(len, rows)))
         is_padded = not is_ragged and np.mean((column[:, 0] == 0) | (column[:, -1] == 0)) > 0.5
@@ -119,10 +118,9 @@ def _scores_in(table: Table, others: list[str], labelled: bool) -> Losses | None
 def _from_scores(table: Table, classes: dict[str, str], *, logits: bool | None = None) -> Losses:
     """Compute losses from one array of logits or probabilities, or from `classes`: each column's class."""
     (first, own), *rest = classes.items()
+    where = f"{table.path}: `{table.shown[first]}`"
     if (label := find(table, LABEL)) is None:
-        raise InputError(
-            f"{table.path}: `{table.shown[first]}` gives no loss without labels. Add a column `label`."
-        )
+        raise InputError(f"{where} gives no loss without labels. Add a column `label`.")
     columns = [table.numbers(name) for name in classes]
     if len(set(map(len, columns))) > 1:
         raise InputError(f"{table.path}: the classes' columns differ in length. Give each a value a record.")
@@ -132,9 +130,7 @@ def _from_scores(table: Table, classes: dict[str, str], *, logits: bool | None =
     if rest and len(codes) == len(values) and set(words) <= positions.keys():
         labels = np.array([positions[word] for word in words])[codes]
     elif not rest and own not in ("", "1", "pos", "positive"):
-        raise InputError(
-            f"{table.path}: `{table.shown[first]}` is the only class. Give a column for each class."
-        )
+        raise InputError(f"{where} is the only class. Give a column for each class.")
     else:
         labels = table.numbers(label)
     try:

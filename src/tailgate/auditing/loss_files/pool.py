@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,11 @@ from tailgate.membership.values import as_names
 
 _RUNS = ("epoch", "step", "global_step", "iteration", "checkpoint", "seed", "run", "run_id", "fold", "trial")
 _RECORD_IDS = ("id", "record_id", "sample_id", "example_id")
+_REPEATED = (
+    "{path}: by its column `{name}`, it holds several losses for a record, or those of several models. Keep "
+    "one row a record, from the model to be released. If the column means something else, rename it, or set "
+    "`groups` to it if it tells people apart."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +76,9 @@ def read_pool(
         tokens: Whether an array's second dimension is a record's tokens.
         members_only: Whether one file with no non-members will do.
     """
-    tables = [read_table(path, is_name=is_name) for path in paths]
+    naming = [plain_name(name) for name in (slice_by, groups) if name]
+    tables = [read_table(path, is_name=is_name, verbatim=naming) for path in paths]
+    _refuse_runs(tables, besides=plain_name(groups or ""), shards=bool(membership))
     for table, path in zip(tables, labels, strict=False):
         table.columns[LABEL[0]], table.shown[LABEL[0]] = _labels(path), LABEL[0]
     if len(tables) == 1 and not (column or membership):
@@ -119,18 +127,23 @@ def _membership(
     return None, np.full(count, side is not False)
 
 
-def _refuse_repeats(table: Table, is_member: NDArray[np.bool_], besides: str) -> None:
+def _refuse_runs(tables: list[Table], *, besides: str, shards: bool) -> None:
     """Losses from earlier epochs or other models would hide the released model's."""
-    for name in (*_RUNS, *_RECORD_IDS):
+    for name in (name for name in _RUNS if name != besides):
+        seen: set[str] = set()
+        for table in (table for table in tables if name in table.columns):
+            seen = {*as_names(table.columns[name])[0], *(seen if shards else ())}
+            if len(seen) > 1:
+                raise InputError(_REPEATED.format(path=table.path, name=name))
+
+
+def _refuse_repeats(table: Table, is_member: NDArray[np.bool_], besides: str) -> None:
+    for name in _RECORD_IDS:
         if name == besides or (column := table.columns.get(name)) is None or column.shape != is_member.shape:
             continue
         codes = np.unique(column.astype(str) if column.dtype == object else column, return_inverse=True)[1]
-        if codes.any() if name in _RUNS else np.bincount(2 * codes + is_member).max() > 1:
-            raise InputError(
-                f"{table.path}: by its column `{name}`, it holds several losses for a record, or those of "
-                "several models. Keep one row a record, from the model to be released. If the column means "
-                "something else, rename it, or set `groups` to it if it tells people apart."
-            )
+        if np.bincount(2 * codes + is_member).max() > 1:
+            raise InputError(_REPEATED.format(path=table.path, name=name))
 
 
 def _pool(
@@ -157,9 +170,8 @@ def _pool(
     if groups:
         words, codes = as_names(found["people"])
         if (missing := np.isin(words, ("", "nan", "None"))[codes]).any():
-            raise InputError(
-                f"{table.place(int(missing.argmax()))}: `{used['people']}` is empty. Give an id."
-            )
+            place = table.place(int(missing.argmax()))
+            raise InputError(f"{place}: `{used['people']}` is empty. Give an id.")
     if losses.lengths is None and (name := find(table, LABEL)) and _are_classes(_flat(table, name), count):
         found["classes"], used["classes"] = _flat(table, name), table.shown[name]
     return Pool(losses.values, is_member, **found, columns=used)
@@ -167,6 +179,9 @@ def _pool(
 
 def _flat(table: Table, name: str) -> NDArray[Any]:
     column = table.columns[name]
+    if column.dtype == object:  # an accent may be written as part of its letter, or after it
+        cells = (normalize("NFC", cell) if isinstance(cell, str) else cell for cell in column.flat)
+        return np.fromiter(cells, object, column.size)
     is_one_hot = column.ndim == 2 and column.shape[1] > 1 and column.dtype.kind in "biuf"
     return column.argmax(axis=1) if is_one_hot and np.allclose(column.sum(axis=1), 1) else column.ravel()
 
