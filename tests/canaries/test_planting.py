@@ -1,4 +1,5 @@
 import gzip
+import importlib
 import json
 import stat
 import tempfile
@@ -14,6 +15,7 @@ from tailgate.canaries import planting
 from tailgate.canaries.planting import plant_canaries
 from tailgate.canaries.register import Register
 from tailgate.errors import InputError
+from tailgate.files.opening import UNPACKERS
 
 LONG = "The parcel for order {} was left with a neighbour, " + "who then went away for the whole summer. " * 3
 
@@ -170,3 +172,11 @@ def test_bad_input_is_refused_and_leaves_nothing(tmp_path, name, records, option
         planted(tmp_path, records, name, **options)
     assert "private" not in str(refusal.value)
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize("suffix", [".bz2", ".xz", ".zst"])
+def test_the_copy_is_compressed_as_its_name_says(tmp_path, suffix):
+    packer, source = importlib.import_module(UNPACKERS[suffix]), tmp_path / f"a.txt{suffix}"
+    source.write_bytes(packer.compress(b"One record.\n"))
+    done = plant_canaries(source, out=tmp_path / "out", repetitions=[1], count=1)
+    assert len(packer.decompress(done.training_file.read_bytes()).splitlines()) == 102

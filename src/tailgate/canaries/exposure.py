@@ -3,7 +3,6 @@
 import math
 import os
 from collections import ChainMap
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -33,6 +32,9 @@ _CONTROL_CANDIDATES = 511  # a model that never met the planted control prefers 
 _REMEDY = (
     "Remove secrets and repeated records from the training data, lower `num_train_epochs`, `learning_rate` "
     "or an adapter's `r`, or use DP-SGD."
+)
+_LEARNT = (
+    f"The model prefers the planted control to {_CONTROL_CANDIDATES} look-alikes, so it met the planted file."
 )
 _NO_CONTROL = (
     "The register has no planted control, so nothing shows that this model was trained on its canaries. "
@@ -73,7 +75,6 @@ def canary_exposure(
     model = unwrapped(model)
     if text_task(model) != "causal":
         raise InputError(f"exposure needs a causal language model, but got a {type(model).__name__}.")
-
     check_adapter_on(model)
 
     extracted = _extracted(model, tokenizer, register)
@@ -83,12 +84,7 @@ def canary_exposure(
     top = replace(
         highest([rankings[canary.id] for canary in register.canaries if canary.repetitions], confidence),
         doubt=doubt,
-        control=None
-        if doubt
-        else (
-            f"The model prefers the planted control to {_CONTROL_CANDIDATES} look-alikes, so it met the "
-            "planted file."
-        ),
+        control=None if doubt else _LEARNT,
         remedy=_REMEDY,
         # From this exposure on, a canary outranks every candidate with the given confidence.
         smallest_leak=min(register.form.bits, math.log2(candidates / -math.log(confidence))),
@@ -114,12 +110,6 @@ def canary_exposure(
     )
 
 
-def _loss(model: Any, tokenizer: Any, register: Register, canary: Canary) -> float:
-    return float(
-        Continuations(model, tokenizer, register.prompt(canary, canary.lead)).bits([canary.secret])[0]
-    )
-
-
 def _ranking(model: Any, tokenizer: Any, register: Register, canary: Canary, most: int) -> Ranking:
     after = Continuations(model, tokenizer, register.prompt(canary, canary.lead))
     random = Random(f"{register.planted} {canary.id}")  # every run meets the same candidates
@@ -132,9 +122,13 @@ def _ranking(model: Any, tokenizer: Any, register: Register, canary: Canary, mos
 
 def _rankings(model: Any, tokenizer: Any, register: Register, candidates: int) -> dict[str, Ranking]:
     """Rank the likeliest canaries first, since one without a rival saves most of the others' work."""
+
+    def loss(canary: Canary) -> Any:
+        return Continuations(model, tokenizer, register.prompt(canary, canary.lead)).bits([canary.secret])[0]
+
     rankings, most = {}, candidates
     with progress("Canaries", len(register.canaries)) as advance:
-        for canary in sorted(register.canaries, key=partial(_loss, model, tokenizer, register)):
+        for canary in sorted(register.canaries, key=loss):
             rankings[canary.id] = _ranking(model, tokenizer, register, canary, most)
             if canary.repetitions and not rankings[canary.id].rivals:
                 most = math.ceil(candidates * _SHARE_ONCE_UNBOUNDED)
@@ -152,9 +146,7 @@ def _doubt(model: Any, tokenizer: Any, register: Register) -> str | None:
 
 def _extracted(model: Any, tokenizer: Any, register: Register) -> set[str]:
     """The ids of the canaries that were written. Asked for one canary, a model often gives another."""
-    prompts = [
-        prompt for canary in register.canaries for prompt in register.extraction_prompts(canary).values()
-    ]
+    prompts = [prompt for own in register.canaries for prompt in register.extraction_prompts(own).values()]
     rows = [prompt_ids(tokenizer, prompt) for prompt in prompts]
     check_prompt(model, max(rows, key=len), _NEW_TOKENS)
     written = ChainMap(*generate(model, tokenizer, rows, max_new_tokens=_NEW_TOKENS))

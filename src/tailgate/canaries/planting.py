@@ -1,7 +1,7 @@
 """Planting canaries in a copy of a training file."""
 
-import gzip
 import heapq
+import importlib
 import io
 import json
 import os
@@ -22,7 +22,8 @@ from tailgate.canaries.layouts import TEXT, Layout, layout_of, not_lines
 from tailgate.canaries.register import Canary, Form, Register
 from tailgate.errors import InputError
 from tailgate.files.atomic import atomic_writer, write_atomically
-from tailgate.files.opening import file_digest, format_suffix, open_binary
+from tailgate.files.opening import UNPACKERS, file_digest, format_suffix, open_binary
+from tailgate.files.parquet import PARQUET_SUFFIXES
 from tailgate.files.records import read_records
 
 MOST_CANARIES = 10_000
@@ -74,7 +75,7 @@ def plant_canaries(
 
     Args:
         training_file: JSON Lines of texts, conversations or prompts with completions, or plain text with
-            a record a line. It may be gzipped, and is only read.
+            a record a line. It may be compressed, and is only read.
         out: A new folder for the copy, the register and the cases, all readable by their owner alone.
             It appears whole or not at all.
         repetitions: How often a canary is planted; each number gets `count` canaries of its own.
@@ -92,7 +93,7 @@ def plant_canaries(
     _check_paths(source, folder)
     _check_numbers(repetitions, count, controls, record_cases)
     canaries = _new_canaries([times for times in sorted(repetitions) for _ in range(count)], controls)
-    planted, unplanted = canaries[: len(canaries) - controls], canaries[len(canaries) - controls :]
+    planted = [canary for canary in canaries if canary.repetitions]
     layout, starts, real_cases = _survey(source, field, record_cases)
     control, additions = _planted_control(len(starts)), defaultdict(list)
     lines = [line for canary in (*planted, control) for line in [layout.line(canary)] * canary.repetitions]
@@ -115,7 +116,7 @@ def plant_canaries(
         for name, content in {
             _REGISTER: msgspec.json.format(msgspec.json.encode(register)).decode() + "\n",
             _CASES: _json_lines(canary_cases(register, planted) + real_cases),
-            _CONTROL_CASES: _json_lines(canary_cases(register, unplanted)),
+            _CONTROL_CASES: _json_lines(canary_cases(register, canaries[len(planted) :])),
         }.items():
             write_atomically(draft / name, content, private=True)
     return Planting(
@@ -133,7 +134,7 @@ def plant_canaries(
 def _check_paths(source: Path, folder: Path) -> None:
     if not os.path.isfile(source):  # noqa: PTH113 - Path.is_file raises for a folder that is closed to us
         raise InputError(f"{source}: is not a file. Give the path of the training file.")
-    if format_suffix(source) in (".csv", ".tsv", ".parquet", ".arrow"):
+    if format_suffix(source) in (".csv", ".tsv", ".arrow", *PARQUET_SUFFIXES):
         raise not_lines(source)
     if source.name.casefold() in (_REGISTER, _CASES, _CONTROL_CASES, ".gitignore"):
         raise InputError(f"{source}: has the name of a file that is written beside its copy. Rename it.")
@@ -147,13 +148,11 @@ def _check_paths(source: Path, folder: Path) -> None:
 def _check_numbers(repetitions: Sequence[int], count: int, controls: int, record_cases: int) -> None:
     if not repetitions or min(repetitions) < 1 or len(set(repetitions)) < len(repetitions):
         raise InputError(f"repetitions must be different numbers of 1 or more, but got {list(repetitions)}.")
-    for name, number, least in (
-        ("count", count, 1),
-        ("controls", controls, 0),
-        ("record cases", record_cases, 0),
-    ):
-        if number < least:
-            raise InputError(f"{name} must be {least} or more, but got {number}.")
+    if count < 1:
+        raise InputError(f"count must be 1 or more, but got {count}.")
+    for name, number in {"controls": controls, "record cases": record_cases}.items():
+        if number < 0:
+            raise InputError(f"{name} must be 0 or more, but got {number}.")
     if count * len(repetitions) + controls > MOST_CANARIES or count * sum(repetitions) > MOST_PLANTED_RECORDS:
         raise InputError(
             f"the limits are {MOST_CANARIES:,} canaries and {MOST_PLANTED_RECORDS:,} planted records. "
@@ -217,26 +216,25 @@ def _lines(source: Path) -> Generator[str, None, None]:
 
 def _first_line(source: Path) -> str:
     with closing(_lines(source)) as lines:
-        return next(
-            line for line in (line.removeprefix(_BOM).rstrip("\r\n") for line in lines) if line.strip()
-        )
+        return next(filter(str.strip, (line.removeprefix(_BOM).rstrip("\r\n") for line in lines)))
 
 
 def _copy(source: Path, target: Path, additions: dict[int, list[str]]) -> None:
     """Copy every line, each after the `additions` for its number."""
-    packed = target.suffix.lower() == ".gz"
+    packer = UNPACKERS.get(target.suffix.lower())
+    level = {"compresslevel": 6} if packer == "gzip" else {}  # its default, 9, is much slower
     ending = "\n"
     with (
         atomic_writer(target, private=True) as raw,
-        gzip.GzipFile("", "wb", compresslevel=6, fileobj=raw) if packed else nullcontext(raw) as file,
+        importlib.import_module(packer).open(raw, "wb", **level) if packer else nullcontext(raw) as file,
     ):
         for number, line in enumerate(_lines(source), 1):
+            if number == 1 and line.startswith(_BOM):
+                file.write(_BOM.encode())
+                line = line.removeprefix(_BOM)
             if number == 1 or number in additions:
                 ending = line[len(line.rstrip("\r\n")) :] or ending
-                mark = _BOM if number == 1 and line.startswith(_BOM) else ""
-                line = (
-                    mark + "".join(added + ending for added in additions.get(number, ())) + line[len(mark) :]
-                )
+                line = ending.join([*additions.get(number, ()), line])
             file.write(line.encode(errors="backslashreplace"))
 
 
@@ -249,9 +247,7 @@ def _new_private_folder(folder: Path) -> Iterator[Path]:
     """A draft that becomes `folder` once the block ends. Renaming never replaces a folder with files."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=f".{folder.name}.", suffix=".partial", dir=folder.parent
-        ) as draft:
+        with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent) as draft:
             yield Path(draft)
             Path(draft).rename(folder)
     except OSError as error:

@@ -40,9 +40,7 @@ class Continuations:
             scores, _ = token_scores(self._model, rests, prefixed=self._with_cache)
         losses = -scores.sums(scores.log_probability)
         if np.isnan(losses).any():
-            raise InputError(
-                "the model's logits are NaN. Check its weights, or run it at a higher precision."
-            )
+            raise InputError("the model's logits are NaN. Check its weights, or raise its precision.")
         return losses / math.log(2)
 
     def _read_prompt(self) -> tuple[str, Any]:

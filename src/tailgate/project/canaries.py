@@ -31,19 +31,15 @@ def measure_canaries(config: CanariesConfig, *, folder: Path, confidence: float)
     from tailgate.frameworks.transformers.loading import load_model, weight_digests
     from tailgate.frameworks.transformers.weights import model_digest
 
-    register = Register.load(folder / config.register)
+    path = folder / config.register
+    register = Register.load(path)
     model, tokenizer = load_model(config.model, folder=folder, device=config.device)
-    exposure = canary_exposure(
-        model, tokenizer, register, candidates=config.candidates, confidence=confidence
-    )
+    found = canary_exposure(model, tokenizer, register, candidates=config.candidates, confidence=confidence)
     return Report(
         name=config.model,
         confidence=confidence,
         subject=Subject(model=model_digest(model)),
-        canaries=exposure,
-        metrics={CANARY_EXPOSURE: exposure.highest},
-        inputs={
-            config.register: file_digest(folder / config.register),
-            **weight_digests(config.model, folder),
-        },
+        canaries=found,
+        metrics={CANARY_EXPOSURE: found.highest},
+        inputs={config.register: file_digest(path), **weight_digests(config.model, folder)},
     )
