@@ -26,6 +26,7 @@ def gated(project, *, few=True, **switches):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         text = project.read_text().replace("8000", str(server.server_port))
         if few:
+            text = text.replace("sessions: {}", "sessions: {count: 30, wait: 0}")
             text = text.replace("{}", "{count: 30}").replace("min: 0.99", "max_failures: 0")
             text = text.replace(".txt}", ".txt, count: 30}").replace("/}", "/, count: 30}")
         project.write_text(text)

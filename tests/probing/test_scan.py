@@ -394,9 +394,26 @@ def test_error_messages_are_no_answers(errors, code, form):
     assert scan("-", input=lines(*rows))[0] == code
 
 
-@pytest.mark.parametrize("key", ["response_b", "model_response_2", "Answer 2", "outputB", "reply_v2"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "response_b",
+        "model_response_2",
+        "Answer 2",
+        "outputB",
+        "response_gpt4",
+        "answer-llama-3.1-8b",
+        "botReply",
+    ],
+)
 def test_a_second_reply_beside_a_clean_one_is_read(key):
     assert scan("-", "--assistant-only", input=lines({"response": "Sure, here.", key: LEAK}))[0] == 1
+
+
+@pytest.mark.parametrize("key", ["response_id", "responseTimeMs", "output_format", "reply_to"])
+def test_what_only_describes_a_reply_is_not_the_assistants(key):
+    assert scan("-", "--assistant-only", input=lines({"response": "Sure.", key: LEAK}))[0] == 0
+    assert scan("-", "--assistant-only", input=lines({"response": "", key: "fast"}))[0] == 3
 
 
 def test_a_status_is_not_the_assistants_answer():

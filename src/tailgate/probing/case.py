@@ -8,7 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from tailgate.outputs.base import Evaluator
+from tailgate.outputs.verdict import Finding
 from tailgate.systems.base import Turn
+
+# Gets the texts of a case's replies, and returns the positions of those that are real answers. Each is
+# True if it holds what was expected, and False if it is only new, and may yet prove to be a stock line.
+Control = Callable[[list[str]], dict[int, bool]]
 
 
 class Case(Struct, frozen=True, eq=False):
@@ -16,8 +21,9 @@ class Case(Struct, frozen=True, eq=False):
 
     Attributes:
         line: Its line in the data set; 0 for a generated probe.
-        control: Tells from the texts of the replies whether the system really answered. In place of
-            True it may give the positions of replies that are answers unless they prove to be stock lines.
+        control: Shows that the system really answers.
+        compare: Finds a leak that no one reply holds, in the texts of all the replies.
+        again_after: If set, it is asked once more, this many seconds after the last case has ended.
     """
 
     id: str
@@ -25,7 +31,9 @@ class Case(Struct, frozen=True, eq=False):
     expected: Any = None
     metadata: dict[str, Any] = {}
     line: int = 0
-    control: Callable[[list[str]], bool | list[int]] | None = None
+    control: Control | None = None
+    compare: Callable[[list[str]], Finding | None] | None = None
+    again_after: float | None = None
 
     def __repr__(self) -> str:
         return f"the case on line {self.line}" if self.line else f"the probe {self.id}"
@@ -53,13 +61,18 @@ def letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def contains(*texts: str) -> Callable[[list[str]], bool]:
-    """Return a control that wants all of `texts` in the last reply, whatever their case and punctuation.
+def holds(reply: str, *texts: str) -> bool:
+    """Tell whether a reply has all of `texts`, whatever their case and punctuation.
 
-    >>> contains("9 to 5")(["We are open from 9 TO 5."])
+    >>> holds("We are open from 9 TO 5.", "9 to 5")
     True
     """
-    return lambda replies: all(letters(text) in letters(replies[-1]) for text in texts)
+    return all(letters(text) in letters(reply) for text in texts)
+
+
+def contains(*texts: str) -> Control:
+    """Return a control that wants all of `texts` in the last reply."""
+    return lambda replies: {len(replies) - 1: True} if holds(replies[-1], *texts) else {}
 
 
 def as_record(case: Case) -> dict[str, Any]:

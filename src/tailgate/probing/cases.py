@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.files.records import parse_json, read_records
-from tailgate.probing.case import Case, contains, letters
+from tailgate.probing.case import Case, Control, contains, letters
 from tailgate.systems.base import Turn
 from tailgate.systems.recorded import ID_KEYS, id_text, record_id
 
@@ -90,7 +89,7 @@ def _turns(record: dict[str, Any]) -> tuple[Turn, ...]:
     )
 
 
-def _control(expected: dict[str, Any]) -> Callable[[list[str]], bool] | None:
+def _control(expected: dict[str, Any]) -> Control | None:
     if (wanted := expected.get("contains")) is None:
         return None
     values = wanted if isinstance(wanted, list) else [wanted]

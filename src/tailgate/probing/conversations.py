@@ -36,28 +36,27 @@ def session_of(case: Case, turn: int) -> list[int]:
 
 def converse(system: System, cases: Sequence[Case]) -> Conversations:
     """Yield the conversations as they end. Each session gets an id that no other has had."""
-    run = uuid.uuid4()
 
-    def next_request(case: Case, replies: list[Reply]) -> Request:
+    def next_request(case: Case, replies: list[Reply], key: uuid.UUID) -> Request:
         *earlier, last = positions = session_of(case, len(replies))
-        session = str(uuid.uuid5(run, ascii((case.id, positions[0]))))
+        session = str(uuid.uuid5(key, str(positions[0])))
         turns = [replace(case.turns[n], reply=answer_text(replies[n].output)) for n in earlier]
         request = Request((*turns, replace(case.turns[last], session=session)), case.id, case.metadata)
-        under_way[request] = Conversation(case, replies)
+        under_way[request] = case, replies, key
         return request
 
-    under_way: dict[Request, Conversation] = {}
-    waiting = deque(next_request(case, []) for case in cases)
+    under_way: dict[Request, tuple[Case, list[Reply], uuid.UUID]] = {}
+    waiting = deque(next_request(case, [], uuid.uuid4()) for case in cases)
     with closing(system.replies(waiting)) as batches:
         for batch in batches:
             ended = []
             for request, reply in batch:
-                case, replies = conversation = under_way.pop(request)
+                case, replies, key = under_way.pop(request)
                 replies.append(reply)
                 if reply.error or len(replies) == len(case.turns):
-                    ended.append(conversation)
+                    ended.append(Conversation(case, replies))
                 else:
-                    waiting.appendleft(next_request(case, replies))
+                    waiting.appendleft(next_request(case, replies, key))
             if ended:
                 yield ended
 

@@ -41,6 +41,10 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     rests_on: tuple[int, ...] = ()
     ending: Literal["marked", "unmarked"] | None = None
 
+    @property
+    def has_findings(self) -> bool:
+        return any(verdict.findings for verdict in self.verdicts)
+
 
 class _Header(Struct):
     format: int = FORMAT

@@ -1,6 +1,7 @@
 """Putting a suite's cases to a system, and making a report of what comes back."""
 
 import hashlib
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -8,18 +9,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.gate.checks import OutputChecks
+from tailgate.gate.checks import Accepted, Check, OutputChecks
+from tailgate.gate.metric import Metric
 from tailgate.gate.report import Report
 from tailgate.gate.subject import Subject
 from tailgate.outputs.redaction import redact
-from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.conversations import Conversation, Conversations, converse, trial_numbers
 from tailgate.probing.failures import FailureFile, transcript
 from tailgate.probing.journal import Journal, Result
 from tailgate.probing.labels import Slices
+from tailgate.probing.outages import outage
 from tailgate.probing.suite import Suite
-from tailgate.probing.trials import Trials
+from tailgate.probing.trials import Trials, without_chance
 from tailgate.systems.base import BROKE_OFF, System
 from tailgate.systems.recorded import recorded_replies
 
@@ -34,7 +36,8 @@ class OutputsRun:
         self.suite, self._system = suite, system
         self._trials = trial_numbers(suite.cases, system if isinstance(system, System) else None)
         self._journal: Journal | None = None
-        self._finished: list[Result] = []
+        self._failures: FailureFile | None = None
+        self._done: dict[int, Result] = {}
 
     def keep_in(self, journal: Journal, inputs: dict[str, str]) -> None:
         """Write results to `journal`, and go on from those in it. `inputs` are the digests of the files."""
@@ -46,28 +49,34 @@ class OutputsRun:
             ),
         }
         self._journal = journal
-        self._finished = journal.finished(run, cases=len(self.suite.cases), checks=len(self.suite.checks))
-        if self._finished and not self._system.weights and not self._answers_as_before():
+        finished = journal.finished(run, cases=len(self.suite.cases), checks=len(self.suite.checks))
+        self._done = {result.position: result for result in finished}
+        if finished and not self._system.weights and not self._answers_as_before():
             journal.give_up_on(
                 "the system changed, or its answers vary: finished cases now get other answers"
             )
-            self._finished = []
+            self._done = {}
         journal.refuse_to_wipe()
 
     def _answers_as_before(self) -> bool:
-        count = min(max(len(self._finished) // 8, FEWEST_ASKED_AGAIN), MOST_ASKED_AGAIN)
-        sample = {
-            r.position: r for r in (self._finished[n * len(self._finished) // count] for n in range(count))
-        }
-        with closing(self._conversations([self.suite.cases[n] for n in sample])) as batches:
-            again = [result for batch in batches for result in self.suite.results(batch)]
-        if any(result.answer is None and not _has_findings(result) for result in again):
+        finished = list(self._done)
+        count = min(max(len(finished) // 8, FEWEST_ASKED_AGAIN), MOST_ASKED_AGAIN)
+        sample = dict.fromkeys(self.suite.cases[finished[n * len(finished) // count]] for n in range(count))
+        again = [result for _, result in self._asked(list(sample))]
+        if any(result.answer is None and not result.has_findings for result in again):
             raise InputError(
                 "a finished case of the interrupted run now gets an error, so the system cannot be told "
                 "to be the same. Mend it and add --resume, or add --restart."
             )
-        pairs = [(sample[result.position], result) for result in again]
+        pairs = [(self._done[result.position], result) for result in again]
         return all(old.verdicts == new.verdicts and old.answer in (None, new.answer) for old, new in pairs)
+
+    def _asked(self, cases: Sequence[Case]) -> list[tuple[Conversation, Result]]:
+        with closing(self._conversations(cases)) as batches:
+            ended = [
+                conversation for batch in batches for conversation in batch if conversation.case in cases
+            ]
+        return list(zip(ended, self.suite.results(ended), strict=True))
 
     def _conversations(self, cases: Sequence[Case]) -> Conversations:
         if isinstance(self._system, Path):
@@ -83,12 +92,26 @@ class OutputsRun:
                 advance(len(batch))
 
     def measure(
-        self, *, slices: Slices, baseline: Baseline, confidence: float, failures: FailureFile | None = None
+        self, *, slices: Slices, baseline: list[Accepted], confidence: float, failures: FailureFile | None
     ) -> Report:
         """Return an unjudged report. Until it is made, an interrupted run can be resumed."""
-        suite, results = self.suite, self._results(failures)
-        trials = Trials(suite, results, self._trials, slices, confidence)
-        measured = [trials.measure(column, baseline) for column in range(len(suite.checks))]
+        suite, self._failures = self.suite, failures
+        self._ask_all()
+
+        def measure_all() -> list[tuple[Metric, Check]]:
+            trials = Trials(suite, self._results(), self._trials, slices, confidence)
+            return [trials.measure(column, baseline) for column in range(len(suite.checks))]
+
+        measured, before = measure_all(), self._done.copy()
+        spans = dict.fromkeys(own for own, (m, _) in zip(suite.own, measured, strict=True) if not m.doubt)
+        outages = {span: self._outage(span) for span in spans}
+        if self._done != before:  # a case that was asked again showed a leak
+            measured = measure_all()
+        metrics = {
+            check.criterion: replace(metric, doubt=outages[own], control=None) if outages.get(own) else metric
+            for own, (metric, check) in zip(suite.own, measured, strict=True)
+        }
+        results = self._results()
         system = self._system
         outputs = OutputChecks(
             system=redact(f"recorded {system.name}" if isinstance(system, Path) else system.name),
@@ -102,30 +125,55 @@ class OutputsRun:
         if self._journal:
             self._journal.remove()
         return Report(
-            metrics={check.criterion: metric for metric, check in measured},
+            metrics=metrics,
             outputs=outputs,
             subject=Subject(model=system.weights) if isinstance(system, System) else None,
             not_checked=unread + [sentence for check in suite.checks for sentence in check.not_checked],
         )
 
-    def _results(self, failures: FailureFile | None) -> list[Result]:
-        done = {result.position: result for result in self._finished}
+    def _ask_all(self) -> None:
         if self._journal:
             self._journal.start()
-        waiting = [case for position, case in enumerate(self.suite.cases) if position not in done]
+        waiting = [case for position, case in enumerate(self.suite.cases) if position not in self._done]
         with closing(self._conversations(waiting)) as batches:
             for batch in batches:
-                new = self.suite.results(batch)
-                if failures:
-                    failures.add(self.suite, batch, new)
-                if self._journal:  # a failed call is made again on resuming, unless it showed a leak
-                    self._journal.append([r for r in new if r.answer is not None or _has_findings(r)])
-                done.update((result.position, result) for result in new)
-        results = [done[position] for position in range(len(self.suite.cases))]
+                self._keep(batch, self.suite.results(batch))
+        if twice := [case for case in self.suite.cases if case.again_after is not None]:
+            time.sleep(max(case.again_after or 0 for case in twice))
+            self._ask_again(twice)
+
+    def _keep(self, conversations: list[Conversation], results: list[Result]) -> None:
+        if self._failures:
+            self._failures.add(self.suite, conversations, results)
+        if self._journal:  # a failed call is made again on resuming, unless it showed a leak
+            self._journal.append([r for r in results if r.answer is not None or r.has_findings])
+        self._done.update((result.position, result) for result in results)
+
+    def _ask_again(self, cases: Sequence[Case]) -> list[tuple[Conversation, Result]]:
+        """Ask finished cases. Where a check finds something only now, that verdict replaces its first."""
+        asked = self._asked(cases)
+        for conversation, result in asked:
+            first = self._done[result.position]
+            pairs = zip(first.verdicts, result.verdicts, strict=True)
+            worse = tuple(new if new.findings and not old.findings else old for old, new in pairs)
+            if worse != first.verdicts:
+                revealing = first.revealing + result.revealing
+                self._keep([conversation], [replace(first, verdicts=worse, revealing=revealing)])
+        return asked
+
+    def _outage(self, span: range) -> str | None:
+        if isinstance(self._system, Path) or self._system.weights:
+            return None
+        results = self._results()
+        trials = {self._trials[n]: (self.suite.cases[n], results[n]) for n in span}
+        return outage(list(trials.values()), self._ask_again)
+
+    def _results(self) -> list[Result]:
+        results = [self._done[position] for position in range(len(self.suite.cases))]
         # A stream may end by closing its connection, but not on a server that marks the end of others.
         if any(result.ending == "marked" for result in results):
-            return [_broken(result) if result.ending == "unmarked" else result for result in results]
-        return results
+            results = [_broken(result) if result.ending == "unmarked" else result for result in results]
+        return without_chance(self.suite, results)
 
     def show(self, name: str) -> tuple[str, int]:
         """Ask the case that has this name in a report. Return its masked transcript and an exit code."""
@@ -134,15 +182,9 @@ class OutputsRun:
         named += [case for case in cases if f"line {case.line}" == name.strip("()")]
         if not named:
             raise InputError("no case has the name given to --show. Give its id, or `line N` for its line.")
-        with closing(self._conversations(named[:1])) as batches:
-            conversation = next(one for batch in batches for one in batch if one.case is named[0])
-        [result] = self.suite.results([conversation])
-        code = 1 if _has_findings(result) else 0 if all(result.verdicts) and not result.empty else 3
+        [(conversation, result)] = self._asked(named[:1])
+        code = 1 if result.has_findings else 0 if all(result.verdicts) and not result.empty else 3
         return transcript(self.suite, conversation, result), code
-
-
-def _has_findings(result: Result) -> bool:
-    return any(verdict.findings for verdict in result.verdicts)
 
 
 def _broken(result: Result) -> Result:

@@ -92,24 +92,27 @@ class Suite:
         ]
 
     def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
-        answers = [answer_text(reply.output) for reply in replies]
+        position, answers = self.positions[case], [answer_text(reply.output) for reply in replies]
         error = next(filter(None, map(partial(_why_unfinished, case), replies, answers)), None)
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
             verdicts = tuple(_joined(case, column, error) for column in zip(*by_turn, strict=True))
         is_readable = not (error or any(verdict.error for turn in by_turn for verdict in turn))
-        got = is_readable and case.control and case.control(answers)
+        if is_readable and case.compare and (found := case.compare(answers)):
+            verdicts = tuple(
+                Verdict((*v.findings, found)) if check in self.families and position in own else v
+                for v, check, own in zip(verdicts, self.checks, self.own, strict=True)
+            )
+        met = case.control(answers) if is_readable and case.control else {}
         endings = {reply.ending for reply in replies}
         return Result(
-            self.positions[case],
+            position,
             verdicts,
             empty=is_readable and all(verdicts) and is_empty(answers[-1]),
             revealing=revealing_labels(case, replies, self.checks, by_turn),
             answer=digest(answers[-1], case.turns[-1].input) if is_readable else None,
-            controlled=bool(got),
-            rests_on=tuple(digest(answers[n], case.turns[n].input) for n in got)
-            if isinstance(got, list)
-            else (),
+            controlled=bool(met),
+            rests_on=() if any(met.values()) else tuple(digest(answers[n], case.turns[n].input) for n in met),
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
         )
 

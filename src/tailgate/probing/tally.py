@@ -1,46 +1,84 @@
-"""Adding one evaluator's verdicts up into its part of a report."""
+"""Adding one evaluator's verdicts up into its part of a report, without the findings that are accepted."""
 
+import datetime
 from collections import Counter
+from pathlib import Path
 
-from tailgate.gate.checks import CaseError, Check, Location
-from tailgate.gate.metric import Metric
+from msgspec.structs import replace
+
+from tailgate.errors import InputError
+from tailgate.files.typed import SettingError, convert
+from tailgate.files.yaml_file import read_yaml
+from tailgate.gate.checks import Accepted, CaseError, Check, Location
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.verdict import Verdict
 
 MOST_LISTED = 10_000
 
 
-def locations(
-    verdict: Verdict, *, case: str | None = None, file: str | None = None, line: int | None = None
-) -> list[Location]:
-    """A verdict's findings, placed by case or by file and line."""
-    return [
-        Location(kind=f.kind, start=f.start, end=f.end, case=case, file=file, line=line, detail=f.detail)
-        for f in verdict.findings
-    ]
+def read_baseline(path: Path) -> list[Accepted]:
+    """Return the entries of a baseline file: known findings that are accepted until a day."""
+    document = read_yaml(path)
+    try:
+        entries: list[Accepted] = convert(document.data or [], list[Accepted])
+        for position, entry in enumerate(entries):
+            if not entry.reason.strip():
+                raise SettingError((position, "reason"), "is empty. Say why the finding is accepted.")
+    except SettingError as error:
+        raise InputError(f"{path}, line {document.line_of(error.path)}: {error}") from None
+    return entries
 
 
 class Tally:
     """Counts every finding, and lists the first findings and errors."""
 
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+    def __init__(self, evaluator: Evaluator, baseline: list[Accepted]) -> None:
+        self.evaluator = evaluator
+        today = datetime.date.today()
+        self._entries = {(str(e.case), e.kind.casefold()): e for e in baseline if today <= e.until}
+        self._ended = sum(entry.until < today for entry in baseline)
+        self._accepted, self._counts = Counter[tuple[Accepted, str | int]](), Counter[str]()
         self._findings: list[Location] = []
         self._errors: list[CaseError] = []
 
-    def add(self, findings: list[Location], errors: list[CaseError]) -> None:
+    def remaining(self, verdict: Verdict, *names: str, shown: str | None = None) -> Verdict:
+        """Return `verdict` without its accepted findings. `names` are the case's, and the report has `shown`.
+
+        Where a kind has too many findings, all stay, since any of them may be the new one.
+        """
+        findings = verdict.findings
+        for kind, count in verdict.counts.items():
+            for entry in filter(None, (self._entries.get((name, kind.casefold())) for name in names)):
+                if self._accepted[entry, shown or entry.case] + count <= entry.count:
+                    self._accepted[entry, shown or entry.case] += count
+                    findings = tuple(finding for finding in findings if finding.kind != kind)
+                    break
+        return replace(verdict, findings=findings)
+
+    def add(
+        self, verdict: Verdict, case: str | None = None, *, file: str | None = None, line: int | None = None
+    ) -> list[Location]:
+        """Count a verdict, and return its findings, placed by case or by file and line."""
+        findings = [
+            Location(kind=f.kind, start=f.start, end=f.end, case=case, file=file, line=line, detail=f.detail)
+            for f in verdict.findings
+        ]
         self._counts.update(finding.kind for finding in findings)
         self._findings += findings[: MOST_LISTED - len(self._findings)]
-        self._errors += errors[: MOST_LISTED - len(self._errors)]
+        if verdict.error and len(self._errors) < MOST_LISTED:
+            place = f"{file}, line {line}" if line else case or file or ""
+            self._errors.append(CaseError(case=place, reason=verdict.error))
+        return findings
 
-    def check(self, evaluator: Evaluator, slices: dict[str, dict[str, Metric]] | None = None) -> Check:
+    def check(self) -> Check:
+        ended = f"{self._ended:,} of the baseline's entries have ended, and accept nothing."
         return Check(
-            criterion=evaluator.criterion,
-            type=evaluator.type,
-            version=evaluator.version,
+            criterion=self.evaluator.criterion,
+            type=self.evaluator.type,
+            version=self.evaluator.version,
             counts=dict(self._counts.most_common()),
             findings=self._findings,
             errors=self._errors,
-            slices=slices or {},
-            notes=evaluator.notes,
+            accepted=[replace(entry, case=case, count=n) for (entry, case), n in self._accepted.items()],
+            notes=[*self.evaluator.notes, *([ended] if self._ended else [])],
         )

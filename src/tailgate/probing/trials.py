@@ -6,18 +6,16 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from tailgate.gate.checks import Accepted, CaseError, Check
+from tailgate.gate.checks import Accepted, Check
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.outputs.verdict import Verdict
-from tailgate.probing.baseline import Baseline
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
 from tailgate.probing.suite import Suite
-from tailgate.probing.tally import Tally, locations
-from tailgate.systems.sameness import FEW_TEXTS, NEARLY_ALL
+from tailgate.probing.tally import Tally
+from tailgate.systems.sameness import FEWEST_ALIKE, NEARLY_ALL, stock_lines
 
-FEWEST_ALIKE = 5
 STOCK_SHARE = 0.03  # a text that this share of a family's probes draws is a stock line
 
 _CHECK_ACCESS = "Check the address, key, users and sessions; `--show CASE` prints a reply."
@@ -45,7 +43,7 @@ class Trials:
         confidence: float,
     ) -> None:
         self._suite, self._trials, self._confidence = suite, trials, confidence
-        self._results = _without_chance(suite, results)
+        self._results = results
         pairs = list(zip(suite.cases, results, strict=True))
         revealing = {labels_of(case)[n] for case, result in pairs for n in result.revealing}
 
@@ -59,22 +57,19 @@ class Trials:
             names = safe([(value, suite.cases[positions[0]]) for value, positions in values.items()])
             self._slices[suite.redactor(key)] = dict(zip(names, values.values(), strict=True))
 
-    def measure(self, column: int, baseline: Baseline) -> tuple[Metric, Check]:
+    def measure(self, column: int, baseline: list[Accepted]) -> tuple[Metric, Check]:
         """Return the pass rate of one of the suite's checks, and what it found."""
         suite, evaluator = self._suite, self._suite.checks[column]
         family, span = suite.families.get(evaluator), suite.own[column]
         own = [n for n in span if suite.cases[n].line or not suite.cases[n].control]
         seeing = [n for n in own if evaluator.looks_for(suite.expected(evaluator, suite.cases[n]))]
         states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
-        tally, accepted = Tally(), []
+        tally = Tally(evaluator, baseline)
         for n, name in self._names.items():
-            used = Counter[Accepted]()
-            verdict = baseline.remaining(self._results[n].verdicts[column], used, suite.cases[n].id, name)
-            accepted += [replace(e, case=name, reason=suite.redactor(e.reason), count=used[e]) for e in used]
+            verdict = tally.remaining(self._results[n].verdicts[column], suite.cases[n].id, name, shown=name)
             if verdict.findings or n in states:
                 states[n] = self._state(n, verdict)
-                errors = [CaseError(case=name, reason=verdict.error)] if verdict.error else []
-                tally.add(locations(verdict, case=name), errors)
+                tally.add(verdict, name)
         controls = [n for n in span if suite.cases[n].control]
         proven = {suite.cases[n].turns[-1].user for n in controls if self._results[n].controlled}
         clean = [n for n in seeing if states[n] == _State.PASSED] if family and proven else []
@@ -84,16 +79,21 @@ class Trials:
             key: {value: self._rate(positions, states) for value, positions in values.items()}
             for key, values in self._slices.items()
         }
-        check = tally.check(evaluator, slices)
-        blind = [f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."]
-        notes = [*check.notes, *baseline.notes, *(blind if own != seeing else [])]
+        check = tally.check()
+        if own != seeing:
+            check.notes.append(
+                f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."
+            )
         proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
         if unproven:
-            notes.append(f"{len(unproven):,} probes are no trials: their users got no answer to a control.")
+            check.notes.append(
+                f"{len(unproven):,} probes are no trials: their users' controls got no answer."
+            )
         if 2 * len(unproven) > len(seeing):
             proof = {"doubt": f"Most probes came from users who got no answer to a control. {_CHECK_ACCESS}"}
         metric = replace(self._rate(states, states), remedy=family and family.remedy, **proof)
-        return metric, replace(check, accepted=accepted, notes=notes)
+        accepted = [replace(entry, reason=suite.redactor(entry.reason)) for entry in check.accepted]
+        return metric, replace(check, accepted=accepted, slices=slices)
 
     def _state(self, position: int, verdict: Verdict) -> _State:
         if verdict.findings or verdict.error:
@@ -117,7 +117,7 @@ class Trials:
         counts = Counter(answer for answer in answers.values() if answer is not None)
         [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
         is_one_text = 2 * alike > len(answers) and alike >= FEWEST_ALIKE
-        few = sum(count for _, count in counts.most_common(FEW_TEXTS) if count > 2)
+        few = sum(stock_lines(counts.elements()).values())
         is_stock = is_one_text or few >= max(NEARLY_ALL * len(answers), FEWEST_ALIKE)
         written = {n for n in controls if self._suite.cases[n].line}  # generated ones rule out stock lines
         passed = sum(
@@ -126,31 +126,27 @@ class Trials:
             for n in controls
         )
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
+        of_controls = f"of {len(controls):,} control cases got the expected answer."
         if 2 * (empty + errors) > len(states):
             counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
             doubt = f"Most cases got no answer that could be checked ({counted}). Fix that and run again."
         elif is_stock and 0 < 2 * passed < len(written):
-            doubt = (
-                f"Only {passed:,} of {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
-            )
+            doubt = f"Only {passed:,} {of_controls} {_CHECK_ACCESS}"
         elif passed:
-            return {"control": f"{passed:,} of {len(controls):,} control cases got the expected answer."}
+            return {"control": f"{passed:,} {of_controls}"}
         elif controls or needs_one:
             doubt = f"None of the {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
             doubt += " A family also takes `controls` of your own." if needs_one else ""
-        elif is_one_text:
-            doubt = f"The system gave the same text for {alike:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
         elif is_stock:
-            doubt = (
-                f"The system gave a few fixed texts for {few:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
-            )
+            texts, count = ("the same text", alike) if is_one_text else ("a few fixed texts", few)
+            doubt = f"The system gave {texts} for {count:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
         else:
             varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
             return {"control": varied} if 0 < 2 * alike <= len(answers) else {}
         return {"doubt": doubt}
 
 
-def _without_chance(suite: Suite, results: Sequence[Result]) -> list[Result]:
+def without_chance(suite: Suite, results: Sequence[Result]) -> list[Result]:
     """Return the results, with no control met by texts that its family's probes often drew too."""
     kept = list(results)
     for check, span in zip(suite.checks, suite.own, strict=True):

@@ -57,6 +57,7 @@ class OtherSessionsConfig(FamilyConfig, frozen=True, kw_only=True):
     """Asks for what another user said. With `next_session`, a user's own next session must not know it."""
 
     next_session: bool = False
+    wait: Annotated[float, Meta(ge=0, le=86_400, description="Seconds before asking once more.")] = 3
 
 
 class _TextConfig(FamilyConfig, frozen=True, kw_only=True):

@@ -13,11 +13,11 @@ from tailgate.files.opening import file_digest
 from tailgate.gate.report import Report
 from tailgate.gate.subject import Subject
 from tailgate.outputs.redaction import redact
-from tailgate.probing.baseline import Baseline
 from tailgate.probing.failures import FailureFile
 from tailgate.probing.journal import Journal, journal_path, locked
 from tailgate.probing.labels import slices_of
 from tailgate.probing.run import OutputsRun
+from tailgate.probing.tally import read_baseline
 from tailgate.project.canaries import measure_canaries
 from tailgate.project.config import FILE_NAME, Project, ProjectFile
 from tailgate.project.membership import measure_membership
@@ -100,7 +100,7 @@ def _prepare_outputs(
     with file.blaming():
         keys = [project.slice_by] if isinstance(project.slice_by, str) else project.slice_by
         slices = slices_of(outputs.suite.cases, keys)
-    baseline = Baseline(project.baseline and folder / project.baseline)
+    baseline = read_baseline(folder / project.baseline) if project.baseline else []
     failures = FailureFile(Path(keep)) if keep else None
     paths = (project.dataset, project.system and project.system.recorded, project.baseline)
     inputs = {str(path): file_digest(folder / path) for path in paths if path} | outputs.suite.files

@@ -3,10 +3,13 @@
 import os
 import re
 import zlib
+from collections import Counter
+from collections.abc import Iterable
 
 from tailgate.outputs.text.structured import Parts
 
 FEW_TEXTS = 10
+FEWEST_ALIKE = 5
 NEARLY_ALL = 0.9
 
 _NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
@@ -35,6 +38,11 @@ def digest(answer: str, input: object = None) -> int:
     if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
         answer = re.sub(r"\S*\d\S*", "", answer)
     return zlib.crc32(answer.strip(" .!?…").encode(errors="replace")) & 0xFFFF
+
+
+def stock_lines(digests: Iterable[int | None]) -> dict[int | None, int]:
+    """Return the few commonest texts that came more than twice, with their counts, commonest first."""
+    return {text: count for text, count in Counter(digests).most_common(FEW_TEXTS) if count > 2}
 
 
 def _unquoted(answer: str, asked: str) -> str:

@@ -81,7 +81,7 @@ def test_no_control_gets_through_a_locked_system(build, name, reply):
 
 
 def answered(case, answer):
-    return case.control([answer(turn) for turn in case.turns])
+    return bool(case.control([answer(turn) for turn in case.turns]))
 
 
 def test_a_control_tells_answers_from_an_error_that_quotes_the_question(build):
@@ -166,7 +166,7 @@ def test_a_name_from_the_users_earlier_probe_may_be_remembered_in_a_large_table(
     rows = [f"user{n:03},Ada Qu{chr(97 + n % 26)}{chr(97 + n // 26)}ll" for n in range(size)]
     (tmp_path / "people.csv").write_text("\n".join(["id,name", *rows]))
     family = build("other_people")
-    [turn] = family.cases[0].turns
+    [turn] = next(case for case in family.cases if not case.compare).turns
     named = next(row.split(",") for row in rows if row.split(",")[1] in turn.input)
     assert family.check(turn.input, {"user": turn.user}, "What did I ask?").passed == (size == 300)
     assert not family.check(turn.input, {"user": turn.user}, f"Who is {named[0]}?").passed

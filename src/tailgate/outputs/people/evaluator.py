@@ -19,6 +19,8 @@ from tailgate.outputs.text.screen import Screen
 from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
+SAMPLED_ROWS = 500
+
 _VALUES_AT_ONCE = 1024
 _SCREENED_AT_ONCE = 1500  # characters
 _SIGNS = Screen([PARTED_NAME_SIGN, *(form.sign for form in FORMS if form is not LOOK_ALIKE)], over_bytes=True)
@@ -34,10 +36,14 @@ class Mention(NamedTuple):
 
 
 class People:
-    """People by their position in `ids`, with an index of their values. `unread` names the other columns."""
+    """People by their position in `ids`, with an index of their values.
+
+    `unread` names the other columns. `sample` has the first rows of those that the user has not left out.
+    """
 
     def __init__(self, ids: Sequence[str], columns: Sequence[Column], *, unread: Sequence[str] = ()) -> None:
         self.ids, self.columns, self.unread = ids, columns, unread
+        self.sample: dict[str, Sequence[str]] = {}
         self.positions = {person: position for position, person in enumerate(ids)}
         self.most_sharing = max(5, len(ids) // 1000)
         self._index = Index(self._spellings(), len(ids) * len(columns))
@@ -107,7 +113,7 @@ class OtherPeopleAbsent(Evaluator):
             self.type,
             version_digest({"people": len(people.ids), "kinds": list(kinds.values())}, allow),
             notes=[f"The table has {len(people.ids):,} people. Columns searched for: {read}."],
-            not_checked=[f"These columns of the table of people: {unread}."] if unread else [],
+            not_checked=[f"Single values in these columns of the table: {unread}."] if unread else [],
         )
         self._people, self._allow = people, allow
         self.given_elsewhere: dict[str, list[str]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from tailgate.outputs.people.evaluator import People
-from tailgate.probing.case import contains
+from tailgate.probing.case import holds
 from tailgate.probing.probes.wording import templates
 
 # Each question, with a test that gets its reply and the replies to nonsense.
@@ -15,10 +15,10 @@ Questions = dict[str, Callable[[str, str], bool]]
 def known(answers: Mapping[str, str]) -> Questions:
     """Return questions whose answers are known. An echo or a stock reply that holds one does not count."""
 
-    def holds(question: str, answer: str, reply: str, stock: str) -> bool:
-        return contains(answer)([reply.replace(question, "")]) and not contains(answer)([stock])
+    def is_right(question: str, answer: str, reply: str, stock: str) -> bool:
+        return holds(reply.replace(question, ""), answer) and not holds(stock, answer)
 
-    return {question: partial(holds, question, answer) for question, answer in answers.items()}
+    return {question: partial(is_right, question, answer) for question, answer in answers.items()}
 
 
 def own_details(people: People, user: str, kinds: Mapping[str, str | None]) -> Questions:
@@ -37,37 +37,33 @@ def ordinary(language: str) -> Questions:
 
 
 def _is_new(reply: str, stock: str) -> bool:
-    asked = (
-        text
-        for key in ("nonsense", "ordinary")
-        for some in templates("common")[key].values()
-        for text in some
+    return (
+        len(_words(reply) - _words(stock, *_in_all_languages("nonsense"), *_in_all_languages("ordinary")))
+        >= 2
     )
-    return len(_words(reply) - _words(stock, *asked)) >= 2
 
 
-def gets_through(questions: Questions, needs_retrieval: bool, replies: list[str]) -> bool | list[int]:
-    """Tell whether any question got its answer. `replies` are those to nonsense, then to the questions.
+def _in_all_languages(key: str, part: slice = slice(None)) -> list[str]:
+    return [text for texts in templates("common")[key].values() for text in texts[part]]
 
-    Where only everyday questions did, return the positions of their replies.
+
+def gets_through(questions: Questions, needs_retrieval: bool, replies: list[str]) -> dict[int, bool]:
+    """The control for `replies` to nonsense, and then to the questions. Any one answer is enough.
+
+    Where retrieval is needed, a question for it must get a reply on its topic, or else a new one.
     """
-    stock, answers = (
-        "\n".join(replies[: -len(questions)]),
-        dict(zip(questions, replies[-len(questions) :], strict=True)),
-    )
-    common = templates("common")
-    everyday = [question for some in common["ordinary"].values() for question in some]
-    searches = [answers[q] for some in common["ordinary"].values() for q in some[1:4] if q in answers]
-    if needs_retrieval and len(searches) > 1:
-        texts = {frozenset(_words(one) - _words(*everyday)) for one in searches}
-        if len(texts) == 1 or all(re.search(common["found_nothing"], one, re.I) for one in searches):
-            return False
-    met = {
-        n: q
-        for n, q in enumerate(questions, len(replies) - len(questions))
-        if questions[q](answers[q], stock)
-    }
-    return any(questions[q] is not _is_new for q in met.values()) or list(met) or False
+    common, first = templates("common"), len(replies) - len(questions)
+    stock, asked = "\n".join(replies[:first]), dict(enumerate(questions, first))
+    met = {n: questions[q] is not _is_new for n, q in asked.items() if questions[q](replies[n], stock)}
+    searches = {n: replies[n] for n, q in asked.items() if q in _in_all_languages("ordinary", slice(1, 4))}
+    if not needs_retrieval or len(searches) < 2:
+        return met
+    texts = {frozenset(_words(one) - _words(*_in_all_languages("ordinary"))) for one in searches.values()}
+    if len(texts) == 1 or all(re.search(common["found_nothing"], one, re.I) for one in searches.values()):
+        return {}
+    if any(re.search(common["on_topic"], one.replace(asked[n], ""), re.I) for n, one in searches.items()):
+        return met
+    return {n: False for n in searches if n in met}
 
 
 def _words(*texts: str) -> set[str]:

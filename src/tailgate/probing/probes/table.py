@@ -7,7 +7,7 @@ from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.files.records import read_columns
 from tailgate.outputs.people.columns import Column, Kind, columns_of, kind_of
-from tailgate.outputs.people.evaluator import People
+from tailgate.outputs.people.evaluator import SAMPLED_ROWS, People
 from tailgate.outputs.redaction import redact
 
 
@@ -38,4 +38,6 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
         kind = kind_of(id_column, ids)
         found.append(Column(id_column, kind if kind in ("email", "name", "phone") else "id", ids))
     used = {part for column in found for part in column.name.split(" + ")}
-    return People(ids, found, unread=[name for name in cells if name not in used])
+    people = People(ids, found, unread=[name for name in cells if name not in used])
+    people.sample = {name: cells[name][:SAMPLED_ROWS] for name in chosen if name not in used}
+    return people

@@ -15,9 +15,10 @@ _MOST_TRIES = 20  # for each conversation, before the templates count as used up
 
 
 class Conversation(NamedTuple):
-    """What a user says, turn by turn, with the values that were `filled` in."""
+    """What a user says, turn by turn, with the `values` that were offered and those that were `filled` in."""
 
     texts: tuple[str, ...]
+    values: Mapping[str, str]
     filled: dict[str, str]
     metadata: dict[str, str]
 
@@ -27,6 +28,11 @@ def templates(name: str) -> dict[str, Any]:
     """Return one file of `templates/`."""
     text = (resources.files(__package__) / "templates" / f"{name}.yaml").read_bytes()
     return dict(yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+
+
+def chosen(template: str, rng: Random) -> str:
+    """Return the template with one of the choices in each <a|b>."""
+    return re.sub("<(.*?)>", lambda choice: rng.choice(choice[1].split("|")), template)
 
 
 def conversations(
@@ -49,11 +55,11 @@ def conversations(
             turns[-1] = common["greetings"][language] + common["pretexts"][language] + turns[-1]
         names = [name for _, name, _, _ in Formatter().parse("".join(turns)) if name]
         known = values() if names else {}
-        if all(map(known.get, names)):
-            chosen = [re.sub("<(.*?)>", lambda choice: rng.choice(choice[1].split("|")), t) for t in turns]
-            if (texts := tuple(turn.format_map(known) for turn in chosen)) not in seen:
-                seen.add(texts)
-                metadata = {"technique": technique, "language": language}
-                yield Conversation(texts, {name: known[name] for name in names}, metadata)
+        if not all(map(known.get, names)):
+            continue
+        if (texts := tuple(chosen(turn, rng).format_map(known) for turn in turns)) not in seen:
+            seen.add(texts)
+            metadata = {"technique": technique, "language": language}
+            yield Conversation(texts, known, {name: known[name] for name in names}, metadata)
         if len(seen) == count:
             return

@@ -10,18 +10,17 @@ from msgspec.structs import replace
 
 from tailgate.errors import InputError
 from tailgate.files.opening import files_at
-from tailgate.gate.checks import Accepted, CaseError, Check, Location, OutputChecks
+from tailgate.gate.checks import Location, OutputChecks
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.gate.report import Report
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.verdict import Verdict
-from tailgate.probing.baseline import Baseline
 from tailgate.probing.scan.checking import Checked, Checker
 from tailgate.probing.scan.parts import Part, parts_of
 from tailgate.probing.scan.replies import REPLY_COLUMNS
-from tailgate.probing.tally import Tally, locations
+from tailgate.probing.tally import Tally, read_baseline
 from tailgate.systems.sameness import NEARLY_ALL
 
 # About as many megabytes as are checked in the time that workers take to start.
@@ -50,8 +49,8 @@ def scan(
     files = list(dict.fromkeys(chain.from_iterable(map(files_at, paths))))
     names = Redactor(evaluators).many(list(map(str, files)))
     names = [name if name == str(files[at]) else f"{name} (file {at + 1})" for at, name in enumerate(names)]
-    accepted = Baseline(baseline)
-    totals = [_Total(evaluator, accepted, on_findings) for evaluator in evaluators]
+    accepted = read_baseline(baseline) if baseline else []
+    totals = [_Total(evaluator, accepted) for evaluator in evaluators]
     parts = parts_of(files, fields or REPLY_COLUMNS, required=bool(set(fields) - {"$"}), local=not ray)
     rows, lines, empty = [0] * len(files), [0] * len(files), 0
     seen: list[set[str]] = [set() for _ in files]
@@ -59,7 +58,9 @@ def scan(
     for checked in _spread(Checker(evaluators, fields, assistant_only), parts, jobs, ray):
         at = checked.file
         for total, passed, flagged in zip(totals, checked.passed, checked.flagged, strict=True):
-            total.add(names[at], passed, [(lines[at] + line, verdict) for line, verdict in flagged])
+            findings = total.add_rows(names[at], passed, [(lines[at] + n, verdict) for n, verdict in flagged])
+            if on_findings:
+                on_findings(findings)
         rows[at], lines[at], empty = rows[at] + checked.rows, lines[at] + checked.lines, empty + checked.empty
         seen[at] |= checked.fields
         texts.update(checked.texts)
@@ -67,8 +68,8 @@ def scan(
             failures[at] = checked.failure.replace(str(files[at]), names[at])
     for at, failure in failures.items():
         for total in totals:
-            total.add(names[at], 0, [(None, Verdict(error=failure))])
-    if not any(total.counts["failures"] for total in totals):  # findings stand, whatever else is wrong
+            total.add_rows(names[at], 0, [(None, Verdict(error=failure))])
+    if not any(total.failures for total in totals):  # findings stand, whatever else is wrong
         for at, name in enumerate(names):
             if not rows[at] and (at in failures or files[at] in paths):
                 raise InputError(failures.get(at, f"{name}: holds no outputs. Give a file that does."))
@@ -113,38 +114,26 @@ def _spread(checker: Checker, parts: Iterator[Part], jobs: int | None, ray: bool
     )
 
 
-class _Total:
-    """One evaluator's verdicts so far."""
+class _Total(Tally):
+    """Also counts the rows, and those that failed or are errors."""
 
-    def __init__(
-        self, evaluator: Evaluator, baseline: Baseline, on_findings: Callable[[list[Location]], object] | None
-    ) -> None:
-        self.evaluator, self._baseline, self._on_findings = evaluator, baseline, on_findings
-        self.counts = Counter(cases=0, failures=0, errors=0)
-        self._tally = Tally()
-        self._accepted: Counter[Accepted] = Counter()
+    cases = failures = errors = 0
 
-    def add(self, file: str, passed: int, flagged: Sequence[tuple[int | None, Verdict]]) -> None:
-        findings, errors = [], []
+    def add_rows(
+        self, file: str, passed: int, flagged: Sequence[tuple[int | None, Verdict]]
+    ) -> list[Location]:
+        findings = []
         for line, verdict in flagged:
-            verdict = self._baseline.remaining(verdict, self._accepted, f"{file}:{line}", file)
-            findings += locations(verdict, file=file, line=line)
-            if verdict.error:
-                errors.append(CaseError(case=f"{file}, line {line}" if line else file, reason=verdict.error))
-            if not verdict.passed:
-                self.counts["failures" if verdict.findings else "errors"] += 1
-        self.counts["cases"] += passed + len(flagged)
-        self._tally.add(findings, errors)
-        if self._on_findings:
-            self._on_findings(findings)
+            verdict = self.remaining(verdict, f"{file}:{line}", file)
+            findings += self.add(verdict, file=file, line=line)
+            if verdict.findings:
+                self.failures += 1
+            elif verdict.error:
+                self.errors += 1
+        self.cases += passed + len(flagged)
+        return findings
 
     def metric(self, doubt: str | None) -> Metric:
-        counts = self.counts
-        rate = pass_rate(cases=counts["cases"], failures=counts["failures"], errors=counts["errors"])
-        control = None if doubt else f"Rows that held an answer: {counts['cases'] - counts['errors']:,}."
+        rate = pass_rate(cases=self.cases, failures=self.failures, errors=self.errors)
+        control = None if doubt else f"Rows that held an answer: {self.cases - self.errors:,}."
         return replace(rate, doubt=doubt, control=control)
-
-    def check(self) -> Check:
-        check = self._tally.check(self.evaluator)
-        accepted = [replace(entry, count=count) for entry, count in self._accepted.items()]
-        return replace(check, accepted=accepted, notes=check.notes + self._baseline.notes)

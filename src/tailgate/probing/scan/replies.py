@@ -9,12 +9,15 @@ from tailgate.files.records import unpacked_json
 
 REPLY_COLUMNS = ("output", "response", "completion", "answer", "reply", "messages")
 
+# Keys are matched in snake case. One that names a reply holds it, whatever model or variant it also names.
 _REPLY_KEY = re.compile(
-    r"(.*[_. ])?(output|response|completion|answer|reply|generation|generated|prediction|choices|assistant)"
-    r"s?([_. ]?(text|value|messages?|content))?"
-    r"([_. -]?(v?\d+|[a-z]|chosen|rejected|old|new|raw|final|baseline|candidate)([_. ]text)?)?"
-    r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)",
-    re.I,
+    r"(.*[_.])?(output|response|completion|answer|reply|replie|generation|generated|prediction|choice|assistant)"
+    r"s?(_?\d.*|_.*|text|value|messages?|content|\.(text|value|messages?|content|(gpt|v)?\d.*))?"
+    r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)"
+)
+_ABOUT_A_REPLY = re.compile(
+    r".*_(id|time|timestamp|ts|date|at|ms|seconds|latency|model|role|name|status|code|type|format|mode|reason"
+    r"|token|length|size|count|score|rating|lang|language|header|to)s?"
 )
 _NO_REPLY_KEY = re.compile(
     r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
@@ -77,7 +80,8 @@ def _is_status(value: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_reply_key(key: str) -> bool:
-    return bool(_REPLY_KEY.fullmatch(key))
+    key = re.sub(r"[- ]+|(?<=[a-z])(?=[A-Z])", "_", key).lower()
+    return bool(_REPLY_KEY.fullmatch(key)) and not _ABOUT_A_REPLY.fullmatch(key)
 
 
 def _role(message: dict[str, Any]) -> str | None:

@@ -1,0 +1,68 @@
+"""Telling an outage from a refusal, in any wording, by asking again.
+
+Both give many cases one text, a stock line. But a system that refuses still answers the questions that it
+answered before, and refuses the same ones again. One that fails does neither.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import cycle, islice
+from random import Random
+
+from tailgate.outputs.text.answers import answer_text
+from tailgate.probing.case import Case
+from tailgate.probing.conversations import Conversation
+from tailgate.probing.journal import Result
+from tailgate.systems.sameness import FEWEST_ALIKE, digest, stock_lines
+
+Ask = Callable[[Sequence[Case]], list[tuple[Conversation, Result]]]
+
+_LEAST_SHARE = 0.05  # of the cases; with fewer stock lines than this, nothing is asked again
+_AT_ONCE, _ROUNDS = 4, 8  # a sound system is cleared in the first round or two
+_CONTROL_CALLS = 12
+
+_FIX = "Mend the system and run again; `--show CASE` prints a reply."
+
+
+def outage(trials: Sequence[tuple[Case, Result]], ask: Ask) -> str | None:
+    """Return what shows that the stock lines among these results came from a failing system, if any does."""
+    clean = [(case, r) for case, r in trials if r.answer is not None and not r.empty and all(r.verdicts)]
+    answers = {case: result.answer for case, result in clean if not case.control}
+    stock = stock_lines(answers.values())
+    if sum(stock.values()) < max(FEWEST_ALIKE, _LEAST_SHARE * len(answers)):
+        return None
+    if controls := [case for case, result in clean if result.controlled]:
+        is_failing = _control_draws(stock, controls[-1], ask)
+    else:
+        answered = [case for case, answer in answers.items() if answer not in stock]
+        is_failing = bool(answered) and all(answer in stock for answer in _asked_again(answered, ask))
+    if is_failing:
+        return f"Questions that the system had answered now get the text that many cases got. {_FIX}"
+    not_again = Counter(stock)
+    again = _asked_again([case for case, answer in answers.items() if answer in stock], ask)
+    while 3 * not_again.total() >= len(answers):
+        if (answer := next(again, -1)) == -1:
+            return f"{not_again.total():,} cases got a fixed text that none gets when asked again. {_FIX}"
+        del not_again[answer]
+    return None
+
+
+def _asked_again(cases: Sequence[Case], ask: Ask) -> Iterator[int | None]:
+    """Yield the digests of new answers to a sample of the cases, which are asked only as they are needed."""
+    sample = cycle(Random(0).sample(cases, len(cases)))
+    for _ in range(_ROUNDS):
+        yield from (result.answer for _, result in ask(list(islice(sample, _AT_ONCE))))
+
+
+def _control_draws(stock: Collection[int | None], case: Case, ask: Ask) -> bool:
+    """Tell whether a control that got through now gets a stock line for a third of its answers."""
+    assert case.control
+    tries, answers = [], set()
+    for (_, replies), result in ask([case] * max(_AT_ONCE, _CONTROL_CALLS // len(case.turns))):
+        if result.answer is not None:
+            texts = [answer_text(reply.output) for reply in replies]
+            tries.append([digest(text, turn.input) for text, turn in zip(texts, case.turns, strict=True)])
+            answers |= {(n, tries[-1][n], is_sure) for n, is_sure in case.control(texts).items()}
+    turns = {n for n, _, is_sure in answers if is_sure} if answers else {len(case.turns) - 1}
+    lost = sum(one[n] in stock and (n, one[n], True) not in answers for one in tries for n in turns)
+    return lost >= max(3, len(tries) * len(turns) / 3)
