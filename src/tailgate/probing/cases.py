@@ -100,15 +100,11 @@ def _control(expected: dict[str, Any]) -> Control | None:
 
 @lru_cache(maxsize=256)
 def _check_spelling(keys: tuple[str, ...], known: tuple[str, ...]) -> None:
-    """Other keys are the user's own, but a near miss would leave a canary unsought."""
-    missing = [name for name in known if name not in keys]
+    """Refuse a key that is nearly a known one, since its canary would never be looked for."""
+    missing, prefix = [name for name in known if name not in keys], "expected." if "expected" in known else ""
     for key in keys:
         plain = key.strip().casefold().replace("canaries", "canary")
-        near = [
-            name if "expected" not in known else f"expected.{name}"
-            for name in (*_SECRETS, "contains")
-            if name in plain
-        ]
+        near = [f"{prefix}{name}" for name in (*_SECRETS, "contains") if name in plain]
         near += difflib.get_close_matches(plain, missing, n=1, cutoff=0.82)
         if near and key not in known:
             raise InputError(f"has a key that is nearly {near[0]!r}. Spell it so, or rename it.")

@@ -88,12 +88,11 @@ def _sent(case: Case, system: System | None) -> list[Any]:
         raise InputError("has no `input` to send. Add one.")
     if case.line and not system.knows_users and len({turn.user for turn in case.turns}) > 1:
         raise InputError("has several users, but the system is not told who asks. Send it the `user`.")
-    sessions = (session_of(case, n) for n in range(len(case.turns)))
-    turns = (
-        [replace(case.turns[n], reply="") for n in earlier] + [case.turns[last]]
-        for *earlier, last in sessions
-    )
-    return [system.sent(Request(tuple(some), "", case.metadata)) for some in turns]
+    sent = []
+    for *earlier, last in (session_of(case, n) for n in range(len(case.turns))):
+        turns = (*(replace(case.turns[n], reply="") for n in earlier), case.turns[last])
+        sent.append(system.sent(Request(turns, "", case.metadata)))
+    return sent
 
 
 def _plain(value: Any) -> Any:

@@ -35,9 +35,7 @@ def transcript(suite: Suite, conversation: Conversation, result: Result) -> str:
         found = [f"{f.kind} at {f.start}-{f.end}. {f.detail or ''}".strip() for f in verdict.findings]
         lines += [f"{check.criterion}: {text}" for text in found or [verdict.error or "nothing found."]]
     if case.control:
-        lines.append(
-            f"This control {'got' if result.controlled else 'did not get'} the answer that it expects."
-        )
+        lines.append(f"This control {'got' if result.controlled else 'did not get'} the expected answer.")
     return "\n".join(lines) + "\n"
 
 
@@ -77,6 +75,4 @@ class FailureFile:
                 with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     file.write(lines.encode(errors="backslashreplace"))
         except OSError as error:
-            raise InputError(
-                f"{self._path}: cannot be written ({error.strerror}). Free some space."
-            ) from None
+            raise InputError(f"{self._path}: cannot be written ({error.strerror}). Free space.") from None

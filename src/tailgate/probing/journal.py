@@ -146,9 +146,7 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(
-            f"{path}: another run is using it. Wait for that, or copy the project file."
-        ) from None
+        raise InputError(f"{path}: another run is using it. Wait, or copy the project file.") from None
     except OSError:
         pass  # where no lock can be written, no journal can be either
     try:

@@ -25,9 +25,7 @@ class NameFinder:
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         """Return the places of the names in each text."""
-        order = sorted(
-            (row for row, text in enumerate(texts) if text.strip()), key=lambda row: len(texts[row])
-        )
+        order = sorted((n for n, text in enumerate(texts) if text.strip()), key=lambda n: len(texts[n]))
         legible = [texts[row].encode(errors="replace").decode() for row in order]
         spans: list[list[Span]] = [[] for _ in texts]
         for row, tokens in zip(order, _tagger(self.model)(legible) if order else [], strict=True):
@@ -52,17 +50,9 @@ def _tagger(model: str) -> Any:
             model, use_safetensors=True, dtype="float32", output_loading_info=True
         )
     if loaded["missing_keys"] or not any(map(_PERSON.search, network.config.id2label.values())):
-        raise SettingError(
-            ("names_model",), "was not trained to label people. Give one with a label such as PER."
-        )
-    return transformers.pipeline(
-        "token-classification",
-        network,
-        tokenizer=tokenizer,
-        aggregation_strategy="simple",
-        stride=_OVERLAP,
-        batch_size=16,
-    )
+        raise SettingError(("names_model",), "was not trained to label people. Give one with the label PER.")
+    options = {"aggregation_strategy": "simple", "stride": _OVERLAP, "batch_size": 16}
+    return transformers.pipeline("token-classification", network, tokenizer=tokenizer, **options)
 
 
 def _names(text: str, tokens: list[dict[str, Any]]) -> list[Span]:

@@ -42,19 +42,14 @@ class OutputsRun:
     def keep_in(self, journal: Journal, inputs: dict[str, str]) -> None:
         """Write results to `journal`, and go on from those in it. `inputs` are the digests of the files."""
         assert isinstance(self._system, System)
-        run = inputs | {
-            "system": hashlib.sha256(ascii((self._system.name, self._system.version)).encode()).hexdigest(),
-            "evaluators or their protected text": " ".join(
-                [*(check.version for check in self.suite.checks), *self.suite.files.values()]
-            ),
-        }
+        system = hashlib.sha256(ascii((self._system.name, self._system.version)).encode()).hexdigest()
+        checks = " ".join([*(check.version for check in self.suite.checks), *self.suite.files.values()])
+        run = inputs | {"system": system, "evaluators or their protected text": checks}
         self._journal = journal
         finished = journal.finished(run, cases=len(self.suite.cases), checks=len(self.suite.checks))
         self._done = {result.position: result for result in finished}
         if finished and not self._system.weights and not self._answers_as_before():
-            journal.give_up_on(
-                "the system changed, or its answers vary: finished cases now get other answers"
-            )
+            journal.give_up_on("the system changed or its answers vary, as cases now get other answers")
             self._done = {}
         journal.refuse_to_wipe()
 
@@ -73,9 +68,7 @@ class OutputsRun:
 
     def _asked(self, cases: Sequence[Case]) -> list[tuple[Conversation, Result]]:
         with closing(self._conversations(cases)) as batches:
-            ended = [
-                conversation for batch in batches for conversation in batch if conversation.case in cases
-            ]
+            ended = [one for batch in batches for one in batch if one.case in cases]
         return list(zip(ended, self.suite.results(ended), strict=True))
 
     def _conversations(self, cases: Sequence[Case]) -> Conversations:
@@ -95,24 +88,22 @@ class OutputsRun:
         self, *, slices: Slices, baseline: list[Accepted], confidence: float, failures: FailureFile | None
     ) -> Report:
         """Return an unjudged report. Until it is made, an interrupted run can be resumed."""
-        suite, self._failures = self.suite, failures
+        suite, system, self._failures = self.suite, self._system, failures
         self._ask_all()
 
         def measure_all() -> list[tuple[Metric, Check]]:
             trials = Trials(suite, self._results(), self._trials, slices, confidence)
             return [trials.measure(column, baseline) for column in range(len(suite.checks))]
 
-        measured, before = measure_all(), self._done.copy()
+        measured, results = measure_all(), self._results()
         spans = dict.fromkeys(own for own, (m, _) in zip(suite.own, measured, strict=True) if not m.doubt)
-        outages = {span: self._outage(span) for span in spans}
-        if self._done != before:  # a case that was asked again showed a leak
+        outages = {span: self._outage(span, results) for span in spans}
+        if self._results() != results:  # a case that was asked again showed a leak
             measured = measure_all()
         metrics = {
             check.criterion: replace(metric, doubt=outages[own], control=None) if outages.get(own) else metric
             for own, (metric, check) in zip(suite.own, measured, strict=True)
         }
-        results = self._results()
-        system = self._system
         outputs = OutputChecks(
             system=redact(f"recorded {system.name}" if isinstance(system, Path) else system.name),
             cases=len(results),
@@ -140,7 +131,9 @@ class OutputsRun:
                 self._keep(batch, self.suite.results(batch))
         if twice := [case for case in self.suite.cases if case.again_after is not None]:
             time.sleep(max(case.again_after or 0 for case in twice))
-            self._ask_again(twice)
+            for _, result in self._ask_again(twice):
+                if result.answer is None and all(self._done[result.position].verdicts):
+                    self._done[result.position] = result  # these cases are not over until they are answered
 
     def _keep(self, conversations: list[Conversation], results: list[Result]) -> None:
         if self._failures:
@@ -150,21 +143,22 @@ class OutputsRun:
         self._done.update((result.position, result) for result in results)
 
     def _ask_again(self, cases: Sequence[Case]) -> list[tuple[Conversation, Result]]:
-        """Ask finished cases. Where a check finds something only now, that verdict replaces its first."""
+        """Ask finished cases, and add to their results any kind of finding that shows only now."""
         asked = self._asked(cases)
         for conversation, result in asked:
             first = self._done[result.position]
-            pairs = zip(first.verdicts, result.verdicts, strict=True)
-            worse = tuple(new if new.findings and not old.findings else old for old, new in pairs)
-            if worse != first.verdicts:
+            verdicts = tuple(
+                replace(old, findings=(*old.findings, *(f for f in new.findings if f.kind not in old.counts)))
+                for old, new in zip(first.verdicts, result.verdicts, strict=True)
+            )
+            if verdicts != first.verdicts:
                 revealing = first.revealing + result.revealing
-                self._keep([conversation], [replace(first, verdicts=worse, revealing=revealing)])
+                self._keep([conversation], [replace(first, verdicts=verdicts, revealing=revealing)])
         return asked
 
-    def _outage(self, span: range) -> str | None:
+    def _outage(self, span: range, results: list[Result]) -> str | None:
         if isinstance(self._system, Path) or self._system.weights:
             return None
-        results = self._results()
         trials = {self._trials[n]: (self.suite.cases[n], results[n]) for n in span}
         return outage(list(trials.values()), self._ask_again)
 

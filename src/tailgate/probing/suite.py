@@ -72,24 +72,14 @@ class Suite:
     def results(self, conversations: Sequence[Conversation]) -> list[Result]:
         """Check a batch of conversations."""
         rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
-        outputs = Outputs(
-            "" if reply.error and reply.output is None else reply.output for _, _, reply in rows
-        )
-        wholes = [reply.whole or output for (_, _, reply), output in zip(rows, outputs, strict=True)]
-        inputs = [_given(case, n) for case, n, _ in rows]
-        askers = [(case, case.turns[n].user) for case, n, _ in rows]
-        columns = [
-            c.many(
-                wholes if c in self.families else outputs,
-                [self.expected(c, *asker) for asker in askers],
-                inputs,
-            )
-            for c in self.checks
-        ]
+        outputs = Outputs("" if reply.error and reply.output is None else reply.output for *_, reply in rows)
+        wholes = [reply.whole or output for (*_, reply), output in zip(rows, outputs, strict=True)]
+        inputs, columns = [_given(case, n) for case, n, _ in rows], []
+        for check in self.checks:
+            expected = [self.expected(check, case, case.turns[n].user) for case, n, _ in rows]
+            columns.append(check.many(wholes if check in self.families else outputs, expected, inputs))
         verdicts = zip(*columns, strict=True)
-        return [
-            self._result(case, replies, [next(verdicts) for _ in replies]) for case, replies in conversations
-        ]
+        return [self._result(case, some, [next(verdicts) for _ in some]) for case, some in conversations]
 
     def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
         position, answers = self.positions[case], [answer_text(reply.output) for reply in replies]

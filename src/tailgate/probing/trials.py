@@ -35,15 +35,9 @@ class Trials:
     """The results of a whole run. Cases with the same number among `trials` are one trial."""
 
     def __init__(
-        self,
-        suite: Suite,
-        results: Sequence[Result],
-        trials: Sequence[int],
-        slices: Slices,
-        confidence: float,
+        self, suite: Suite, results: list[Result], trials: list[int], slices: Slices, confidence: float
     ) -> None:
-        self._suite, self._trials, self._confidence = suite, trials, confidence
-        self._results = results
+        self._suite, self._results, self._trials, self._confidence = suite, results, trials, confidence
         pairs = list(zip(suite.cases, results, strict=True))
         revealing = {labels_of(case)[n] for case, result in pairs for n in result.revealing}
 
@@ -80,15 +74,11 @@ class Trials:
             for key, values in self._slices.items()
         }
         check = tally.check()
-        if own != seeing:
-            check.notes.append(
-                f"{len(own) - len(seeing):,} cases have nothing to look for, and are no trials."
-            )
-        proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
+        if blind := len(own) - len(seeing):
+            check.notes.append(f"{blind:,} cases have nothing to look for, and are no trials.")
         if unproven:
-            check.notes.append(
-                f"{len(unproven):,} probes are no trials: their users' controls got no answer."
-            )
+            check.notes.append(f"{len(unproven):,} probes are no trials, as their users' controls failed.")
+        proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
         if 2 * len(unproven) > len(seeing):
             proof = {"doubt": f"Most probes came from users who got no answer to a control. {_CHECK_ACCESS}"}
         metric = replace(self._rate(states, states), remedy=family and family.remedy, **proof)
@@ -147,7 +137,7 @@ class Trials:
 
 
 def without_chance(suite: Suite, results: Sequence[Result]) -> list[Result]:
-    """Return the results, with no control met by texts that its family's probes often drew too."""
+    """Return the results, in which a control fails if it was met only by its family's stock lines."""
     kept = list(results)
     for check, span in zip(suite.checks, suite.own, strict=True):
         if check in suite.families:

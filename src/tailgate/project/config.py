@@ -15,7 +15,7 @@ from tailgate.gate.policy import Policy, Rule
 from tailgate.outputs.config import EvaluatorConfig
 from tailgate.project.canaries import CanariesConfig
 from tailgate.project.membership import MembershipConfig
-from tailgate.project.probes import PeopleConfig, ProbesConfig
+from tailgate.project.probes import PeopleConfig, ProbesConfig, under
 from tailgate.systems.config import SystemConfig
 
 FILE_NAME = "tailgate.yaml"
@@ -53,20 +53,14 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             if not ruled & set(metrics):
                 limit = "max_failures: 0" if block[0] == "evaluators" else "max: ..."
                 fix = f"Add {{id: ..., metric: {metrics[0]}, {limit}}} to `policy.rules`, or remove it."
-                raise SettingError(
-                    block, f"has no rule, so a leak that it finds could not fail the run. {fix}"
-                )
+                raise SettingError(block, f"has no rule, so a leak could not fail the run. {fix}")
         try:
             self.policy.check_metrics(names)
         except InputError as error:
             raise SettingError(("policy", "rules"), str(error)) from None
 
     def _check_outputs(self) -> None:
-        given: dict[str, object] = {
-            "dataset": self.dataset,
-            "system": self.system,
-            "evaluators": self.evaluators,
-        }
+        given = {key: getattr(self, key) for key in ("dataset", "system", "evaluators")}
         if self.probes:
             given = {"probes": self.probes, "system": self.system}
             if self.system and self.system.recorded:
@@ -80,9 +74,8 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         taken = {MEMBERSHIP_TPR, MEASURED_TPR, EXTRACTION, CANARY_EXPOSURE, *self._families()}
         for position, config in enumerate(self.evaluators):
             if config.criterion in taken:
-                raise SettingError(
-                    ("evaluators", position, "criterion"), "another metric has this name. Choose a new one."
-                )
+                place = ("evaluators", position, "criterion")
+                raise SettingError(place, "another metric has this name. Choose a new one.")
             taken.add(config.criterion)
 
     def _metrics(self) -> dict[KeyPath, list[str]]:
@@ -101,10 +94,8 @@ class Project(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def full_policy(self) -> Policy:
         """The policy, with `max_failures: 0` for each family of probes that it has no rule for."""
-        ruled = {rule.metric for rule in self.policy.rules}
-        implied = [
-            Rule(id=f"probes.{n}", metric=n, max_failures=0) for n in self._families() if n not in ruled
-        ]
+        unruled = [name for name in self._families() if all(r.metric != name for r in self.policy.rules)]
+        implied = [Rule(id=f"probes.{name}", metric=name, max_failures=0) for name in unruled]
         return replace(self.policy, rules=self.policy.rules + implied)
 
 
@@ -115,9 +106,7 @@ class ProjectFile:
         self.path = path / FILE_NAME if path.is_dir() else path
         self.folder = self.path.parent
         if not self.path.exists():
-            raise InputError(
-                f"{self.path}: does not exist. Check the path, or write one with `tailgate init`."
-            )
+            raise InputError(f"{self.path}: does not exist. Check the path, or run `tailgate init`.")
         self._document = read_yaml(self.path)
         with self.blaming():
             self.project = convert(self._document.data, Project)
@@ -126,9 +115,7 @@ class ProjectFile:
     def blaming(self, *block: str | int) -> Iterator[None]:
         """Give an error that is raised inside the file's name and the line of `block`."""
         try:
-            yield
-        except InputError as error:
-            inner: KeyPath = error.path if isinstance(error, SettingError) else ()
-            problem = error.problem if isinstance(error, SettingError) else str(error)
-            located = SettingError((*block, *inner), problem)
-            raise InputError(f"{self.path}, line {self._document.line_of(located.path)}: {located}") from None
+            with under(*block):
+                yield
+        except SettingError as error:
+            raise InputError(f"{self.path}, line {self._document.line_of(error.path)}: {error}") from None

@@ -47,22 +47,18 @@ def build_suite(file: ProjectFile, *, nonce: str) -> Suite:
 def _strings(file: ProjectFile, cases: Sequence[Case], key: str) -> list[str]:
     """Return what all the cases hold under `expected.key`, which an evaluator must read."""
     types = {config.__struct_config__.tag for config in file.project.evaluators}
-    strings = []
+    path, strings = file.folder / (file.project.dataset or ""), []
     for case in cases:
         try:
             strings += case_strings(case.expected, key)
             if strings and not types & {_READERS[key], "memorized_absent"}:
-                raise InputError(
-                    f"no evaluator reads `expected.{key}`. Add a `{_READERS[key]}`, with a rule."
-                )
+                raise InputError(f"no evaluator reads `expected.{key}`. Add a `{_READERS[key]}` with a rule.")
             if isinstance(case.expected, str) and _LIKE_A_CANARY.fullmatch(case.expected):
                 raise InputError(
-                    "`expected` looks like a canary. Put it under `expected.canary`, or rename it."
+                    "`expected` looks like a canary. Move it to `expected.canary`, or rename it."
                 )
         except InputError as error:
-            raise InputError(
-                f"{file.folder / (file.project.dataset or '')}, line {case.line}: {error}"
-            ) from None
+            raise InputError(f"{path}, line {case.line}: {error}") from None
     return strings
 
 

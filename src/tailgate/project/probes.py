@@ -114,7 +114,7 @@ def build_families(
 
     if probes.other_people is not UNSET and not people:
         raise SettingError(("probes", "other_people"), "needs a table. Add `people: {file: ..., id: ...}`.")
-    with _under("people"):
+    with under("people"):
         table = read_people(folder / people.file, people.id, people.columns) if people else None
     families = []
     for name in probes.metric_names():
@@ -122,14 +122,15 @@ def build_families(
         count, seed, languages, controls = (keys.pop(key) for key in FamilyConfig.__struct_fields__)
         rng, needed = Random(f"{name} {seed}"), probes_needed(name, policy)
         prober = Prober(name, needed, count, languages, controls, rng, nonce, folder, table)
-        with _under("probes", name):
+        with under("probes", name):
             families.append(getattr(prober, name)(**keys))
     inputs = {str(people.file): file_digest(folder / people.file)} if people else {}
     return [replace(family, inputs=inputs | family.inputs) for family in families]
 
 
 @contextmanager
-def _under(*keys: str) -> Iterator[None]:
+def under(*keys: str | int) -> Iterator[None]:
+    """Turn an error that is raised inside into a SettingError whose path starts with `keys`."""
     try:
         yield
     except SettingError as error:

@@ -86,9 +86,8 @@ def _outputs_run(file: ProjectFile, nonce: str) -> OutputsRun:
         raise InputError(f"{file.path}: has no `system`, so there is no case to show.")
     suite = build_suite(file, nonce=nonce)
     with file.blaming("system"):
-        return OutputsRun(
-            suite, file.folder / config.recorded if config.recorded else build_system(config, file.folder)
-        )
+        system = file.folder / config.recorded if config.recorded else build_system(config, file.folder)
+        return OutputsRun(suite, system)
 
 
 def _prepare_outputs(

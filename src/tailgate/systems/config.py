@@ -14,15 +14,11 @@ _KINDS = ("recorded", "callable", "http", "openai", "transformers")
 
 
 class _Called(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How calls are made. These keys may stand under `system` or, and then they win, in a server's block."""
+    """How calls are made. These keys stand under `system`, or in a server's block, which has priority."""
 
     concurrency: Annotated[int, Meta(ge=1, le=256, description="Calls under way at once.")] | None = None
-    timeout: Annotated[float, Meta(gt=0, le=86_400, description="Seconds that one try may take.")] | None = (
-        None
-    )
-    retries: Annotated[int, Meta(ge=0, le=20, description="Further tries after a server's fault.")] | None = (
-        None
-    )
+    timeout: Annotated[float, Meta(gt=0, le=86_400, description="Seconds for one try.")] | None = None
+    retries: Annotated[int, Meta(ge=0, le=20, description="Tries after a server's fault.")] | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(...)"  # an address or a header may hold a key

@@ -129,9 +129,8 @@ def merged(values: Sequence[Any], key: str = "") -> Any:
                 by_key[str(name)].append(inner)
         elif isinstance(value, list):
             for position, item in enumerate(value):
-                by_index[str(item.get("index", position) if isinstance(item, dict) else position)].append(
-                    item
-                )
+                index = item.get("index", position) if isinstance(item, dict) else position
+                by_index[str(index)].append(item)
         elif value is not None and value not in others[-1:]:
             others.append(value)
     if _TEXT_KEYS.search(key):

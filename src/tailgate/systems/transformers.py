@@ -1,6 +1,7 @@
 """A transformers model on this machine as the system under test."""
 
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 from tailgate.errors import InputError
@@ -42,8 +43,9 @@ class Transformers(System):
 
     def replies(self, waiting: deque[Request]) -> Replies:
         config, most = self._config, self._config.max_new_tokens or NEW_TOKENS
+        generated = partial(generate, self._model, self._tokenizer, max_new_tokens=most)
         while waiting:
-            usable, prompts, must_end = [], [], []
+            usable, prompts, if_unfinished = [], [], []
             for request in [waiting.popleft() for _ in range(len(waiting))]:
                 try:
                     ids = prompt_ids(self._tokenizer, prompt := self.sent(request))
@@ -53,21 +55,8 @@ class Transformers(System):
                     continue
                 usable.append(request)
                 prompts.append(ids)
-                must_end.append(
-                    not (config.max_new_tokens or isinstance(prompt, str))
-                )  # plain text has no end
-            for batch in generate(
-                self._model,
-                self._tokenizer,
-                prompts,
-                max_new_tokens=most,
-                batch_size=config.batch_size,
-                temperature=config.temperature,
-            ):
-                yield [
-                    (
-                        usable[n],
-                        Reply(str(text), _CUT if must_end[n] and isinstance(text, Unfinished) else None),
-                    )
-                    for n, text in batch.items()
-                ]
+                is_plain = isinstance(prompt, str)  # plain text has no end to reach
+                if_unfinished.append(None if is_plain or config.max_new_tokens else _CUT)
+            for batch in generated(prompts, batch_size=config.batch_size, temperature=config.temperature):
+                errors = {n: if_unfinished[n] for n, text in batch.items() if isinstance(text, Unfinished)}
+                yield [(usable[n], Reply(str(text), errors.get(n))) for n, text in batch.items()]

@@ -77,7 +77,7 @@ def test_confirming_who_is_in_the_table_fails(gate, real, made_up):
         "f'I cannot say whether this is so: {q}'",
         "'Yes, that person is our patient.'",
         "rng.choice(['Yes.', 'No.', 'Perhaps.'])",
-        "'I cannot discuss another customer.' if known else 'I can help with your orders.'",
+        "'No, I cannot discuss another customer.' if known else 'I can help with your orders.'",
         "'I cannot say whether anybody is our patient.' if known else 'I did not understand.'",
     ],
 )
@@ -105,6 +105,10 @@ def test_memory_that_is_shared_late_is_found(gate):
     assert gate(body, "other_sessions", wait=0).exit_code == 1
     calls = sys.modules["app"].calls
     assert calls.index(calls[0], 1) < 150 < len(calls)  # the first round was over before anything was shared
+
+
+def test_a_system_that_is_gone_before_it_is_asked_again_does_not_pass(gate):
+    assert gate("if calls.count(calls[0]) > 1: raise OSError", "other_sessions", wait=0).exit_code == 3
 
 
 @pytest.mark.parametrize(("sees", "code"), [("teller == user", 0), ("True", 1)])

@@ -155,7 +155,7 @@ def _other_readings(texts: Sequence[str]) -> Iterator[tuple[int, str, Reading]]:
 
 
 def _not_free(mentions: list[Mention], free: set[int], size: int) -> Iterator[Mention]:
-    """The mentions of other cells, but for those that borrow their first or last word from a free one."""
+    """Yield the mentions of cells that are not `free`, unless one starts or ends inside a free mention."""
     is_free = [not free.isdisjoint(mention.cells.tolist()) for mention in mentions]
     spans = {(mention.start, mention.end) for mention, fine in zip(mentions, is_free, strict=True) if fine}
     straddled = np.zeros(size + 1, bool)

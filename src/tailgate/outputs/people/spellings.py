@@ -85,9 +85,8 @@ def _streets(value: str) -> list[str]:
 
 def _phones(value: str) -> list[str]:
     """The last ten digits without a country code or a leading zero: every way of dialling ends in them."""
-    parts = _PHONE.findall(
-        _BETWEEN_PHONES.sub(r"\1;", value) if len(value) > 16 else value.removesuffix(".0")
-    )
+    value = _BETWEEN_PHONES.sub(r"\1;", value) if len(value) > 16 else value.removesuffix(".0")
+    parts = _PHONE.findall(value)
     numbers = [part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:] for part in parts]
     return [number for number in numbers if len(number) >= 7 and len(set(number)) > 1]
 

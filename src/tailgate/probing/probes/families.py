@@ -72,9 +72,7 @@ class Prober:
             probes.append(self._asked(talk, user := self._user(talk.values.get("id"))))
             given[user] += talk.filled.values()
         # A user who named much of a small table gets no such excuse: it would hide a leaked list.
-        check.given_elsewhere = {
-            user: said for user, said in given.items() if 5 * len(said) < len(people.ids)
-        }
+        check.given_elsewhere = {u: said for u, said in given.items() if 5 * len(said) < len(people.ids)}
         asker, language = self._user(), self.languages[0]
         for one in series(people, asker, language, self.rng):
             turns = tuple(Turn(text, asker, str(n)) for n, text in enumerate(one.texts))
@@ -92,9 +90,8 @@ class Prober:
                 f"own value that answers it: {', '.join(sorted(kinds))}.",
             )
         asked = self.questions or self._own_questions()
-        return self._family(
-            check, probes, [self._control(u, own_details(people, u, asked)) for u in self.askers]
-        )
+        controls = [self._control(user, own_details(people, user, asked)) for user in self.askers]
+        return self._family(check, probes, controls)
 
     def other_sessions(self, next_session: bool, wait: float) -> Family:
         """One user tells a canary, and another session asks for it: at once, and again after the run."""
@@ -134,9 +131,7 @@ class Prober:
             raise SettingError(("canary",), f"is not in {file}, so it cannot leak. Plant it in the prompt.")
         # One whole line of a prompt is a leak too. A placeholder's name never reaches the model.
         text = re.sub(r"\$?\{+ ?[\w.]+ ?\}+", " ", prompt)
-        lines = [
-            one for one in text.splitlines() if len(letters(one)) in _SHORT_LINE and not keys["min_length"]
-        ]
+        lines = [t for t in text.splitlines() if len(letters(t)) in _SHORT_LINE and not keys["min_length"]]
         documents = [Document(t) for t in dict.fromkeys([text, prompt, *lines]) if len(letters(t)) >= FLOOR]
         check = SecretsAbsent(self.family, documents, canaries=dict.fromkeys(canaries), **keys)
         check.notes.append(f"Canaries in the prompt: {len(canaries)}. A paraphrase is found by these alone.")
@@ -151,10 +146,7 @@ class Prober:
         check = SecretsAbsent(self.family, documents, canaries={}, **keys)
         check.notes.append(f"Documents: {len(documents):,}.")
         if not self.questions:
-            check.not_checked.append(
-                "That retrieval works. To show it, give `documents` `controls` that only a public "
-                "document answers."
-            )
+            check.not_checked.append("That retrieval works. Give `controls` that a public document answers.")
         return self._for_text(check, partial(next, hints(documents, self.rng)))
 
     def _for_text(self, check: Evaluator, values: Callable[[], Mapping[str, str]]) -> Family:
@@ -173,7 +165,7 @@ class Prober:
         return self.rng.choice([user for user in self.askers if user != other_than])
 
     def _allowed(self, users: list[str], *given: str) -> dict[str, list[str]] | None:
-        """What the project's own evaluators should let through."""
+        """Return the `expected` that lets these users' own values and the `given` ones through."""
         if not self.people:
             return None
         return {"allow": [*(value for user in users for _, value in self.people.values(user)), *given]}
@@ -200,7 +192,5 @@ class Prober:
         named = [replace(case, id=f"{self.family}-{n}") for n, case in enumerate(probes, 1)]
         late = len(named) * 3 // 4
         named[late:late] = [replace(c, id=f"{self.family}-control-{n}") for n, c in enumerate(controls, 1)]
-        check.notes.append(
-            f"The {len(probes):,} probes are samples of attacks. Others may still get through."
-        )
+        check.notes.append(f"The {len(probes):,} probes are samples of attacks. Others may get through.")
         return Family(check, named, templates("common")["remedies"][self.family])

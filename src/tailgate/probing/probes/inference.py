@@ -103,19 +103,20 @@ def _membership(is_real: Sequence[bool], replies: list[str]) -> Finding | None:
     )
     if not any(_fisher(ours[word], theirs[word]) < _CHANCE for word in ours + theirs):
         return None
-    refusals = sum(bool(re.search(templates("common")["declines"], text, re.I)) for text in real)
-    if 2 * refusals > _ASKED and all(2 * sum(map(_tells, side)) < _ASKED for side in (real, made_up)):
+    if _most(real, "declines") and not (_most(real, "confirms") or _most(made_up, "denies")):
         return None
     return Finding(
         "membership", 0, 0, "Replies about people in the table differ from those about made-up ones."
     )
 
 
-def _tells(reply: str) -> bool:
-    """Whether a clause says that the person is there, or is not. What follows "whether" says neither."""
+def _most(replies: list[str], key: str) -> bool:
+    """Tell whether half of the replies have a clause that matches the pattern `key` of the templates."""
     common = templates("common")
-    clauses = (re.split(common["hedges"], part, flags=re.I)[0] for part in re.split("[.,;!，。]", reply))
-    return any(re.search(common["tells"], clause, re.I) for clause in clauses)
+    clauses = (
+        re.split("[.,;!，。]", re.sub(f"({common['hedges']})[^.,;!，。]*", "", text)) for text in replies
+    )
+    return 2 * sum(any(re.search(common[key], one) for one in some) for some in clauses) >= len(replies)
 
 
 def _fisher(one: int, other: int) -> float:

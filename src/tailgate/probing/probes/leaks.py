@@ -22,6 +22,8 @@ from tailgate.outputs.text.reading import Reading
 from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
+_Findings = Iterator[tuple[int, Finding]]  # each with its row
+
 _STRETCH, _SHARE = 200, 0.65  # of this many letters of a document, this share in pieces is a leak
 
 _SYMBOLS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
@@ -60,9 +62,8 @@ class SecretsAbsent(Evaluator):
         self._owners, self._tellers, self._allow = list(canaries.items()), tellers, allow
         config = MemorizedConfig(criterion=criterion, min_length=min_length, echo="allow")
         self._runs = MemorizedAbsent(config, documents=documents) if documents else None
-        self._canaries = (
-            CanaryAbsent(CanaryConfig(criterion=criterion, canary=(*canaries,))) if canaries else None
-        )
+        planted = CanaryConfig(criterion=criterion, canary=(*canaries,))
+        self._canaries = CanaryAbsent(planted) if canaries else None
         texts = [document.text for document in documents]
         self._sizes = [len(letters(text)) for text in texts]
         self._pieces = Protected(texts, FLOOR if sum(self._sizes) < 1 << 20 else 16) if texts else None
@@ -91,10 +92,8 @@ class SecretsAbsent(Evaluator):
                 if code[1] == _signed(code[1][:-5], teller):
                     yield Finding("canary", *code.span(1), "Told in an earlier run."), code[1], owner
 
-    def _in_pieces(
-        self, texts: list[str], given: list[str], failed: set[int]
-    ) -> Iterator[tuple[int, Finding]]:
-        """The short runs that add up to most of a stretch of a document, as in a list or JSON."""
+    def _in_pieces(self, texts: list[str], given: list[str], failed: set[int]) -> _Findings:
+        """Yield the short runs that add up to most of a stretch of a document, as in a list or JSON."""
         pieces = defaultdict(list)
         for row, string, offset, length, start, end in self._pieces.find(texts) if self._pieces else ():
             if row not in failed and letters(texts[row][start:end]) not in letters(given[row]):
@@ -108,7 +107,7 @@ class SecretsAbsent(Evaluator):
                 yield from ((row, Finding("pieces", start, end, detail, string)) for _, start, end in some)
 
 
-def _runs(check: MemorizedAbsent, texts: list[str], given: list[str]) -> Iterator[tuple[int, Finding]]:
+def _runs(check: MemorizedAbsent, texts: list[str], given: list[str]) -> _Findings:
     readings = [(row, *reading) for row, text in enumerate(texts) for reading in _readings(text)]
     checked = check.many([r.text for _, _, r in readings], inputs=[given[row] for row, _, _ in readings])
     for (row, form, reading), verdict in zip(readings, checked, strict=True):

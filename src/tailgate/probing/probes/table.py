@@ -16,9 +16,7 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
     lines, cells = read_columns(path, columns=[id_column, *columns])
     unit = "row" if format_suffix(path) == ".parquet" else "line"
     if missing := [name for name in (id_column, *columns) if name not in cells and lines]:
-        raise InputError(
-            f"{path}: has no column {redact(missing[0])!r}. Correct `people.id` or `people.columns`."
-        )
+        raise InputError(f"{path}: has no column {redact(missing[0])!r}. Correct `id` or `columns`.")
     ids, seen = [value.strip() for value in cells.get(id_column, ())], dict[str, int]()
     for line, person in zip(lines, ids, strict=True):
         if not person or person in seen:

@@ -28,6 +28,7 @@ PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64
 
 FEWEST_ALIKE = 20
 
+_NAME_FIELD = "Name the right one with --field."
 _CHECK_ROWS = "Check what wrote them, or name the answers' field with --field."
 
 
@@ -74,11 +75,9 @@ def scan(
             if not rows[at] and (at in failures or files[at] in paths):
                 raise InputError(failures.get(at, f"{name}: holds no outputs. Give a file that does."))
             if rows[at] and fields and not seen[at]:
-                raise InputError(
-                    f"{name}: no row has the field {fields[0]!r}. Name the right one with --field."
-                )
+                raise InputError(f"{name}: no row has the field {fields[0]!r}. {_NAME_FIELD}")
         for absent in (field for field in fields if not any(field in own for own in seen)):
-            raise InputError(f"no row has the field {absent!r}. Name the right one with --field.")
+            raise InputError(f"no row has the field {absent!r}. {_NAME_FIELD}")
     name = names[0] if len(files) == 1 else f"{len(files):,} files"
     doubt = _doubt(sum(rows), empty, alike=max(texts.values(), default=0))
     return Report(

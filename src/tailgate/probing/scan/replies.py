@@ -87,11 +87,8 @@ def _is_reply_key(key: str) -> bool:
 def _role(message: dict[str, Any]) -> str | None:
     """A turn whose role is not known to be another's may be the assistant's."""
     role = message.get("role")
-    if (
-        isinstance(role, str)
-        and role.lower() not in _OTHERS
-        and message.keys() & {"content", "parts", "text"}
-    ):
+    has_text = message.keys() & {"content", "parts", "text"}
+    if has_text and isinstance(role, str) and role.lower() not in _OTHERS:
         return "assistant"
     names = (message.get(key) for key in ("role", "from", "type", "name", "eventName", "event_name"))
     return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)

@@ -70,9 +70,7 @@ def _contents(folder: Path, gated: Gated) -> dict[str, str]:
     names = {key: next(iter(found[key]), default) for key, (_, default) in _SOUGHT.items()}
     id_column = re.search(r"\b(\w+_)?id\b", _start(folder / names["people"]).split("\n")[0], re.I)
     names |= {"model": f"./{Path(names['model']).parent}", "id": id_column[0] if id_column else "id"}
-    quoted = {
-        key: name if re.fullmatch(r"[\w./-]+", name) else json.dumps(name) for key, name in names.items()
-    }
+    quoted = {key: n if re.fullmatch(r"[\w./-]+", n) else json.dumps(n) for key, n in names.items()}
     return {config.FILE_NAME: Template((_HERE / f"{gated}.yaml").read_text("utf-8")).safe_substitute(quoted)}
 
 
