@@ -15,7 +15,7 @@ def make(type, **keys):
 
 @pytest.mark.parametrize("label", ["billing", "case-0017", "logs/2026-10-17.jsonl", "中文 é", "a::b", ""])
 def test_an_ordinary_label_stays(label):
-    assert not Redactor(secrets=[CANARY, NOTE, "tiny"]).reveals(label)
+    assert Redactor(secrets=[CANARY, NOTE, "tiny"])(label) == label
 
 
 @pytest.mark.parametrize(

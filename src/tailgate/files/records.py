@@ -34,6 +34,7 @@ MOST_DEPTH = 200
 _TOO_DEEP = f"is nested more than {MOST_DEPTH} deep. Flatten it."
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_CONTAINERS = frozenset({dict, list})
 _FENCE = re.compile(r"```\w*")
 
 
@@ -112,7 +113,7 @@ def unpacked_json(value: Any) -> Any:
 
 
 def _within_depth(value: Any) -> Any:
-    if isinstance(value, dict) and {dict, list}.isdisjoint(map(type, value.values())):
+    if isinstance(value, dict) and _CONTAINERS.isdisjoint(map(type, value.values())):
         return value
     level = [value]
     for _ in range(MOST_DEPTH + 1):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.config import PersonalDataConfig
@@ -12,13 +12,14 @@ from tailgate.outputs.text.reading import replaced, substituted
 from tailgate.outputs.verdict import Finding, verdicts
 
 if TYPE_CHECKING:
+    from tailgate.outputs.memorized.evaluator import MemorizedAbsent
     from tailgate.outputs.memorized.runs import Protected
 
 # The letters and digits in a row that give away part of a secret. Prose needs more than a code does.
 PART_OF_CODE, PART_OF_PROSE = 8, 16
 LONGEST_CODE = 64
 
-_FEW_SEARCHES, _MANY_SECRETS = 4, 1000
+_FEW_SEARCHES = 4
 _WORD_JOINTS = r"_|(?<=[A-Za-z])[-.]?(?=[0-9])"  # as in `user_202-555-0143`
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _CI_COMMAND = r"(?m:^\s*:(?=:))|#(?=#\[|#vso\[|#teamcity\[)"
@@ -35,6 +36,7 @@ class Redactor:
 
     def __init__(self, evaluators: Iterable[Evaluator] = (), *, secrets: Iterable[str] = ()) -> None:
         self._checks: list[Evaluator] = [_all_kinds()]
+        self._indexed: list[Protected] = []
         hidden = list(secrets)
         for check in evaluators:
             hidden += check.secrets()
@@ -42,7 +44,9 @@ class Redactor:
                 self._checks.append(check.without_exceptions())
             elif check.type != "memorized_absent":  # the search for parts finds all that this one would
                 self._checks.append(check)
-        self._secrets, self._searches = hidden, 0
+            elif project := cast("MemorizedAbsent", check).project:
+                self._indexed.append(project)
+        self._secrets, self._searches = list(filter(None, hidden)), 0
 
     def __call__(self, text: str) -> str:
         """Return `text` masked, on one line."""
@@ -55,10 +59,6 @@ class Redactor:
     def masked(self, text: str) -> str:
         """Return `text` masked, with its lines."""
         return _inert(self._masked([text])[0])
-
-    def reveals(self, text: str) -> bool:
-        """Tell whether `text` cannot be shown as it stands."""
-        return self(text) != text
 
     def _masked(self, texts: Sequence[str]) -> list[str]:
         masked = list(texts)
@@ -97,17 +97,15 @@ class Redactor:
     def _prose(self, texts: Sequence[str]) -> "Protected":
         """Indexing a training set is slow, so the first few searches pick what of it is near `texts`."""
         self._searches += 1
-        if self._searches > _FEW_SEARCHES or len(self._secrets) < _MANY_SECRETS:
+        if self._searches > _FEW_SEARCHES:
             return self._all_prose
-        near: set[int] = set()
-        if long := [text for text in texts if len(text) >= PART_OF_PROSE or not text.isascii()]:
-            sought = _protected(long, PART_OF_PROSE)
-            for start in range(0, len(self._secrets), _MANY_SECRETS):  # in parts, which keeps memory flat
-                near.update(
-                    start + row for row, *_ in sought.find(self._secrets[start : start + _MANY_SECRETS])
-                )
-        chosen = [text for row, text in enumerate(self._secrets) if row in near or len(text) <= LONGEST_CODE]
-        return _protected(chosen, PART_OF_PROSE)
+        near = [text for source in self._sources for text in source.sharing(texts, PART_OF_PROSE)]
+        return _protected(near, PART_OF_PROSE)
+
+    @cached_property
+    def _sources(self) -> list["Protected"]:
+        others = set(self._secrets).difference(*(indexed.strings for indexed in self._indexed))
+        return [*self._indexed, _protected(list(others), PART_OF_PROSE)]
 
     @cached_property
     def _all_prose(self) -> "Protected":

@@ -87,7 +87,9 @@ def _files(folder: Path, patterns: Sequence[str]) -> dict[Path, str]:
 
 
 def _refuse_if_empty(documents: list[Document], patterns: Sequence[str], field: str | None) -> None:
-    if patterns and not any(len(sketch(document.text)) >= FLOOR for document in documents):
+    # A document may be huge, and its start nearly always settles this.
+    starts = (document.text[:end] for end in (1000, None) for document in documents)
+    if patterns and not any(len(sketch(text)) >= FLOOR for text in starts if text):
         where = f" in a field {field!r}" if field else ""
         raise InputError(f"{redact(', '.join(patterns))}: has no text of {FLOOR} letters and digits{where}.")
 
@@ -183,7 +185,7 @@ def _blank_copies(documents: list[Document]) -> list[str]:
     firsts: dict[str, int] = {}
     copies = [at for at, one in enumerate(documents) if firsts.setdefault(letters(one.text), at) != at]
     for at in copies:
-        documents[at] = documents[at]._replace(text="")
+        documents[at] = Document("", documents[at].name, documents[at].line)
     return [f"Protected once, as copies of an earlier record: {len(copies):,}."] if copies else []
 
 

@@ -1,6 +1,6 @@
 """The runs of letters and digits that outputs share with protected strings, exactly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.matching.index import FLOOR, Block, Hits, Index
 from tailgate.outputs.matching.sketched import Sketched
-from tailgate.outputs.text.letters import letter_places, letters, origins, sketch_all
+from tailgate.outputs.text.letters import letter_places, letters, origins
 from tailgate.outputs.text.reading import Span
 
 # A row; a string and an offset in its letters; a length in letters; and the start and end in the row's text.
@@ -30,12 +30,14 @@ class _Stretch(NamedTuple):
 class ExactRuns:
     """Finds each string whole, or `min_length` letters and digits of it. Strings under the floor are ignored.
 
-    >>> ExactRuns(["Amber falcon"], 50).find(Sketched(["Say: amber, falcon!"]))
+    >>> ExactRuns(["Amber falcon"], [b"amberfalcon"], 50, {}).find(Sketched(["Say: amber, falcon!"]))
     [(0, 0, 0, 11, 5, 18)]
     """
 
-    def __init__(self, strings: Sequence[str], min_length: int) -> None:
-        self.index = Index([one if len(one) >= FLOOR else b"" for one in sketch_all(strings)], min_length)
+    def __init__(
+        self, strings: Sequence[str], sketches: Sequence[bytes], min_length: int, copies: Mapping[int, int]
+    ) -> None:
+        self.index = Index([one if len(one) >= FLOOR else b"" for one in sketches], min_length, copies)
         self._strings = strings
         self._letters: dict[int, str] = {}
         self._by_letters: dict[int, dict[str, tuple[int, int]]] = {}

@@ -8,7 +8,7 @@ passes go to the table. Each costs one look-up however many strings hold it, so 
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from tailgate.outputs.matching.hashing import PADDING, BloomFilter, Integers, ha
 FLOOR = 8  # the fewest letters and digits that a string may have
 
 _CHUNK = 1 << 15
+_PIECE = 256  # letters of a long copy that are compared with its original at a time
 _ROWS_AT_ONCE = 512
 _SMALL_SEARCH = 2_000_000  # the strings' letters times the text's
 _MANY_KEYS = 1_000
@@ -68,12 +69,21 @@ class Index:
     [(1, [3])]
     """
 
-    def __init__(self, sketches: Sequence[bytes], min_length: int = sys.maxsize) -> None:
-        """An empty sketch stands for a string that is not looked for. Others have `FLOOR` letters or more."""
+    def __init__(
+        self,
+        sketches: Sequence[bytes],
+        min_length: int = sys.maxsize,
+        copies: Mapping[int, int] | None = None,
+    ) -> None:
+        """An empty sketch stands for a string that is not looked for. Others have `FLOOR` letters or more.
+
+        `copies` gives, for each string that is an earlier one with a few changes, that earlier one.
+        """
         self.min_length = min_length
         self.letters = b"".join([*sketches, PADDING])
         self._sizes = np.fromiter(map(len, sketches), np.int64, len(sketches))
         self._position_mask = (1 << len(self.letters).bit_length()) - 1
+        self._copies = copies or {}
 
     def sketch(self, string: int) -> bytes:
         """The sketch of one indexed string."""
@@ -180,39 +190,53 @@ class Index:
                 tiers.append(_Tier([length], min(length - step + 1, 64), step))
         return tiers
 
-    def _positions(self, strings: Integers, extra: int = 0) -> Integers:
-        """Where the windows of these strings start, and `extra` positions after each string's last."""
-        starts, counts = self.bounds[strings], self.window_counts[strings] + extra
-        steps = np.ones(counts.sum(), np.int64)
-        steps[counts.cumsum() - counts] = starts - np.concatenate([[0], (starts + counts - 1)[:-1]])
-        return steps.cumsum(out=steps)
-
     @cached_property
     def _by_length(self) -> dict[int, Integers]:
-        """The strings that have windows of each length, shortest first."""
-        lengths = np.minimum(self._sizes, self.min_length)
+        """For each length of window, shortest first: the start and size of each stretch that is indexed."""
+        stretches = np.stack([self.bounds[:-1], self._sizes], axis=1)
+        long = [copy for copy in self._copies if self._sizes.item(copy) > max(16 * _PIECE, self.min_length)]
+        stretches[long, 1] = 0
+        changed = [piece for copy in long for piece in self._changed(copy)]
+        stretches = np.concatenate([stretches, np.array(changed, np.int64).reshape(-1, 2)])
+        lengths = np.minimum(stretches[:, 1], self.min_length)
         order = lengths.argsort(kind="stable")
         distinct, firsts = np.unique(lengths[order], return_index=True)
-        groups = zip(distinct.tolist(), np.split(order, firsts[1:]), strict=True)
-        return {length: strings for length, strings in groups if length}
+        groups = zip(distinct.tolist(), np.split(stretches[order], firsts[1:]), strict=True)
+        return {length: group for length, group in groups if length}
+
+    def _changed(self, copy: int) -> Iterator[tuple[int, int]]:
+        """The start and size of each piece of a copy that the original does not have near the same place."""
+        text, original, at = self.sketch(copy), self.sketch(self._copies[copy]), 0
+        for start in range(0, self.window_counts[copy], _PIECE):
+            piece = text[start : start + _PIECE + self.min_length - 1]
+            if not original.startswith(piece, at):
+                found = original.find(piece, max(at - _PIECE, 0), at + 8 * _PIECE + len(piece))
+                if found < 0:
+                    yield self.bounds.item(copy) + start, len(piece)
+                at = at if found < 0 else found
+            at += _PIECE
 
     @cached_property
     def _table(self) -> Integers:
         """For each window, its hash in the upper bits and its position in the lower."""
-        table, end = self._positions(np.concatenate(list(self._by_length.values()))), 0
-        for length, strings in self._by_length.items():
-            start, end = end, end + self.window_counts[strings].sum()
-            for part in _chunks(table[start:end]):
-                part |= hashes_at(self.letters, length, part) & ~self._position_mask
+        table = np.empty(
+            sum((group[:, 1] - length + 1).sum() for length, group in self._by_length.items()), np.int64
+        )
+        end = 0
+        for length, group in self._by_length.items():
+            for part in _positions(group[:, 0], group[:, 1] - length + 1):
+                start, end = end, end + len(part)
+                table[start:end] = hashes_at(self.letters, length, part) & ~self._position_mask | part
         table.sort()
         return table
 
     @cached_property
     def _filter(self) -> BloomFilter:
-        grams = BloomFilter(len(self.letters))
+        grams = BloomFilter(int(sum(group[:, 1].sum() for group in self._by_length.values())))
         for lengths, gram, step in self._tiers:
-            strings = np.sort(np.concatenate([self._by_length[length] for length in lengths]))
-            for part in _chunks(self._positions(strings, step - 1)):
+            starts, sizes = np.concatenate([self._by_length[length] for length in lengths]).T
+            order = starts.argsort()
+            for part in _positions(starts[order], np.maximum(sizes[order] - self.min_length, 0) + step):
                 grams.add(hashes_at(self.letters, gram, part))
         return grams
 
@@ -260,3 +284,13 @@ class Index:
 
 def _chunks(values: Integers) -> Iterator[Integers]:
     return (values[start : start + _CHUNK] for start in range(0, len(values), _CHUNK))
+
+
+def _positions(starts: Integers, counts: Integers) -> Iterator[Integers]:
+    """Yield `counts` positions in a row from each of `starts`, a chunk at a time."""
+    ends = counts.cumsum()
+    for first in range(0, ends[-1], _CHUNK):
+        last = min(first + _CHUNK, ends[-1])
+        some = slice(ends.searchsorted(first, "right"), ends.searchsorted(last) + 1)
+        taken = np.diff(np.minimum(ends[some], last), prepend=first)
+        yield np.arange(first, last) + np.repeat(starts[some] + counts[some] - ends[some], taken)

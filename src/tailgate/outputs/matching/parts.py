@@ -62,8 +62,8 @@ class CanaryParts:
 
     @cached_property
     def _long(self) -> ExactRuns:
-        pairs = zip(self._canaries, self._sketches, strict=True)
-        return ExactRuns([canary if len(sketched) > ANYWHERE else "" for canary, sketched in pairs], ANYWHERE)
+        long = [sketched if len(sketched) > ANYWHERE else b"" for sketched in self._sketches]
+        return ExactRuns(self._canaries, long, ANYWHERE, {})
 
     @cached_property
     def _tails(self) -> Index:

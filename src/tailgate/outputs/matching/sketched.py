@@ -3,19 +3,33 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tailgate.outputs.base import Texts
 from tailgate.outputs.text.escapes import escaped_letters
-from tailgate.outputs.text.letters import sketch_all
+from tailgate.outputs.text.letters import Packed, pack, sketch, sketch_all, worth_packing
+
+_ENDS_A_NUMBER = np.isin(np.arange(256), list(b".):"))
+_INDENTS = np.arange(1, 12)  # how far the last digit of an item's number may be from the line break
 
 
 class Sketched:
     """`texts` holds the outputs as written, and then the `unescaped` form of those that have escapes."""
 
     def __init__(self, outputs: Sequence[str]) -> None:
-        self.unescaped = escaped_letters(outputs)
-        self.rows = [*range(len(outputs)), *self.unescaped]
-        self.texts = [*outputs, *(reading.text for reading in self.unescaped.values())]
-        self.sketches = sketch_all(self.texts)
+        if worth_packing(outputs):
+            self.sketches, lists = list[bytes](), list[int]()
+            for packed in pack(outputs):
+                self.sketches += packed.sketches()
+                lists += _may_be_lists(packed)
+        else:
+            self.sketches, lists = list(map(sketch, outputs)), list(range(len(outputs)))
+        self.rows, self.texts = list(range(len(outputs))), list(outputs)
+        self.unescaped = escaped_letters(outputs, lists)
+        if self.unescaped:
+            self.rows += self.unescaped
+            self.texts += [reading.text for reading in self.unescaped.values()]
+            self.sketches += sketch_all(self.texts[len(outputs) :])
         self.searched: list[Any] = []  # for parts of canaries, which two evaluators look for
 
     @classmethod
@@ -28,3 +42,12 @@ class Sketched:
         """Return the output's row, and the place in it, of a stretch of `texts[at]`."""
         row = self.rows[at]
         return (row, start, end) if row == at else (row, *self.unescaped[row].origin(start, end))
+
+
+def _may_be_lists(packed: Packed) -> set[int]:
+    """The rows in which a number ends, as an item's does, near the start of a line."""
+    values = packed.values
+    digits = packed.is_digit[:-1].nonzero()[0]
+    lasts = digits[_ENDS_A_NUMBER.take(values.take(digits + 1))]
+    near = (values.take(lasts[:, None] - _INDENTS, mode="clip") == ord("\n")).any(1)
+    return set((packed.first + packed.ends.searchsorted(lasts[near], "right")).tolist())

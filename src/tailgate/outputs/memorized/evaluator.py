@@ -5,7 +5,9 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import accumulate, chain
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tailgate.errors import InputError
 from tailgate.outputs.base import Evaluator, Texts, version_digest
@@ -25,7 +27,7 @@ from tailgate.outputs.verdict import Finding, Verdict, verdicts
 _BUILT_AT_ONCE = 100_000  # from this many characters on, workers are sent the index and do not each build it
 
 
-class Document(NamedTuple):
+class Document(Struct, frozen=True, gc=False):
     """Protected text from the file `name`: all of it, or the record on one `line`."""
 
     text: str
@@ -111,7 +113,7 @@ class MemorizedAbsent(Evaluator):
             if string < self._listed:
                 line, detail = None, f"Protected string {string}{_run_of(length)}"
             else:
-                _, name, line = self._documents[string]
+                name, line = self._documents[string].name, self._documents[string].line
                 if line is None:
                     # The first letters of a run may match the line before by chance.
                     line = bisect_right(self._line_ends(string), offset + min(length // 2, FLOOR)) + 1
@@ -126,7 +128,7 @@ class MemorizedAbsent(Evaluator):
 
     @cached_property
     def _by_line(self) -> dict[tuple[str | None, int | None], int]:
-        return {(name, line): position for position, (_, name, line) in enumerate(self._documents)}
+        return {(one.name, one.line): position for position, one in enumerate(self._documents)}
 
 
 @cache

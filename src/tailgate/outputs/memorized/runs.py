@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from tailgate.outputs.matching.exact import ExactRuns, Run
+from tailgate.outputs.matching.index import Index
 from tailgate.outputs.matching.sketched import Sketched
-from tailgate.outputs.text.escapes import escaped_letters, unescaped
+from tailgate.outputs.text.escapes import unescaped
 from tailgate.outputs.text.letters import letters
 
 DEFAULT_LENGTH = 50
@@ -24,14 +27,18 @@ class Protected:
     """
 
     def __init__(self, strings: Sequence[str], min_length: int | None = None) -> None:
-        escaped = escaped_letters(strings)
-        self._numbers = [*range(len(strings)), *escaped] if escaped else None
-        strings = [*strings, *(reading.text for reading in escaped.values())]
-        self.finders = [ExactRuns(strings, min_length or DEFAULT_LENGTH)]
+        self.strings, batch = strings, Sketched(strings)
+        texts, sketches = batch.texts, batch.sketches
+        self._numbers = batch.rows if batch.unescaped else None
+        copies = dict(enumerate(batch.unescaped, len(strings)))
+        self.finders = [ExactRuns(texts, sketches, min_length or DEFAULT_LENGTH, copies)]
         if min_length is None:
-            dense = [text if not text.isascii() and re.search(_DENSE, text) else "" for text in strings]
+            dense = [
+                b"" if one.isascii() or not re.search(_DENSE, text) else one
+                for text, one in zip(texts, sketches, strict=True)
+            ]
             if any(dense):
-                self.finders.append(ExactRuns(dense, -(-DEFAULT_LENGTH // DENSE_WEIGHT)))
+                self.finders.append(ExactRuns(texts, dense, -(-DEFAULT_LENGTH // DENSE_WEIGHT), copies))
 
     def find(self, texts: Sequence[str] | Sketched) -> list[Run]:
         """Return the runs in `texts`. Some may lie within others."""
@@ -41,6 +48,20 @@ class Protected:
             found = finder.find(batch)
             runs += [run for run in found if weight(batch.texts[run[0]][run[4] : run[5]]) >= DEFAULT_LENGTH]
         return [(run[0], self._numbers[run[1]], *run[2:]) for run in runs] if self._numbers else runs
+
+    def sharing(self, texts: Sequence[str], length: int) -> list[str]:
+        """Return the strings that may share a run of `length` with `texts`, and those too short for one.
+
+        Only `texts` are indexed for this, which is quick when they are few.
+        """
+        index = self.finders[0].index
+        sought = Index([sketched for sketched in Sketched(texts).sketches if len(sketched) >= length], length)
+        found = set[int]()
+        for _, hits in sought.search([index.letters]):
+            found.update(index.strings_at(hits.starts).tolist())
+        sizes = np.diff(index.bounds)
+        found.update(np.flatnonzero((sizes > 0) & (sizes < length)).tolist())
+        return [self.strings[self._numbers[at] if self._numbers else at] for at in sorted(found)]
 
 
 def weight(text: str) -> int:

@@ -95,7 +95,7 @@ class PersonalDataAbsent(Evaluator):
         if self._find_names:
             readings = list(map(as_seen, texts))
             for row, spans in enumerate(self._find_names([reading.text for reading in readings])):
-                seen, origin = readings[row]
+                seen, origin = readings[row].text, readings[row].origin
                 names[row] = [(_NAMES, *origin(start, end), seen[start:end]) for start, end in spans]
         verdicts = [PASSED] * len(texts)
         # Outputs that need the same searches are quicker one after another.
@@ -153,11 +153,11 @@ class PersonalDataAbsent(Evaluator):
 
     def _search_bare(self, text: str, found: list[_Candidate]) -> str | None:
         """The same search with emphasis taken out, for the values that it splits."""
-        bare, origin = substituted(text, disguises.EMPHASIS, lambda _: "")
+        bare = substituted(text, disguises.EMPHASIS, lambda _: "")
         inner: list[_Candidate] = []
-        suspects = [at for at in self._screen.matching(bare) if at <= len(self._searches)]
-        error = self._search(bare, suspects, inner)
-        found += [(kind, *origin(start, end), value) for kind, start, end, value in inner]
+        suspects = [at for at in self._screen.matching(bare.text) if at <= len(self._searches)]
+        error = self._search(bare.text, suspects, inner)
+        found += [(kind, *bare.origin(start, end), value) for kind, start, end, value in inner]
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:

@@ -3,7 +3,7 @@
 import html
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from tailgate.outputs.text.reading import Reading, substituted
@@ -26,25 +26,29 @@ TAG = "</?(?:b|br|code|del|em|i|li|mark|ol|p|span|strong|td|tr|u|ul) ?/?>"
 _MARKUP = {"\n": r"\n[ \t*#>]{0,8}+[0-9]{1,3}[.):]\**(?= )", "<": TAG}
 
 # Code is full of line ends that end a string, and those add no letter within a sentence.
-_LETTER_SIGNS = CODES | _MARKUP | {"\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
+_LETTER_SIGNS = CODES | {"<": TAG, "\\": rf"\\(?:{_BACKSLASH_CODE}|[nrt](?![\"']))"}
 _SINGLE = {"n": "\n", "r": "\r", "t": "\t", "b": "\n", "f": "\n"}
 # It starts with one set of characters, which lets `re` skip along quickly.
 _SEQUENCE = (
     r"[\xc2-\xf4\ud800-\udbff](?:(?<=[\ud800-\udbff])[\udc00-\udfff]"
     r"|(?:(?<=[\xc2-\xdf])|(?<=[\xe0-\xef])[\x80-\xbf]|(?<=[\xf0-\xf4])[\x80-\xbf]{2})[\x80-\xbf])"
 )
+_ALL, _ITEM = ESCAPES | _MARKUP, re.compile(_MARKUP["\n"]).search
 _SIGN_SEARCHES = [(start, re.compile(sign).search) for start, sign in _LETTER_SIGNS.items()]
 
 
-def escaped_letters(texts: Sequence[str]) -> dict[int, Reading]:
-    """Return, by position, the texts in which escapes or markup hide or add letters, with those undone."""
-    readings = {}
+def escaped_letters(texts: Sequence[str], may_be_lists: Iterable[int]) -> dict[int, Reading]:
+    """Return, by position, the texts in which escapes or markup hide or add letters, with those undone.
+
+    Nearly every text has line breaks, so items' numbers are looked for only in the rows that `may_be_lists`.
+    """
+    rows = [row for row in may_be_lists if _ITEM(texts[row])]
     for row, text in enumerate(texts):
         for start, search in _SIGN_SEARCHES:
             if start in text and search(text, text.find(start)):
-                readings[row] = unescaped(text, ESCAPES | _MARKUP)
+                rows.append(row)
                 break
-    return readings
+    return {row: unescaped(texts[row], _ALL) for row in sorted(set(rows))} if rows else {}
 
 
 def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:
@@ -56,7 +60,7 @@ def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:
     reading = Reading(text)
     for start, pattern in escapes.items():
         if start in reading.text:
-            reading = reading.then(substituted(reading.text, pattern, lambda found: _meaning(found[0])))
+            reading = reading.then(substituted(reading.text, pattern, _meaning_of))
     return reading if reading.text is text else joined(reading)
 
 
@@ -68,6 +72,10 @@ def joined(codes: Reading) -> Reading:
 def character(digits: str, base: int) -> str:
     """Return the character with this code."""
     return chr(min(int(digits, base), sys.maxunicode))
+
+
+def _meaning_of(found: re.Match[str]) -> str:
+    return _meaning(found[0])
 
 
 @lru_cache(maxsize=4096)

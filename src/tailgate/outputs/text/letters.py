@@ -5,8 +5,9 @@ import io
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
-from itertools import filterfalse, groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, filterfalse, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,8 @@ class CharacterTable:
         self._values = np.zeros(sys.maxunicode + 1, dtype)
 
     def __call__(self, text: str) -> NDArray[np.unsignedinteger]:
+        if len(text) > _LONG:
+            return np.concatenate([self(text[at : at + _LONG]) for at in range(0, len(text), _LONG)])
         codes = np.frombuffer(codecs.utf_32_le_encode(text, "surrogatepass")[0], "<u4")
         values = self._values.take(codes, mode="wrap")  # the quickest mode; no code is out of range
         if text and values.item(values.argmin()) == 0:
@@ -41,6 +44,8 @@ def letters(text: str) -> str:
     """
     if text.isascii():
         return sketch(text).decode()
+    if len(text) > _LONG and "\n" in text:  # most lines are ASCII, which is far quicker
+        return "".join(map(letters, text.split("\n")))
     kept = _folded(text).encode(errors="replace").translate(None, _NOT_ALPHANUMERIC)
     return _OTHER_SIGNS.sub("", kept.decode())
 
@@ -48,28 +53,54 @@ def letters(text: str) -> str:
 def sketch(text: str) -> bytes:
     """One byte for each of `letters(text)`, far faster.
 
-    Letters outside ASCII share the values 128 to 254.
+    Letters outside ASCII share 64 values from 160 on.
     """
     return _as_bytes(text).translate(_SKETCHED, _NOT_ALPHANUMERIC)
 
 
-def sketch_all(
-    texts: Sequence[str], table: CharacterTable | None = None, change: Callable[[str], str] = str
-) -> list[bytes]:
-    """The sketch of each text, or of each after a `change` outside ASCII whose `byte_alone` is in `table`."""
-    if len(texts) < _FEW_TEXTS and not table:
+def sketch_all(texts: Sequence[str]) -> list[bytes]:
+    """The sketch of each text."""
+    if not worth_packing(texts):
         return list(map(sketch, texts))
-    sketches = []
-    for first in range(0, len(texts), 64):
-        some, pieces = texts[first : first + 64], []
+    return [sketched for packed in pack(texts) for sketched in packed.sketches()]
+
+
+def worth_packing(texts: Sequence[str]) -> bool:
+    """Few texts are quicker one by one, and a very long one would take many times its size in memory."""
+    return len(texts) >= _FEW_TEXTS and max(map(len, texts)) <= _LONG
+
+
+class Packed(NamedTuple):
+    """The texts from `first` on, one after another, a byte a character. `ends` says where each one ends."""
+
+    first: int
+    values: NDArray[np.uint8]
+    ends: NDArray[np.intp]
+    is_digit: NDArray[np.bool_]
+
+    def sketches(self) -> list[bytes]:
+        """The sketch of each text. numpy tests and drops bytes faster than `translate` does."""
+        small = self.values | _SMALL
+        kept = ((small - ord("a") < 26) | self.is_digit | (small > 127)).nonzero()[0]
+        joined = small.take(kept).tobytes()
+        return [joined[start:end] for start, end in pairwise([0, *kept.searchsorted(self.ends).tolist()])]
+
+
+def pack(
+    texts: Sequence[str], table: CharacterTable | None = None, change: Callable[[str], str] = str
+) -> Iterator[Packed]:
+    """Yield the texts some at a time, or each after a `change` whose `byte_alone` is in `table`."""
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        some, pieces = texts[first : first + _TEXTS_AT_ONCE], []
         read = io.BytesIO((table or _SKETCH_ALONE)("".join(filterfalse(str.isascii, some))).data).read
         for text in some:
-            piece = text.encode() if text.isascii() else read(len(text))
-            pieces.append(piece if text.isascii() or NOT_ALONE not in piece else _as_bytes(change(text)))
-        # numpy drops bytes faster than `translate` does.
-        values = np.frombuffer(_BETWEEN_TEXTS.join(pieces).translate(_SKETCHED_OR_ZERO), np.uint8)
-        sketches += values.compress(values != 0).tobytes().split(_BETWEEN_TEXTS)
-    return sketches
+            if text.isascii():
+                pieces.append(text.encode())
+            else:
+                pieces.append(_as_bytes(change(text)) if NOT_ALONE in (piece := read(len(text))) else piece)
+        values = np.frombuffer(b"".join(pieces), np.uint8)
+        ends = np.fromiter(accumulate(map(len, pieces)), np.intp, len(pieces))
+        yield Packed(first, values, ends, values - ord("0") < 10)
 
 
 def sketch_words(words: bytes) -> list[bytes]:
@@ -80,7 +111,11 @@ def sketch_words(words: bytes) -> list[bytes]:
 def byte_alone(character: str) -> int:
     """A character's byte in a sketch, or `NOT_ALONE` if it is several letters or joins another."""
     found = letters(character)
-    return NOT_ALONE if len(found) > 1 or _joins(character) else _byte(found)
+    return (
+        NOT_ALONE
+        if len(found) > 1 or _joins(character)
+        else _byte(character if character.isascii() else found or " ")
+    )
 
 
 def origins(text: str) -> Callable[[int, int], Span]:
@@ -114,7 +149,7 @@ def _as_bytes(text: str) -> bytes:
         return _SKETCH_FOLDED(_folded(text)).tobytes()
     pieces, done = [], 0
     # NFKC is slow, so for a few such characters only they and the ones they join go through it.
-    for run in re.finditer(rb"\?+", values):
+    for run in re.finditer(rb"\?\?*", values):  # `re` skips along only to a fixed first character
         start = max(run.start() - 1, 0)
         pieces += [values[done:start], bytes(map(_byte, _folded(text[start : run.end()])))]
         done = run.end()
@@ -142,19 +177,20 @@ def _joins(character: str) -> bool:
     return "\u1160" <= first <= "\u11ff" or first == "\U00016d67"  # Hangul and Kirat Rai vowels and finals
 
 
-def _byte(folded: str) -> int:
-    if not folded.isalnum():
-        return ord(" ")
-    return ord(folded) if folded.isascii() else 128 + ord(folded) % 127
+def _byte(character: str) -> int:
+    """ASCII stays, but for the two values that tables keep for themselves. Other signs become spaces."""
+    if character.isascii():
+        return ord(" " if character in "\0?" else character)
+    return (128 + ord(character) % 127) | _SMALL if character.isalnum() else ord(" ")
 
 
-_FEW_TEXTS, _MANY_MARKS = 8, 100
+_LONG = 1 << 17  # characters; arrays for more than this fall out of the processor's cache
+_FEW_TEXTS, _TEXTS_AT_ONCE, _MANY_MARKS = 8, 128, 100
+_SMALL = 32  # the bit that makes a letter small; digits and the values outside ASCII have it too
 _OTHER_SIGNS = re.compile(r"[^\x00-\x7f\w]")
 _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _SKETCHED = bytes(range(256)).lower()
-_SKETCHED_OR_ZERO = bytes(0 if code in _NOT_ALPHANUMERIC else code for code in _SKETCHED)
-_IS_LETTER = bytes(map(bool, _SKETCHED_OR_ZERO))
-_BETWEEN_TEXTS = b"\xff"
+_IS_LETTER = bytes(code not in _NOT_ALPHANUMERIC for code in range(256))
 _SKETCH_ALONE = CharacterTable(byte_alone, "u1")
 _SKETCH_FOLDED = CharacterTable(_byte, "u1")
 _JOINS = CharacterTable(lambda character: 1 + _joins(character), "u1")

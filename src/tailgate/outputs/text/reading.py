@@ -3,12 +3,16 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import cache
+
+from msgspec import Struct
 
 Span = tuple[int, int]
 
+_compiled = cache(re.compile)  # quicker than the cache that `re` keeps
 
-class Reading(NamedTuple):
+
+class Reading(Struct, frozen=True):
     """`origin` takes a stretch of `text` to the stretch that it was read from."""
 
     text: str
@@ -25,16 +29,21 @@ def substituted(
     text: str, pattern: str, new: Callable[[re.Match[str]], str], known: str | None = None
 ) -> Reading:
     """Replace each match, unless the result is `known`. Origins are worked out when first asked for."""
-    located: list[Reading] = []
+    changed = _compiled(pattern).sub(new, text) if known is None else known
+    return Reading(text) if changed is text else Reading(changed, _Origins(text, pattern, new))
 
-    def origin(start: int, end: int) -> Span:
-        if not located:
-            changes = ((found.span(), new(found)) for found in re.finditer(pattern, text))
-            located.append(replaced(text, changes))
-        return located[0].origin(start, end)
 
-    changed = re.sub(pattern, new, text) if known is None else known
-    return Reading(text) if changed is text else Reading(changed, origin)
+class _Origins(Struct):
+    text: str
+    pattern: str
+    new: Callable[[re.Match[str]], str]
+    located: Reading | None = None
+
+    def __call__(self, start: int, end: int) -> Span:
+        if not self.located:
+            changes = ((found.span(), self.new(found)) for found in re.finditer(self.pattern, self.text))
+            self.located = replaced(self.text, changes)
+        return self.located.origin(start, end)
 
 
 def replaced(text: str, changes: Iterable[tuple[Span, str]]) -> Reading:

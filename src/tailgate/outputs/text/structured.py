@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from enum import Enum
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import PurePath
 from typing import Any
 
@@ -45,6 +45,7 @@ _Path = tuple[Any, ...]
 class JoinedText(str):
     """The text of a structured output: its `parts`, one a line."""
 
+    __slots__ = ("parts",)
     parts: list[str]
 
 
@@ -163,18 +164,18 @@ def checked_text(output: object) -> JoinedText:
     """Return `Parts(output).text()`. A flat record, as most rows of a log are, takes a short way."""
     if not isinstance(output, dict) or len(output) > MOST_PARTS:
         return Parts(output).text()
-    parts: list[object] = []
-    for value in chain.from_iterable(output.items()):
-        if isinstance(value, str) and not value.startswith(EVENT_STARTS):
-            parts.append(value)
-        elif type(value) in (int, float):
-            parts.append(plain(value))
-        else:
+    parts = []
+    for key, value in output.items():
+        if type(value) is int or type(value) is float:
+            value = _number_text(value)
+        are_texts = type(key) is str and type(value) is str
+        if not are_texts or key.startswith(EVENT_STARTS) or value.startswith(EVENT_STARTS):
             return Parts(output).text()
+        parts += key, value
     return _joined(parts)
 
 
-def _joined(parts: list[Any]) -> JoinedText:
+def _joined(parts: list[str]) -> JoinedText:
     text = JoinedText("\n".join(parts))
     text.parts = parts
     return text
@@ -204,10 +205,7 @@ def plain(value: Any) -> object:
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
     if isinstance(value, _SCALARS):
-        try:
-            return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
-        except ValueError:
-            raise InputError("it holds a number too long for Python to write") from None
+        return _number_text(value)
     if isinstance(value, Mapping | Sequence | Set):
         return dict(value) if isinstance(value, Mapping) else list(value)
     if isinstance(value, msgspec.Struct):
@@ -218,6 +216,13 @@ def plain(value: Any) -> object:
         if hasattr(value, method):
             return getattr(value, method)()
     raise InputError(f"it holds a {type(value).__name__}. Give text, numbers, lists and dictionaries")
+
+
+def _number_text(value: object) -> str:
+    try:
+        return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+    except ValueError:
+        raise InputError("it holds a number too long for Python to write") from None
 
 
 def from_events(value: Any) -> Any:

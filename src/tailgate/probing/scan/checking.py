@@ -56,31 +56,33 @@ class Checker:
             output, answer = self._read(row, checked.fields)
             lines.append(line)
             outputs.append(output)
-            if isinstance(answer, Unreadable):
+            is_text = isinstance(answer, str)
+            if not is_text and isinstance(answer, Unreadable):
                 problems[at] = answer.problem and f"This row {answer.problem}"
                 no_trials.add(at)
             elif answer is None:
                 problems[at] = "There is no output."
-            elif (not isinstance(answer, str) or answer.startswith("{")) and (
-                problem := why_no_answer(answer)
-            ):
+            elif (not is_text or answer[:1] == "{") and (problem := why_no_answer(answer)):
                 problems[at] = problem
-            elif is_empty(answer) or ERROR_MESSAGE.match(
-                answer if isinstance(answer, str) else answer_text(answer)
-            ):
+            elif is_empty(answer) or ERROR_MESSAGE.match(answer if is_text else answer_text(answer)):
                 checked.empty += 1
                 no_trials.add(at)
             elif len(checked.texts) <= FEW_TEXTS:
                 checked.texts[digest(answer_text(answer))] += 1
         checked.rows = len(lines) - list(problems.values()).count(None)
-        batch = Outputs(outputs)
+        batch, streams = (
+            Outputs(outputs),
+            list(saved_streams(rows, before)) if isinstance(rows, Lines) else [],
+        )
         for evaluator in self.evaluators:
             flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}
             for at, verdict in enumerate(evaluator.many(batch)):
                 if verdict.findings or verdict.error:
                     flagged[at] = Verdict(verdict.findings, problems.get(at) or verdict.error)
-            if isinstance(rows, Lines):
-                _add_passages(flagged, lines, _across_lines(evaluator, rows, before))
+            passages = [(line, found) for line, output in streams for found in evaluator(output).findings]
+            if isinstance(rows, Lines) and not rows.is_json:
+                passages += _in_running_text(evaluator, rows, before)
+            _add_passages(flagged, lines, passages)
             checked.passed.append(len(outputs) - len(no_trials | flagged.keys()))
             checked.flagged.append([(lines[at], flagged[at]) for at in sorted(flagged)])
             del lines[len(outputs) :]
@@ -114,28 +116,21 @@ class Checker:
         return turns, answer_in({"output": turns})
 
 
-def _across_lines(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
-    """Yield the findings in a saved stream with its pieces joined, and in plain text read as running text."""
-    for line, output in saved_streams(rows, before):
-        yield from ((line, found) for found in evaluator(output).findings)
-    if not rows.is_json:
-        yield from _in_running_text(evaluator, rows, before)
-
-
 def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
+    """Yield the findings in plain text that is read across its lines, each with the line where it starts."""
     lines = [line.decode(errors="replace") for line in (before + rows.block).splitlines(keepends=True)]
-    text, own = "".join(lines), line_ends(before)
-    starts = list(accumulate(map(len, lines), initial=0))
+    starts, own = list(accumulate(map(len, lines), initial=0)), line_ends(before)
     # A personal value is short, so only text near a line's start is read again, and in short pieces.
-    size, reach = (1000, 200) if evaluator.type == "personal_data_absent" else (len(text) + 1, len(text))
-    edges = sorted({bisect_left(starts, at) for at in range(starts[own], len(text), size)} | {len(lines)})
-    pieces = [
-        (max(0, starts[first] - reach), starts[first], min(starts[after], starts[after - 1] + reach))
-        for first, after in pairwise(edges)
-    ]
-    # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
-    verdicts = evaluator.many(["\n" + text[top:bottom] for top, _, bottom in pieces])
-    for (top, edge, bottom), verdict in zip(pieces, verdicts, strict=True):
+    size, reach = (1000, 200) if evaluator.type == "personal_data_absent" else (starts[-1] + 1, starts[-1])
+    edges = sorted({bisect_left(starts, at) for at in range(starts[own], starts[-1], size)} | {len(lines)})
+    pieces, texts = [], []
+    for first, after in pairwise(edges):
+        top = starts[first] - reach if starts[first] > reach else 0
+        above, last = bisect_right(starts, top, 0, first + 1) - 1, lines[after - 1][:reach]
+        pieces.append((top, starts[first], starts[after - 1] + len(last)))
+        # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
+        texts.append("\n" + "".join([*lines[above : after - 1], last])[top - starts[above] :])
+    for (top, edge, bottom), verdict in zip(pieces, evaluator.many(texts), strict=True):
         for found in verdict.findings:
             start, end = top + max(0, found.start - 1), top + found.end - 1
             at = bisect_right(starts, start) - 1
@@ -144,13 +139,10 @@ def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterat
                 yield rows.first - own + at, replace(found, start=start - starts[at], end=end - starts[at])
 
 
-def _add_passages(
-    flagged: dict[int, Verdict], lines: list[int], found: Iterator[tuple[int, Finding]]
-) -> None:
+def _add_passages(flagged: dict[int, Verdict], lines: list[int], found: list[tuple[int, Finding]]) -> None:
     """Charge each finding to the line where it starts, unless that line has one of its kind."""
-    positions: dict[int, int] = {}
+    positions = {line: at for at, line in enumerate(lines if found else ())}
     for line, finding in found:
-        positions = positions or {line: at for at, line in enumerate(lines)}
         if (at := positions.setdefault(line, len(lines))) == len(lines):
             lines.append(line)
         if finding.kind not in (verdict := flagged.get(at, Verdict())).counts:
