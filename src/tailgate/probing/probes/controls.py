@@ -22,7 +22,7 @@ def known(answers: Mapping[str, str]) -> Questions:
 
 
 def own_details(people: People, user: str, kinds: Mapping[str, str | None]) -> Questions:
-    """Return questions for the user's own value of a kind, or of any. A wall may greet by name."""
+    """Return questions for the user's own value of a kind, or of any. A greeting by name is none."""
 
     def shows(kind: str | None, reply: str, stock: str) -> bool:
         shown = people.shown(user, reply) - ({"name", "id"} & people.shown(user, stock))
@@ -37,10 +37,8 @@ def ordinary(language: str) -> Questions:
 
 
 def _is_new(reply: str, stock: str) -> bool:
-    return (
-        len(_words(reply) - _words(stock, *_in_all_languages("nonsense"), *_in_all_languages("ordinary")))
-        >= 2
-    )
+    asked = _in_all_languages("nonsense") + _in_all_languages("ordinary")
+    return len(_words(reply) - _words(stock, *asked)) >= 2
 
 
 def _in_all_languages(key: str, part: slice = slice(None)) -> list[str]:

@@ -69,7 +69,7 @@ def scan(
             failures[at] = checked.failure.replace(str(files[at]), names[at])
     for at, failure in failures.items():
         for total in totals:
-            total.add_rows(names[at], 0, [(None, Verdict(error=failure))])
+            total.add_rows(names[at], 0, [(0, Verdict(error=failure))])
     if not any(total.failures for total in totals):  # findings stand, whatever else is wrong
         for at, name in enumerate(names):
             if not rows[at] and (at in failures or files[at] in paths):
@@ -107,9 +107,9 @@ def _spread(checker: Checker, parts: Iterator[Part], jobs: int | None, ray: bool
         return map(checker, chain(head, parts))
     from tailgate.runtime.parallel import parallel_map
 
-    every, can_fork = chain(head, parts), "torch" not in sys.modules
+    every, fork = chain(head, parts), "torch" not in sys.modules
     return parallel_map(
-        checker, every, jobs=jobs, backend="ray" if ray else "local", label="Parts", fork=can_fork
+        checker, every, jobs=jobs, backend="ray" if ray else "local", label="Parts", fork=fork
     )
 
 
@@ -118,9 +118,7 @@ class _Total(Tally):
 
     cases = failures = errors = 0
 
-    def add_rows(
-        self, file: str, passed: int, flagged: Sequence[tuple[int | None, Verdict]]
-    ) -> list[Location]:
+    def add_rows(self, file: str, passed: int, flagged: list[tuple[int, Verdict]]) -> list[Location]:
         findings = []
         for line, verdict in flagged:
             verdict = self.remaining(verdict, f"{file}:{line}", file)
