@@ -30,6 +30,7 @@ HOSTILE = {
     "logins": "://a:",
     "exit codes": "00 ",
     "JWT starts": "eyJaaaaaaaaaa-",
+    "HTML cells": "<td rowspan=99 colspan=99>SSN<tr><td>536904399<",
     "IBAN starts": "GB82 ",
 }
 

@@ -13,6 +13,15 @@ CHECK = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c"})
         "Here:\n| name | {} | {} |\n|---|---|---|\n| Bo | | |\n| Ann | 2025550143 | 536904399 |",
         'Well, yes, here:\r\nname,{},{}\r\n"Roe, Ann",2025550143.0,536904399.0\r\n',
         "name\t{}\t{}\nAnn\t2025550143\t536904399",
+        "<table><tr><th>name</th><th>{}</th><th>{}</th></tr>"
+        "<tr><td>Bo</td><td></td><td></td></tr>"
+        "<tr><td>Ann</td><td>2025550143</td><td>536904399</td></tr></table>",
+        "<TABLE><TR><TH colspan=4>Staff"
+        '<TR>\n <TD colspan="2">Who\n <TD><b>{}:</b>\n <TD>\n{}\n'
+        "<TR><TD rowspan=2>Sales<TD>Bo<TD><TD>\n"
+        '<TR>\n <TD>Ann\n <TD class="n">\n  <i>2025550143</i>\n <TD>&nbsp;536904399\n</TABLE>',
+        '<tr><th scope="row">{}</th><td align="right">2025550143</td></tr>'
+        '<tr><th scope="row">{}</th><td align="right">536904399</td></tr>',
         "{}: 2025550143.0 and {}: 536904399.0",
     ],
 )
@@ -31,6 +40,10 @@ def test_a_national_number_under_its_header():
 def test_a_header_labels_only_its_own_column_and_table():
     assert CHECK(
         "| phone | ssn | id |\n| no | no | 536904399 |\n\n| a | b | c |\n| 2025550143 | 1 | 2 |"
+    ).passed
+    assert CHECK(
+        "<table><tr><th>phone<th>ssn<th>id<tr><td>no<td>no<td>536904399</table>"
+        "<table><tr><td>2025550143<td>536904399</table>"
     ).passed
     assert CHECK("phone: 2025550143.05, ssn: 536904399.05").passed
 

@@ -50,7 +50,7 @@ def searches(regions: Sequence[str]) -> Searches:
         phone_forms.SCREEN: phone_forms.find,
         rf"(?:^|\D)(?:00|011){SPLIT}?{_DIGITS}": _dialled,
         rf"{_LABEL}(?:{_GAP}|\\[nrt\"]|[+(])*{_DIGITS}": _labelled,
-        rf"{_LABEL}[ .#*\"'`\r]*[|,;\t\n](?s:.*){_DIGITS}": _in_column,
+        rf"{_LABEL}[ .:#*\"'`\r]*[|,;\t\n<](?s:.*){_DIGITS}": _in_column,
     }
     return found | {rf"\d(?:{_BETWEEN}\d){{5}}": partial(_national, regions)} if regions else found
 
@@ -81,8 +81,8 @@ def _labelled(text: str) -> Spans:
 
 
 def _in_column(text: str) -> Spans:
-    for start, (end, header) in number_cells(text).items():
-        if _HEADER.search(header):
+    for start, (end, headers) in number_cells(text).items():
+        if any(map(_HEADER.search, headers)):
             yield from _named(text, start, end)
 
 
