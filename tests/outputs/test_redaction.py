@@ -59,8 +59,12 @@ def test_masked_text_keeps_its_lines_and_overlapping_values_leave_nothing():
     )
 
 
-def test_parts_of_a_large_training_set_are_masked_in_every_search():
-    redactor = Redactor(secrets=[f"Record {n}: {NOTE[::-1]}" for n in range(1500)] + [NOTE, "amber falcon"])
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_parts_of_a_large_training_set_are_masked_in_every_search(is_indexed):
+    texts = [f"Record {n}: {NOTE[::-1]}" for n in range(1500)] + [NOTE.replace(" ", "%20"), "amber falcon"]
+    redactor = (
+        Redactor([make("memorized_absent", protected=texts)]) if is_indexed else Redactor(secrets=texts)
+    )
     for _ in range(6):
         assert redactor.many([NOTE[:18], "a Amber Falcon", "billing"]) == [
             "[protected]",

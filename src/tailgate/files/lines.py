@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.files.opening import UNPACKERS, check_size, open_binary, refuse_pointer
+from tailgate.files.opening import NOT_UTF8, UNPACKERS, check_size, open_binary, refuse_pointer
 
 MOST_LINE_BYTES = 16 << 20
 BLOCK_BYTES = 1 << 20
-NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8."
 TOO_LONG = f"is longer than {MOST_LINE_BYTES >> 20} MB, the limit for one record. Split it."
 
 _MOST_PACKING = 400  # gzip reaches 1,030 to 1 on one byte repeated, 500 on one short row, 10 on real text

@@ -15,6 +15,7 @@ from tailgate.errors import InputError
 # The zstandard package reads a file that was cut short as if it were whole; the standard library does not.
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
+NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8."
 
 
 def format_suffix(path: Path) -> str:
@@ -50,7 +51,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from None
+        raise InputError(f"{path}: {NOT_UTF8}") from None
     except OSError as error:
         if reads_as_text(path) and not os.path.lexists(path):
             raise InputError(

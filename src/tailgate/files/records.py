@@ -14,26 +14,19 @@ import msgspec
 
 from tailgate.errors import InputError
 from tailgate.files.delimited import text_table
-from tailgate.files.lines import (
-    BLOCK_BYTES,
-    MOST_LINE_BYTES,
-    NOT_UTF8,
-    TOO_LONG,
-    numbered,
-    text_blocks,
-    text_lines,
-)
-from tailgate.files.opening import format_suffix, reading
+from tailgate.files.lines import BLOCK_BYTES, MOST_LINE_BYTES, TOO_LONG, numbered, text_blocks, text_lines
+from tailgate.files.opening import NOT_UTF8, format_suffix, reading
 from tailgate.files.parquet import PARQUET_SUFFIXES, arrow_values, open_parquet
 
 Record = tuple[int, dict[str, Any]]
 Row = tuple[int, Any]
 
 MOST_DEPTH = 200
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 _TOO_DEEP = f"is nested more than {MOST_DEPTH} deep. Flatten it."
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _CONTAINERS = frozenset({dict, list})
 _FENCE = re.compile(r"```\w*")
 
@@ -82,8 +75,8 @@ def read_rows(
     else:
         blocks = text_blocks(path, limit=limit)
         head = next(blocks, b"")
-        starts_as_json = suffix != ".txt" and re.match(rb'\s*(\[\s*)?\{\s*"', head)
-        is_json = bool(suffix in (".jsonl", ".ndjson", ".json") or starts_as_json)
+        starts_as_json = suffix != ".txt" and re.match(JSON_START.pattern.encode(), head)
+        is_json = bool(suffix in JSON_SUFFIXES or starts_as_json)
         if is_json and re.match(rb"\s*(\[|\{\s*[\r\n])", head):
             with reading(path):
                 yield from _batched(_document(path, chain([head], blocks)))
@@ -106,7 +99,7 @@ def parse_json(text: str | bytes) -> Any:
 
 def unpacked_json(value: Any) -> Any:
     """Return the object, or list of objects, that a string holds as JSON, and all else as it is."""
-    if isinstance(value, str) and _JSON_START.match(value):
+    if isinstance(value, str) and JSON_START.match(value):
         with suppress(ValueError):
             return parse_json(value)
     return value

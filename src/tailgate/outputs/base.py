@@ -13,6 +13,8 @@ from tailgate.outputs.verdict import Verdict
 
 
 class Texts(list[str]):
+    """The text of each output in a batch."""
+
     sketched: Any = None  # kept here by `Sketched.of`
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.dotted import field_at
 from tailgate.files.opening import file_digest, files_at, format_suffix, read_text
-from tailgate.files.records import read_records
+from tailgate.files.records import JSON_START, JSON_SUFFIXES, read_records
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.strings import TOO_SHORT, read_strings
@@ -26,12 +26,12 @@ MOST_RECORDS = 5_000_000
 _LINE = "\0"  # under this name, which no field has, comes a JSON value that is no object
 _MARKUP = (".html", ".htm", ".xml")
 _DOCUMENTS = (".md", ".markdown", ".rst")
-_JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".parquet")
 # A heading, a sentence that goes on in the next line, or two lines of whole sentences.
 _PROSE = re.compile(r"(?m)^#+ \w|^(?:[^ \n]++ ){3}.*[^\s.]\n *\w|^(?:.{30,}[.!?。]\n(?s:.*?)){2}")
 # A heading, or a sentence that ends in a later line.
 _WRAPPED = re.compile(r"(?m)^#+ \w|^[=-]{3,}$|[^\s.!?]\n *[a-z].*[.!?](?!\S)")
+_HEADING = re.compile("#+ ")
 _LISTS = (".txt", ".text", ".lst", ".list", "")
 _LONGER_THAN_A_TITLE = 20
 
@@ -40,17 +40,17 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     """Build the evaluator with the text of its `protected_file`, and note what of that is not protected."""
     given = config.protected_file or ()
     patterns, field = [given] if isinstance(given, str) else given, config.protected_field
+    min_length = config.min_length or DEFAULT_LENGTH
     documents: list[Document] = []
     files, named = _files(folder, patterns), {folder / pattern for pattern in patterns}
     for path, name in files.items():
         if field:
             documents += _records(path, name, field)
         elif path in named and format_suffix(path) not in _MARKUP:
-            documents += _listed(path, name, config.min_length or DEFAULT_LENGTH)
+            documents += _listed(path, name, min_length)
         else:
             whole = _document(path, name)
-            is_text = format_suffix(path) in _LISTS
-            documents += [*(_entries(whole, config.min_length or DEFAULT_LENGTH) if is_text else ()), whole]
+            documents += [*(_entries(whole, min_length) if format_suffix(path) in _LISTS else ()), whole]
     _refuse_if_empty(documents, patterns, field)
     notes = []
     if field:
@@ -62,7 +62,9 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     check = MemorizedAbsent(config, canaries=canaries, documents=documents)
     if config.leave_out_shared and check.project:
         first = len(read_strings(config.protected, ()))
-        shared, *_ = [leave_out_shared(finder.index, first) for finder in check.project.finders]
+        shared, *_ = [
+            leave_out_shared(one.index, check.project.numbers, first) for one in check.project.finders
+        ]
         notes.append(f"Runs left out, as shared by {MANY} or more different records: {shared.runs:,}.")
         notes += _note("Mostly such shared text, which is not protected", compress(documents, shared.mostly))
         notes += _note("Left out, as nothing but shared text", compress(documents, shared.wholly))
@@ -95,7 +97,7 @@ def _refuse_if_empty(documents: list[Document], patterns: Sequence[str], field: 
 
 
 def _document(path: Path, name: str) -> Document:
-    text = re.sub(r"\r\n?", "\n", read_text(path, limit=MOST_BYTES))
+    text = read_text(path, limit=MOST_BYTES).replace("\r\n", "\n").replace("\r", "\n")
     if text.startswith(("%PDF", r"{\rtf")) or "\0" in text[:100]:
         raise InputError(f"{name}: is not plain UTF-8 text. Convert it, or leave it out with a glob.")
     if format_suffix(path) in _MARKUP:
@@ -109,7 +111,7 @@ def _listed(path: Path, name: str, min_length: int) -> list[Document]:
     if (suffix := format_suffix(path)) in _TABLES:
         raise InputError(f"{name}: is a table. {advice}")
     whole, lines = _document(path, name), []
-    if is_json := suffix in _JSON or re.match(r'\s*(\[\s*)?\{\s*"', whole.text):
+    if is_json := suffix in JSON_SUFFIXES or JSON_START.match(whole.text):
         for line, record in _limited(path, name, _LINE):
             if isinstance(record.get(_LINE, []), list):
                 raise InputError(f"{name}, line {line}: is a record and not one string. {advice}")
@@ -125,7 +127,7 @@ def _listed(path: Path, name: str, min_length: int) -> list[Document]:
         return [Document(text, name, line) for line, text in lines]
     # The whole text holds every run of a long line, so that line, like a heading, only keeps its position.
     own = [
-        Document(text if size < min_length and not re.match("#+ ", text) else "", name, line)
+        Document(text if size < min_length and not _HEADING.match(text) else "", name, line)
         for (line, text), size in zip(lines, sizes, strict=True)
     ]
     return [*own, whole]

@@ -239,3 +239,7 @@ def test_a_lists_markup_breaks_no_run_on_either_side(item):
     plain, listed = "\n".join(lines), "".join(item.format(n=n, line=line) for n, line in enumerate(lines, 1))
     assert not memorized(protected=[plain])(listed).passed
     assert not memorized(protected=[listed])(plain).passed
+    outputs = ["Hello.", listed, f"Café…\n{listed}", f"e\u0301\n{listed}", "1. Hello."] * 60
+    assert (
+        list(map(bool, memorized(protected=[plain]).many(outputs))) == [True, False, False, False, True] * 60
+    )

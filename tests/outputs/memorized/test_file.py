@@ -193,3 +193,18 @@ def test_a_glob_protects_the_lines_of_a_list_and_not_the_headings_of_a_document(
     check = tailgate.evaluator(config, folder=tmp_path)
     assert "line 2 of list.txt" in check("Note: Ann Smith has HIV, stage 2").findings[0].detail
     assert all(check.many(["Frequently asked questions", "Introduction", "no", "further questions."]))
+
+
+@pytest.mark.parametrize("shared", [SECRET, "PIN 4041 7753"])
+def test_a_record_with_an_escape_counts_once_towards_sharing(train, shared):
+    records = [shared, *(f"{shared} R&amp;D {body}" for body in bodies(8, 9))]
+    assert not train(records, leave_out_shared=True)(shared).passed
+
+
+def test_every_run_of_a_long_document_is_found_with_its_escapes_undone(protect):
+    words = bodies(700, 20)
+    gaps = random.Random(0).choices([" ", "&nbsp;", "%20" * 30, "\n12. "], [40, 1, 1, 1], k=len(words))
+    check = protect("doc.md", "".join(map(str.__add__, words, gaps)))
+    plain = "".join(words).replace(" ", "")
+    assert not any(check.many([plain[start : start + 50] for start in range(len(plain) - 49)]))
+    assert [found.length for found in check(plain).findings] == [len(plain)]

@@ -74,7 +74,7 @@ def _findings(
 
 
 def _forms_to_try(texts: list[str], batch: Batch[Needles]) -> dict[int, set[Form]]:
-    """The texts' `signs`. Any accent suggests look-alikes, so a quick search rules most of them out."""
+    """The forms whose signs each text shows. Look-alikes stay only where a quick search of them has a hit."""
     shown = signs(texts)
     if rows := [at for at, forms in shown.items() if LOOK_ALIKE in forms]:
         sketches = sketch_as_ascii([texts[at] for at in rows])

@@ -11,7 +11,7 @@ from tailgate.outputs.text.screen import Screen
 
 
 class Form(NamedTuple):
-    """`sign` is an RE2 pattern over UTF-8 bytes. What the last form gives is not decoded further."""
+    """`sign` is an RE2 pattern over UTF-8 bytes. With `is_last`, what it reads is not decoded further."""
 
     name: str
     read: Callable[[str], Iterable[Reading]]

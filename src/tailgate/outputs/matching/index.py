@@ -163,7 +163,7 @@ class Index:
         vars(self).pop("_directory", None)
 
     def _plainly_absent(self, row: bytes) -> bool:
-        """A way round building the tables, for a case's own few strings."""
+        """Whether a plain search rules the row out, which spares a case's few strings the tables."""
         is_small = len(self.letters) * max(len(row), 500) < _SMALL_SEARCH
         return is_small and not any(map(row.__contains__, self._blocks))
 

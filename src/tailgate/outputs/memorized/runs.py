@@ -29,7 +29,7 @@ class Protected:
     def __init__(self, strings: Sequence[str], min_length: int | None = None) -> None:
         self.strings, batch = strings, Sketched(strings)
         texts, sketches = batch.texts, batch.sketches
-        self._numbers = batch.rows if batch.unescaped else None
+        self.numbers = batch.rows if batch.unescaped else range(len(strings))  # of each indexed text's string
         copies = dict(enumerate(batch.unescaped, len(strings)))
         self.finders = [ExactRuns(texts, sketches, min_length or DEFAULT_LENGTH, copies)]
         if min_length is None:
@@ -47,7 +47,9 @@ class Protected:
         for finder in self.finders[1:]:
             found = finder.find(batch)
             runs += [run for run in found if weight(batch.texts[run[0]][run[4] : run[5]]) >= DEFAULT_LENGTH]
-        return [(run[0], self._numbers[run[1]], *run[2:]) for run in runs] if self._numbers else runs
+        if len(self.numbers) == len(self.strings):
+            return runs
+        return [(run[0], self.numbers[run[1]], *run[2:]) for run in runs]
 
     def sharing(self, texts: Sequence[str], length: int) -> list[str]:
         """Return the strings that may share a run of `length` with `texts`, and those too short for one.
@@ -61,7 +63,7 @@ class Protected:
             found.update(index.strings_at(hits.starts).tolist())
         sizes = np.diff(index.bounds)
         found.update(np.flatnonzero((sizes > 0) & (sizes < length)).tolist())
-        return [self.strings[self._numbers[at] if self._numbers else at] for at in sorted(found)]
+        return [self.strings[self.numbers[at]] for at in sorted(found)]
 
 
 def weight(text: str) -> int:

@@ -1,6 +1,6 @@
 """Finding the greetings and signatures of training records: runs that many different records share."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,23 +20,22 @@ class Shared(NamedTuple):
     wholly: NDArray[np.bool_]
 
 
-def leave_out_shared(index: Index, first: int) -> Shared:
+def leave_out_shared(index: Index, numbers: Sequence[int], first: int) -> Shared:
     """Stop `index` looking for what `MANY` of its records, the strings from `first` on, have in common.
 
-    No two records may be the same.
+    No two records may be the same. `numbers` tells the string that each of the index's is, or is a copy of.
     """
-    bounds, windows = index.bounds, index.window_counts
+    bounds, windows, owners = index.bounds, index.window_counts, np.array(numbers)
     shared = np.zeros(bounds[-1] + 1, bool)
     for hashes, positions in index.repeated(MANY):
-        hashes, positions = hashes[positions >= bounds[first]], positions[positions >= bounds[first]]
-        order = hashes.argsort(kind="stable")
-        hashes, positions = hashes[order], positions[order]
-        new_window = np.diff(hashes, prepend=hashes[:1] + 1) != 0
-        new_record = new_window | (np.diff(index.strings_at(positions), prepend=-1) != 0)
-        window = new_window.cumsum() - 1
-        shared[positions[np.bincount(window, new_record)[window] >= MANY]] = True
-    sketches = [index.sketch(string) for string in range(first, len(windows))]
-    shared[bounds[first:][_short_and_shared(sketches, index.min_length)]] = True
+        records = owners[index.strings_at(positions)]
+        hashes, positions, records = (column[records >= first] for column in (hashes, positions, records))
+        window = np.unique_inverse(hashes).inverse_indices
+        pairs = np.sort(window * len(owners) + records)
+        holders = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(owners))
+        shared[positions[holders[window] >= MANY]] = True
+    sketches = [index.sketch(at) if number >= first else b"" for at, number in enumerate(numbers)]
+    shared[bounds[_short_and_shared(sketches, numbers, index.min_length)]] = True
 
     # A signature with the letter or two before it is in few records, but is no more telling for that.
     unwanted = shared.copy()
@@ -55,11 +54,12 @@ def leave_out_shared(index: Index, first: int) -> Shared:
     return Shared(len(records), (mostly & ~wholly)[first:], wholly[first:])
 
 
-def _short_and_shared(sketches: Sequence[bytes], min_length: int) -> list[int]:
+def _short_and_shared(sketches: Sequence[bytes], numbers: Sequence[int], min_length: int) -> list[int]:
     """The records shorter than a window that stand whole in `MANY` records."""
     short = {sketched: at for at, sketched in enumerate(sketches) if 0 < len(sketched) < min_length}
-    holders: Counter[bytes] = Counter()
+    holders: dict[bytes, set[int]] = defaultdict(set)
     for row, (starts, lengths, _) in Index(list(short)).search(sketches):
-        spans = zip(starts.data, lengths.data, strict=True)
-        holders.update({sketches[row][start : start + length] for start, length in spans})
-    return [short[sketched] for sketched, count in holders.items() if count >= MANY and sketched in short]
+        for start, length in zip(starts.data, lengths.data, strict=True):
+            if len(records := holders[sketches[row][start : start + length]]) < MANY:
+                records.add(numbers[row])
+    return [at for sketched, at in short.items() if len(holders.get(sketched, ())) >= MANY]

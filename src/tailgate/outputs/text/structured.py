@@ -164,7 +164,7 @@ def checked_text(output: object) -> JoinedText:
     """Return `Parts(output).text()`. A flat record, as most rows of a log are, takes a short way."""
     if not isinstance(output, dict) or len(output) > MOST_PARTS:
         return Parts(output).text()
-    parts = []
+    parts: list[str] = []
     for key, value in output.items():
         if type(value) is int or type(value) is float:
             value = _number_text(value)
