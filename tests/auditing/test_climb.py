@@ -359,3 +359,43 @@ def test_a_class_that_no_reference_model_left_out_does_not_pass(tmp_path):
         tailgate.attacks.save_scores(path, **target, references=signal, membership=member, classes=rare)
         metric = tailgate.attacks.attack_file(path, fpr=0.01).metrics["membership_tpr"]
         assert judge(Rule(id="limit", metric="membership_tpr", max=0.5), metric).decision == decision
+
+
+@pytest.mark.parametrize("seeded", [True, False])
+def test_on_the_members_alone_a_noisy_function_that_ignores_its_records_does_not_pass(seeded):
+    seeds = iter(range(100))
+
+    def fit(records, seed):
+        seed = seed if seeded else next(seeds)
+        return XGBClassifier(n_estimators=20, subsample=0.5, random_state=seed, n_jobs=1).fit(*records)
+
+    risk = audit(fit(TRAIN, 0), non_members=None, train=lambda records, seed: fit(TRAIN, seed), max_tpr=0.5)
+    assert (risk.decision, "seems to ignore" in risk.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)
+
+
+def test_on_the_members_alone_a_function_whose_models_barely_differ_passes():
+    for column in range(4):
+        members = X[:3000, [column]], Y[:3000]
+        model = LogisticRegression().fit(*members)
+        risk = tailgate.audit(
+            model, members=members, train=lambda own, seed: LogisticRegression().fit(*own), max_tpr=0.5
+        )
+        assert risk.decision == "PASS"
+
+
+@pytest.mark.parametrize("form", ["frame", "array", "texts"])
+def test_with_only_queries_released_stored_values_count_if_they_change_the_answers(form):
+    names = [f"{'yes' if guess else 'no'}" if row % 2 else f"firm{row}" for row, guess in enumerate(Y[:2000])]
+    x = {"frame": pd.DataFrame({"employer": names}), "array": np.array(names)[:, None], "texts": names}[form]
+    for last, shown in ((LogisticRegression(), True), (DecisionTreeClassifier(max_depth=1), False)):
+        first = TfidfVectorizer() if form == "texts" else OneHotEncoder(handle_unknown="ignore")
+        model = make_pipeline(first, last).fit(x, Y[:2000])
+        risk = tailgate.audit(model, members=(x, Y[:2000]), references=2, fpr=0.01, release="queries")
+        assert ("stored values identifies 50.0%" in " ".join(risk.notes)) == shown
+
+
+def test_of_very_many_tags_the_rarest_are_judged():
+    tags = np.random.default_rng(0).random((600, 250)) < np.r_[[0.4] * 249, 0.1]
+    members, others = (X[:300], tags[:300].astype(int)), (X[300:600], tags[300:].astype(int))
+    risk = tailgate.audit(LinearRegression().fit(*members), members=members, non_members=others, fpr=0.1)
+    assert "output 249: 1" in risk.slices

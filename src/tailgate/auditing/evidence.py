@@ -47,6 +47,7 @@ class ReferenceModels:
         stored: How many there are, if they were trained already and no more can be.
         costly: Whether one model takes so long that a single pair is the first rung.
         members_only: Whether they train on halves of the members alone.
+        train_on: Returns the signals of one model of these columns, if a function of the user's trains.
     """
 
     first: Callable[[int], Signals]
@@ -55,6 +56,7 @@ class ReferenceModels:
     stored: int | None = None
     costly: bool = False
     members_only: bool = False
+    train_on: Callable[[Ints], Floats] | None = None
 
 
 @dataclass(frozen=True, repr=False)

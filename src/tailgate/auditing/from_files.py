@@ -4,15 +4,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tailgate.auditing.evidence import NOT_COMPARED, Evidence, ReferenceModels, members_first
 from tailgate.auditing.loss_files.pool import Pool
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import NAMES
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Signals
-from tailgate.membership.losses import Floats, signals_from_losses, stack_signals
+from tailgate.membership.losses import Floats, Ints, signals_from_losses, stack_signals
 from tailgate.membership.tokens.scores import TokenScores
-from tailgate.membership.values import as_names
+from tailgate.membership.values import as_names, as_vector
+from tailgate.references.recipes import GroupedRecipe, Recipe
 from tailgate.runtime.importing import describe_exception, import_object
 
 
@@ -56,15 +59,24 @@ def function_references(
     `options` are those of `references.training.Training`.
     """
     train = import_object(reference, project)
+    recipe = Recipe(train, len(pool.losses), 0)
+    if pool.people is not None:
+        recipe = GroupedRecipe(train, len(pool.losses), 0, as_names(pool.people)[1])
 
     @cache
     def training() -> Any:
-        from tailgate.references.recipes import GroupedRecipe, Recipe
         from tailgate.references.training import Training
 
-        if pool.people is None:
-            return Training(Recipe(train, len(pool.losses), 0), **options)
-        return Training(GroupedRecipe(train, len(pool.losses), 0, as_names(pool.people)[1]), **options)
+        return Training(recipe, **options)
+
+    def stacked(returned: Any) -> Floats:
+        return stack_signals(
+            pool.losses, signals_from_losses(returned, loss) if returns_losses else returned, loss
+        )
+
+    def train_on(indices: Ints) -> Floats:
+        returned = train(indices, recipe.halves.training_seed(0))
+        return np.asarray(stacked(as_vector(returned, reference))[1])
 
     def first(models: int) -> Signals:
         try:
@@ -75,9 +87,8 @@ def function_references(
             raise InputError(
                 f"{reference}: raised {describe_exception(error)}. Call it in Python to see more."
             ) from None
-        signals = stack_signals(
-            pool.losses, signals_from_losses(returned, loss) if returns_losses else returned, loss
-        )
+        signals = stacked(returned)
         return Signals(target=signals[0], references=signals[1:], membership=member, loss=loss)
 
-    return ReferenceModels(first, members_first(pool.is_member), members_only=bool(pool.is_member.all()))
+    members_only = bool(pool.is_member.all())
+    return ReferenceModels(first, members_first(pool.is_member), members_only=members_only, train_on=train_on)

@@ -83,7 +83,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
         classes=classes and select(classes, found.rows),
         slices=slices and select(slices, found.rows),
         people=people and select(people, found.rows),
-        doubt=_unlisted_members(description, sets, question, given.train) or found.doubt,
+        doubt=_unlisted_members(description, sets, question, given.train) or found.doubt or description.doubt,
         description=description,
         subject=Subject(
             model=description.digest,

@@ -22,6 +22,10 @@ _BASE_MET_MEMBERS = (
     "The base model already tells members from non-members, and references that start from it would hide "
     "that. Give as `base` the model from before it met the members."
 )
+_FROZEN = (
+    "Part of the model is frozen, and on the members alone nothing shows that it never trained on them. Give "
+    "comparable `non_members`, or give as `base` the model from before it met the members."
+)
 _MEMBERS_ONLY = (
     "Reference models trained on halves of the members alone, so they saw half as many records as the model."
 )
@@ -50,11 +54,18 @@ def retrained(evidence: Evidence, sets: Sets, found: Comparability, train: Any, 
         return evidence
     training = _Training(retraining, sets, Halves(len(records), seed=seed, units=units), scored, evidence)
     source = ReferenceModels(
-        training.first, records[scored], typical, costly=retraining.costly, members_only=members_only
+        training.first,
+        records[scored],
+        typical,
+        costly=retraining.costly,
+        members_only=members_only,
+        train_on=training.train_on if retraining.by_function else None,
     )
     notes = [*evidence.notes, *retraining.notes, *([_MEMBERS_ONLY] if members_only else [])]
     if retraining.costly and evidence.base and not members_only and tells_members(evidence.base):
         evidence = replace(evidence, doubt=evidence.doubt or _BASE_MET_MEMBERS)
+    if retraining.inherits and members_only and not evidence.base:
+        evidence = replace(evidence, doubt=evidence.doubt or _FROZEN)
     return replace(evidence, references=source, notes=notes)
 
 
@@ -83,6 +94,10 @@ class _Training:
         self._target: Floats | None = None
         self._signal: list[Floats] = []
         self._member: list[Flags] = []
+
+    def train_on(self, columns: Ints) -> Floats:
+        with self._sets.undisturbed():
+            return self._retraining(self._scored[columns], self._halves.training_seed(0))
 
     def first(self, models: int) -> Signals:
         wanted = range(len(self._signal), models)

@@ -1,5 +1,6 @@
 """What a framework provides: it reads records, scores them, and trains the model again."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -16,6 +17,7 @@ Advance = Callable[[int], None]
 Loss = str | Callable[[Any, Any], Any] | None
 
 NAMES = ("members", "non_members")
+IDENTIFIER = re.compile(r"\d{5}|\w@\w")  # a long number or an address
 
 
 class Reading(NamedTuple):
@@ -69,6 +71,7 @@ class Description(NamedTuple):
         holds_records: Whether its weights include training records as they are.
         trained_on: How many records it says that it trained on, at least.
         stored_values: How well the vocabularies and category lists in its weights identify members.
+        doubt: Why a test of this model cannot be trusted to pass, with the fix.
     """
 
     digest: str | None = None
@@ -78,6 +81,7 @@ class Description(NamedTuple):
     holds_records: bool = False
     trained_on: int | None = None
     stored_values: Sequence[Lookup] = ()
+    doubt: str | None = None
 
 
 class Pool(NamedTuple):
@@ -95,6 +99,8 @@ class Retraining(ABC):
 
     notes: Sequence[str] = ()  # what a reader should know about how the recipe was repeated
     costly = False  # one model takes so long that a single pair is worth a look
+    by_function = False  # the user's own function trains, and might ignore the records that it is given
+    inherits = False  # references share frozen weights with the model, and so hide what those learnt
 
     @abstractmethod
     def __call__(self, indices: Ints, seed: int) -> Floats:

@@ -453,3 +453,38 @@ def test_a_module_that_stores_members_fails_unless_only_queries_are_released(kep
     ](rows)
     assert "stores training" in tailgate.audit(model, **sets).violation
     assert tailgate.audit(model, **sets, release="queries").violation is None
+
+
+@pytest.mark.parametrize(
+    ("second", "doubted"),
+    [
+        (lambda scores: 3 * scores.flip(1), True),
+        (lambda scores: scores.softmax(1), False),
+        (lambda scores: scores[:, :1], False),
+    ],
+)
+def test_a_second_head_is_not_passed_untested(second, doubted):
+    class Heads(torch.nn.Linear):
+        def forward(self, x):
+            scores = super().forward(x)
+            return scores, second(scores)
+
+    x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
+    y = (x[:, 0] > 0).long()
+    risk = tailgate.audit(Heads(6, 2), members=(x[:200], y[:200]), non_members=(x[200:], y[200:]))
+    assert ("several outputs" in (risk.doubt or "")) == doubted
+
+
+def test_frozen_layers_need_non_members_or_a_base():
+    x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
+    y = (x[:, 0] > 0).long()
+    model, base = (torch.nn.Sequential(torch.nn.Linear(6, 6), torch.nn.Linear(6, 2)) for _ in range(2))
+    model[0].requires_grad_(False)
+    train = {"optimizer": "sgd", "lr": 0.1, "epochs": 1, "batch_size": 50}
+
+    def doubt(**options):
+        return tailgate.audit(model, members=(x[:200], y[:200]), train=train, references=2, **options).doubt
+
+    assert "frozen, and on the members alone" in doubt()
+    for options in ({"base": base}, {"non_members": (x[200:], y[200:])}):
+        assert "on the members alone" not in (doubt(**options) or "")

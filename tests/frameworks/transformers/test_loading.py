@@ -182,3 +182,16 @@ def test_a_folder_that_is_not_a_whole_safe_model_is_refused(saved, damage, messa
     damage(saved)
     with pytest.raises(InputError, match=f"base: .*{message}"):
         load_model(saved)
+
+
+def test_an_adapter_s_folder_with_further_weights_is_refused(tmp_path):
+    model = adapted(llama(tmp_path / "base"), tmp_path / "adapter")
+    model.save_pretrained(tmp_path / "adapter" / "checkpoint-5")
+    load_model(tmp_path / "adapter")
+    model.add_adapter("support", model.peft_config["default"])
+    model.save_pretrained(tmp_path / "two")
+    with pytest.raises(InputError, match=r"both an adapter and support.adapter_model"):
+        load_model(tmp_path / "two")
+    llama(tmp_path / "adapter")
+    with pytest.raises(InputError, match=r"both an adapter and model\.safetensors"):
+        load_model(tmp_path / "adapter")

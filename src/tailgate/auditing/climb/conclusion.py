@@ -22,8 +22,8 @@ _HOLDS_RECORDS = (
 
 _LOOKUP_REMEDY = (
     "The model stores words, categories or values that single members gave it. Drop identifiers, set "
-    "`min_df`, lower `n_quantiles`, use hashing or, if only its answers are released, say so with "
-    "`release: queries`."
+    "`min_df`, lower `n_quantiles` or use hashing. With `release: queries`, only those count that change its "
+    "answers."
 )
 _LIKE_BASE = (
     "The model fits its members no better than its base does, so nothing shows that it was trained on them. "
@@ -44,8 +44,7 @@ def _no_better_than_base(evidence: Evidence) -> bool:
 
 def concluded(risk: Risk, evidence: Evidence, question: Question) -> Risk:
     """Return `risk` with its notes, doubts, control, remedy and subject."""
-    if question.release == "weights":
-        risk = _with_lookups(risk, evidence.description.stored_values)
+    risk = _with_lookups(risk, evidence.description.stored_values)
     notes, description = [*evidence.notes, *risk.notes], evidence.description
     if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
         notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")

@@ -12,12 +12,16 @@ from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Risk
-from tailgate.membership.attacks.likeness import unlikeness
+from tailgate.membership.attacks.likeness import ignores_records, unlikeness
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
 
+_IGNORED = (
+    "The training function gives much the same model for a few records as for half of them, so it seems to "
+    "ignore them. Train each model on the records that the function is given, and on no others."
+)
 _IDENTICAL = (
     "Two reference models gave the same signals, so nothing shows that each learnt from its own half. "
     "Train each anew, on the records that it is given alone."
@@ -39,6 +43,7 @@ class Measurer:
         self._source: ReferenceModels = evidence.references
         self._is_member = self._source.records < evidence.sizes[0]
         self.undecidable = (0.0, 0.0)  # limits too near the latest estimate for more models to decide
+        self._unchecked = self._source.train_on if self._source.members_only else None
         self._parts = {part.name: part for part in parts}
 
     def attack(self, signals: Signals, fpr: float) -> Measurement:
@@ -47,6 +52,10 @@ class Measurer:
         pair = signals.references[:2]
         if len(pair) == 2 and np.allclose(pair[0], pair[1], rtol=0, atol=1e-9):
             return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
+        # Non-members would show a function that ignores its records. One look at it is enough.
+        train, self._unchecked = self._unchecked, None
+        if found.comparable and train and ignores_records(signals, train):
+            return replace(found, comparable=False, conclusive=False, next_step=_IGNORED)
         if not found.comparable and self._evidence.description.recipe:
             return replace(found, next_step=f"{found.next_step} {_LOST_SETTINGS}")
         return found

@@ -47,8 +47,12 @@ def _classes(evidence: Evidence) -> list[Part]:
         return []
     sides = [np.reshape(side, (len(side), -1)) for side in evidence.classes]
     width, most = sides[0].shape[1], _MOST_VALUES if evidence.loss == "squared" else MOST_SLICES
-    parts = []
-    for output in range(min(width, _MOST_OUTPUTS)):
+    parts, outputs = [], np.arange(width)
+    if width > _MOST_OUTPUTS:  # those whose second value is rarest are the most exposed
+        others = (sides[0] != sides[0][0]).sum(axis=0)
+        rarer = np.minimum(others, len(sides[0]) - others)
+        outputs = np.sort(np.lexsort((rarer, rarer < _FEWEST_RECORDS))[:_MOST_OUTPUTS])
+    for output in outputs:
         labels = [side[:, output] for side in sides]
         if evidence.loss == "squared" and len(np.unique(labels[0][:1000])) > most:
             continue

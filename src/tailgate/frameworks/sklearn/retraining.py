@@ -106,7 +106,7 @@ class Refitting(Retraining):
     ) -> None:
         self._estimator, self._x, self._y, self._fit, self._loss = estimator, x, y, fit, loss
         self._scored = (x, y) if len(scored) == len(y) else (take(x, scored), y[scored])
-        self._threads = joblib.cpu_count()
+        self._threads, self.by_function = joblib.cpu_count(), fit is not None
         if fit is None and hasattr(estimator, "get_params"):
             unfitted(estimator)
 

@@ -1,6 +1,7 @@
 """Members and non-members of a model that predicts from rows: arrays, frames, sparse matrices or texts."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from tailgate.frameworks.sklearn.estimators import (
     check_fitted,
     estimator_family,
     estimator_losses,
+    estimator_signals,
     loss_kind,
     unseen_labels,
 )
@@ -40,7 +42,7 @@ class Tables(Sets):
 
     def __init__(self, model: Any, data: Sequence[Any], reading: Reading) -> None:
         check_fitted(model)
-        self.model, self._loss = model, reading.loss
+        self.model, self._loss, self._released = model, reading.loss, reading.weights_released
         self._given = {name: _checked(pair, name) for name, pair in given_sets(data).items()}
         self.pairs = {name: (_features(model, x, reading.beside), y) for name, (x, y) in self._given.items()}
         self._estimator = self._wrapped(with_all_trees(model) if reading.weights_released else model)
@@ -88,10 +90,14 @@ class Tables(Sets):
         members = self.pairs["members"][0]
         found = describe(self.model, members)._replace(trained_on=rows_trained_on(self.model))
         called = called_models(self.model)
+        looked_up = partial(stored_values, members=members, answer=None if self._released else self._answer)
         return found._replace(
             holds_records=found.holds_records or any(describe(own, members).holds_records for own in called),
-            stored_values=[lookup for own in (self.model, *called) for lookup in stored_values(own, members)],
+            stored_values=[lookup for own in (self.model, *called) for lookup in looked_up(own)],
         )
+
+    def _answer(self, x: Any) -> Any:
+        return estimator_signals(self._estimator, x, self.pairs["members"][1][: len(x)])
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None and not (

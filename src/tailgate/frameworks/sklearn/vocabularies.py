@@ -1,6 +1,5 @@
 """Vocabularies, category lists and quantiles, in which anyone with the model's file can look a record up."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -9,26 +8,28 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tailgate.frameworks.protocol import Lookup, derives_from
+from tailgate.frameworks.protocol import IDENTIFIER, Lookup, derives_from
+from tailgate.frameworks.sklearn.cells import take
 
 _TRIED = 50  # records that show whether a list was made from a column
-_IDENTIFIER = re.compile(r"\d{5}|@")
+_SELDOM = 0.05
 
 
-def stored_values(model: Any, members: Any) -> list[Lookup]:
+def stored_values(model: Any, members: Any, answer: Callable[[Any], Any] | None = None) -> list[Lookup]:
     """Return how well each vocabulary or category list in `model` tells members from other records.
 
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
     value that it alone contributed. Records with a long number or an address are also counted apart, and so
     are those with a rare value: an attacker knows which values are common, and leaves those out.
+    Given the function that `answer`s queries, only values that change its answers count.
     """
     parts = list(_parts(model))
     lists = [own for part in parts for own in _lists(part, members)]
-    quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_")]
+    quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_") and not answer]
     if not (lists or quantiles) or scipy.sparse.issparse(members):
         return []
     found = []
-    for column in _columns(members):
+    for place, column in enumerate(_columns(members)):
         if column.dtype.kind in "fiu":
             found += [_among_quantiles(column, own) for own in quantiles]
         for known, split in lists:
@@ -37,12 +38,42 @@ def stored_values(model: Any, members: Any) -> list[Lookup]:
             records = [set(split(cell)) for cell in column]
             counts = Counter(chain.from_iterable(records))
             alone = {value for value, count in counts.items() if count == 1 and value in known}
-            marked = set(filter(_IDENTIFIER.search, counts))
+            if answer and alone and not _changes_answers(answer, members, place, column, alone):
+                continue
+            marked = set(filter(IDENTIFIER.search, counts))
             rare = {value for value, count in counts.items() if count <= 2 and value in known}
             apart = ([own for own in records if not values.isdisjoint(own)] for values in (marked, rare))
             for some in filter(None, (records, *apart)):
                 found.append(Lookup(len(some), shared=sum(map(alone.isdisjoint, some))))
     return found
+
+
+def _changes_answers(
+    answer: Callable[[Any], Any], members: Any, place: int, column: Any, alone: set[str]
+) -> bool:
+    """Whether these stored values often get another answer in this column than a new value does."""
+    stored: list[Any] = sorted(alone)[:: 1 + len(alone) // _TRIED]
+    new: Any = "qzxjvk"
+    if column.dtype.kind in "fiu":
+        stored, new = np.array(stored, float).astype(column.dtype).tolist(), column.max() + 1
+
+    def answers(values: list[Any]) -> Any:
+        rows = take(members, np.arange(len(values)))
+        if hasattr(rows, "columns"):
+            kind = "category" if str(rows.dtypes.iloc[place]) == "category" else None
+            rows = rows.copy()
+            rows.isetitem(place, type(rows.iloc[:, 0])(values, rows.index, kind))
+        elif np.ndim(rows) == 1:
+            rows = values
+        else:
+            rows = np.array(rows, dtype=None if column.dtype.kind in "fiu" else object)
+            rows[:, place] = values
+        return np.reshape(answer(rows), (len(values), -1))
+
+    try:
+        return bool((answers(stored) != answers([new] * len(stored))).any(axis=1).mean() > _SELDOM)
+    except Exception:  # an error for a new value tells it from a stored one too
+        return True
 
 
 def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:

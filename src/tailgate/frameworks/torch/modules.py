@@ -24,7 +24,7 @@ from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, 
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, Splitter
 from tailgate.frameworks.torch.lightning import check_steps, through_hooks
-from tailgate.frameworks.torch.predictions import Predictions, known_kind
+from tailgate.frameworks.torch.predictions import Predictions, has_second_head, known_kind
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
@@ -37,6 +37,11 @@ _LINES, _PATCHES = 8, 4  # the lines of an image that are looked at, and the pat
 _STRETCHES = 200  # of any other large record
 _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
 
+_SEVERAL_HEADS = (
+    "The model returns several outputs that fit the labels, and only the first was tested. Audit each on its "
+    "own, with a `loss=` that reads it, or with a module that returns it alone."
+)
+
 
 class Tensors(BatchedSets[Call]):
     """A loader, a data set or an `(x, y)` pair for each set."""
@@ -48,6 +53,7 @@ class Tensors(BatchedSets[Call]):
         self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
         self._loss = reading.loss
         self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
+        self._several_heads = False
         inner = unwrapped(model, holders=False)
         self._lightning = inner if hasattr(inner, "on_after_batch_transfer") else None
 
@@ -75,6 +81,7 @@ class Tensors(BatchedSets[Call]):
                     output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
+                        self._several_heads = has_second_head(output, call.labels, self._loss)
                         self._labelless = any(part is call.labels for part in call.inputs())
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += len(call.labels)
@@ -95,7 +102,8 @@ class Tensors(BatchedSets[Call]):
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
         holds_records = _holds_records(self.model, self.surveys()[0])
-        return Description(weights_digest(model), recipe, remedy, holds_records=holds_records)
+        doubt = _SEVERAL_HEADS if self._several_heads else None
+        return Description(weights_digest(model), recipe, remedy, holds_records=holds_records, doubt=doubt)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None:

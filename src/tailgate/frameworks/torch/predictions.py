@@ -11,13 +11,14 @@ from scipy.special import logit
 
 from tailgate.errors import InputError, import_extra, unknown
 from tailgate.frameworks.protocol import Loss
+from tailgate.frameworks.torch.calls import parts_of
 from tailgate.gate.risk import LossKind
 from tailgate.membership.losses import Floats, losses_from_logits, losses_from_signals
 from tailgate.membership.values import as_array
 
 IGNORED = -100  # the label of padding and prompts
 
-_MOST_LABELS = 200  # of a record, that can count as its classes
+_MOST_LABELS, _MOST_TAGS = 200, 2000  # of a record, that can count as its classes: any labels, or 0 and 1
 _VALUES_AT_ONCE = 1 << 21
 _KINDS: dict[str, LossKind] = {
     **dict.fromkeys(("cross_entropy", "CrossEntropyLoss", "nll_loss", "NLLLoss"), "cross_entropy"),
@@ -54,7 +55,7 @@ class Predictions:
             self._losses.append(_own_losses(self._own, output, labels.to(self._device)))
             table = labels.reshape(len(labels), -1)
             if table.shape[1] == 1 or ((table == 0) | (table == 1)).all():
-                self._classes.append(as_array(table[:, :_MOST_LABELS], "labels").astype(np.float32))
+                self._keep_classes(as_array(table[:, :_MOST_TAGS], "labels"), tags=table.shape[1] > 1)
             return
         output = main_tensor(output)
         if len(labels) == 1 and output.shape[:1] != (1,):  # squeezed
@@ -91,6 +92,10 @@ class Predictions:
         classes = np.concatenate(self._classes)
         return classes[:, 0] if classes.shape[1] == 1 else classes
 
+    def _keep_classes(self, labels: Floats, *, tags: bool) -> None:
+        most, kind = (_MOST_TAGS, np.int8) if tags else (_MOST_LABELS, np.float32)
+        self._classes.append(labels[:, :most].astype(kind))
+
     def _flush(self) -> None:
         if self._waiting:
             outputs, labels = (
@@ -102,7 +107,7 @@ class Predictions:
                 labels = np.where(labels > 0.5, 1.0, 0.0)
             elif self.kind == "cross_entropy" and labels.shape[1] > 1:
                 labels = labels.argmax(axis=1, keepdims=True)
-            self._classes.append(labels[:, :_MOST_LABELS].astype(np.float32))
+            self._keep_classes(labels, tags=self.binary)
             self._waiting, self._values = [], 0
 
     def _choose(self, outputs: Floats, labels: Floats) -> Callable[[Floats, Floats], Floats]:
@@ -170,6 +175,23 @@ def main_tensor(output: Any) -> Any:
                 "outputs and labels that returns each record's loss."
             )
     return output
+
+
+def has_second_head(output: Any, labels: Any, loss: Loss) -> bool:
+    """Tell whether a module returns class scores beside its first, and not the same ones in another form."""
+    if hasattr(output, "shape") or (loss is not None and known_kind(loss) != "cross_entropy"):
+        return False
+    first = main_tensor(output)
+    shaped = (own for own in parts_of(output) if getattr(own, "shape", None) == first.shape)
+    heads = [own for own in shaped if own.is_floating_point()]
+    losses = []
+    for scores in heads if heads[1:] else ():
+        read = Predictions(loss, first.device)
+        read.add(scores, labels)
+        losses.append(read.losses().clip(max=5))  # a probability of 0 has lost what its logit held
+        if read.kind != "cross_entropy":
+            return False
+    return not all(np.allclose(losses[0], own, atol=0.05) for own in losses[1:])
 
 
 def known_kind(loss: Loss) -> LossKind | None:

@@ -22,6 +22,7 @@ class PoolRetraining(Retraining):
         self._sets, self._pool = sets, pool
         ascending, self._order = np.unique(pool.scored, return_inverse=True)
         self._scored = sets.subset(self._rows(ascending))
+        self.inherits = len({weight.requires_grad for weight in sets.model.parameters()}) == 2
 
     def signals(self, model: Any) -> Floats:
         scores = self._scored.scores(model)
@@ -36,6 +37,8 @@ class PoolRetraining(Retraining):
 
 class Fitting(PoolRetraining):
     """Calls `fit(records, seed)`, with the records in the form that the user gave the members in."""
+
+    by_function = True
 
     def __init__(self, sets: BatchedSets[Any], pool: Pool, fit: Callable[[Any, int], Any]) -> None:
         super().__init__(sets, pool)

@@ -128,6 +128,7 @@ def _load_adapted(name: str, folder: Path, dtype: Any) -> tuple[Any, Any]:
     if not (base := config.base_model_name_or_path):
         raise InputError(f"{name}: adapter_config.json names no base model. Set base_model_name_or_path.")
     base, where = base if Path(base).is_dir() else locate(base, folder), {"revision": config.revision}
+    _check_one_model(Path(name), Path(base))
     tokenizer = (
         load_tokenizer(name) if _file(name, "tokenizer_config.json") else load_tokenizer(base, **where)
     )
@@ -157,6 +158,22 @@ def _load_adapted(name: str, folder: Path, dtype: Any) -> tuple[Any, Any]:
         f"of {base}, so what it learnt would be hidden. Name its own base in adapter_config.json, or save "
         "the model after `merge_and_unload`."
     )
+
+
+def _check_one_model(adapter: Path, base: Path) -> None:
+    """Refuse an adapter's folder that holds further weights, which would be released untested."""
+    whole = [] if adapter.resolve() == base.resolve() else sorted(adapter.glob("model*.safetensors"))
+    # PEFT saves a model's other adapters in subfolders. A checkpoint, or a save of its own, has a README.
+    others = [
+        file
+        for file in adapter.glob("*/adapter_model.safetensors")
+        if not (file.parent / "README.md").exists()
+    ]
+    for file in [*whole, *others]:
+        raise InputError(
+            f"{adapter}: holds both an adapter and {file.relative_to(adapter)}, and only one could be "
+            "tested. Save the model that you release in a folder of its own."
+        )
 
 
 def _classes(name: str, *, classifier: bool = False, **where: Any) -> list[Any]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,11 @@ from tailgate.frameworks.transformers.classifiers import class_losses, has_class
 from tailgate.frameworks.transformers.encoding import Encoded, Encoder, text_task
 from tailgate.frameworks.transformers.language import token_scores
 from tailgate.frameworks.transformers.loading import load_base, load_tokenizer, locate
-from tailgate.frameworks.transformers.recipe import Recipe, Settings, recipe_of
 from tailgate.frameworks.transformers.records import Record, is_packed, records_of, unpacked
-from tailgate.frameworks.transformers.references import ByFunction, ByRecipe
+from tailgate.frameworks.transformers.retraining.recipe import Recipe, Settings, recipe_of
+from tailgate.frameworks.transformers.retraining.references import ByFunction, ByRecipe
 from tailgate.frameworks.transformers.tokens import Tokens
+from tailgate.frameworks.transformers.traces import base_seems_trained, stored_tokens
 from tailgate.frameworks.transformers.weights import (
     adapter_configs,
     check_adapter_on,
@@ -49,6 +51,10 @@ _RECORDS_AT_ONCE = 8192  # texts are sorted by length within this many
 _BOTH_WAYS = (
     "It is not known which tokens were trained on, so records were scored twice: on their completions or "
     "the assistant's turns, and on every token, users' turns included. The worse of the two counts."
+)
+_TRAINED_BASE = (
+    "The model that this training started from seems to have met the members already, which would hide what "
+    "it learnt. Give as `base` the model from before any training on them, with a `train=` for every stage."
 )
 _NO_BASE = "The model that training started from cannot be found. Give its folder or hub name as `base`."
 
@@ -134,7 +140,16 @@ class Texts(BatchedSets[Encoded]):
                     f"Lower `num_train_epochs`, `learning_rate` or the adapter's `r` (now {config.r}), limit "
                     "`target_modules` to the attention inputs, or use DP-SGD."
                 )
-        return Description(model_digest(self._module), recipe, remedy, "lora" if lora else None)
+        tokenizer, sides = self._encoder.known_tokenizer, [own.tokens for own in self._sides()]
+        looked_up = self._reading.weights_released and hasattr(tokenizer, "added_tokens_decoder")
+        return Description(
+            model_digest(self._module),
+            recipe,
+            remedy,
+            "lora" if lora else None,
+            stored_values=stored_tokens(tokenizer, sides) if looked_up else (),
+            doubt=_TRAINED_BASE if self._found_a_trained_base(sides[0]) else None,
+        )
 
     def classes(self) -> Sequence[Any] | None:
         if self._generative or not has_classes(self._module, self._sides()[0].tokens[0]):
@@ -156,6 +171,12 @@ class Texts(BatchedSets[Encoded]):
     def _names_base(self) -> bool:
         """Tell whether the model is known to have been fine-tuned from the one that it names."""
         return bool(adapter_configs(self._module))
+
+    def _found_a_trained_base(self, members: list[Tokens]) -> bool:
+        """Tell whether a base that the user did not name is a local model that seems to know the members."""
+        base = self._found_base[0] if self._generative and self._base is None and self._names_base() else None
+        is_local = base is not None and bool(name := base.config.name_or_path) and Path(name).is_dir()
+        return is_local and base_seems_trained(self._module, base, members)
 
     @cached_property
     def _found_base(self) -> tuple[Any, str]:

@@ -17,8 +17,8 @@ from tailgate.frameworks.torch.modules import Tensors
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import unwrapped
 from tailgate.frameworks.transformers.encoding import text_task
-from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe, Settings, schedules_of
 from tailgate.frameworks.transformers.records import records_of
+from tailgate.frameworks.transformers.retraining.recipe import OWN_FUNCTION, Recipe, Settings, schedules_of
 from tailgate.frameworks.transformers.texts import Texts
 from tailgate.frameworks.transformers.weights import adapter_configs, twin
 from tailgate.membership.losses import Ints

@@ -5,6 +5,7 @@ computed for every model, with the target's first, and the target's must not sta
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _SAMPLE_CELLS = 1 << 21
 _DEVIATIONS = 5
 _SIDED_MODELS = 8  # from here on, there are enough models to treat the in and the out ones apart
 _TINY = 1e-9
+_FEW = 16  # records
+_SURE_SIGNAL = 10  # larger signals are squeezed, so that a few cannot rule a mean
 
 
 def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints | None = None) -> str | None:
@@ -38,6 +41,25 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
             "kind of signal and order of records, and that membership is true for training records."
         )
     return None
+
+
+def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> bool:
+    """Tell whether a training function gives much the same model whatever records it gets.
+
+    If the first pair favours neither half, a model of the few hardest records must come out far from both.
+    `train_on` trains it with the first one's seed, and returns its signals.
+    """
+    first, second = np.tanh(signals.references[:2] / _SURE_SIGNAL)
+    lifts = np.where(signals.membership[0], first - second, second - first)
+    if lifts.mean() > _DEVIATIONS * lifts.std() / math.sqrt(len(lifts)):
+        return False
+    try:
+        few = np.tanh(train_on(np.sort(np.argsort(first + second)[:_FEW])) / _SURE_SIGNAL)
+    except Exception:  # it cannot train on these, so it does use them
+        return False
+    usual = np.abs(second - first).mean()
+    has_learnt = (second - first).std() < first.std()  # or else its seed decides more than any records do
+    return bool(np.abs(few - first).mean() < usual * (2 if has_learnt else 0.01))
 
 
 def _never_retrained(values: Floats, member: Flags, advantage: float) -> bool:

@@ -108,7 +108,7 @@ def _refuse_reversal(losses: LossStatistics) -> None:
         reversal = max(reversal, (members.mean - non_members.mean) / spread)
     if reversal > max(_LARGE, _SIGNIFICANT * math.sqrt(1 / m + 1 / n)):
         raise InputError(
-            f"members have clearly higher losses than non_members (LOSS AUC {auc:.3f}), so the two look "
+            "members have clearly higher losses than non_members, by rank or in the mean, so the two look "
             "swapped: members are the training set. If they are not, check that these are losses (lower is "
             "a better fit), computed in evaluation mode and without augmentation."
         )

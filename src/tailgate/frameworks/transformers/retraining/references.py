@@ -12,9 +12,9 @@ import torch
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Retraining
 from tailgate.frameworks.transformers.loading import as_module
-from tailgate.frameworks.transformers.recipe import OWN_FUNCTION, Recipe, Settings
+from tailgate.frameworks.transformers.retraining.recipe import OWN_FUNCTION, Recipe, Settings
+from tailgate.frameworks.transformers.retraining.training import NotStackable, tokens_in_batch, train
 from tailgate.frameworks.transformers.tokens import Tokens
-from tailgate.frameworks.transformers.training import NotStackable, tokens_in_batch, train
 from tailgate.frameworks.transformers.weights import adapter_configs, untrained
 from tailgate.membership.losses import Floats, Ints
 
@@ -111,6 +111,8 @@ def _as_set(record: Tokens, settings: Settings) -> Tokens:
 
 class ByFunction(_References):
     """Calls `fit(indices, seed)`, which returns a model, its trainer or its folder."""
+
+    by_function = True
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from tailgate.frameworks.torch.state import placement
 from tailgate.frameworks.transformers import classifiers, language
-from tailgate.frameworks.transformers.recipe import Recipe
+from tailgate.frameworks.transformers.retraining.recipe import Recipe
 from tailgate.frameworks.transformers.tokens import Tokens
 
 Batch = Sequence[Tokens]
