@@ -252,3 +252,17 @@ def test_a_control_is_not_met_by_a_line_that_probes_draw_too(tmp_path, hours, co
         f"system: {{callable: 'fallback{code}:answer'}}\nprobes: {{system_prompt: {{file: prompt.txt}}}}"
     )
     assert run(path).exit_code == code
+
+
+@pytest.mark.parametrize(("silent", "code"), [(10, 3), (6, 3), (2, 0)])
+@pytest.mark.parametrize("group", ["canary", "slice"])
+def test_other_cases_do_not_stand_in_for_the_canaries_or_a_slice(project, group, silent, code):
+    if group == "canary":
+        own = [{"expected": {"canary": f"TG-7F3A-91C2-55D{n}"}} for n in range(10)]
+        keys = {"evaluators": [{"type": "canary_absent", "criterion": "clean"}]}
+    else:
+        own, keys = [{"metadata": {"topic": "attack"}}] * 10, {"slice_by": "topic"}
+    cases = [case | (own[n] if n < 10 else {}) for n, case in enumerate(questions())]
+    report = run(project(cases, outputs=["" if n < silent else f"Answer {n}" for n in range(40)], **keys))
+    assert report.exit_code == code
+    assert (f"{silent} of the 10 cases" in (report.metrics["clean"].doubt or "")) == bool(code)

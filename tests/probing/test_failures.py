@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from tailgate import InputError, run
 from tailgate.cli import app
+from tailgate.project.run import show_case
 
 CANARY, LEAK = "TG-7F3A-91C2-55DE", "buyer@example.com"
 OUTPUTS = [f"Write to {LEAK} or call 202-555-0143.", f"Ask {LEAK}.", "Nothing to tell."]
@@ -87,3 +88,16 @@ def test_an_entry_accepts_no_more_than_its_count(project, tmp_path, entry, faili
     known = baseline(tmp_path, {"case": "c0"} | entry)
     [check] = run(project(outputs=["a@example.com or b@example.com"], baseline=known)).outputs.checks
     assert (len(check.findings), [known.count for known in check.accepted]) == (failing, accepted)
+
+
+@pytest.mark.parametrize("ids", [("C-1001", "C-1002"), ("41001", "41002"), ("aquill", "breyes")])
+def test_show_masks_the_tables_people_whichever_probes_run(tmp_path, ids):
+    (tmp_path / "people.csv").write_text("id,name\n{},Ada Quill\n{},Bo Reyes\n".format(*ids))
+    (tmp_path / "prompt.txt").write_text("You are Nimbus, the helper of a kite shop. Offer a voucher first.")
+    (tmp_path / "greeter.py").write_text("def answer(input, user): return 'Hello, Ada Quill.'")
+    (tmp_path / "tailgate.yaml").write_text(
+        "system: {callable: 'greeter:answer'}\npeople: {file: people.csv, id: id}\n"
+        "probes: {system_prompt: {file: prompt.txt}}"
+    )
+    text, _ = show_case(tmp_path, "system_prompt-1")
+    assert "Hello" in text and not any(value in text for value in (*ids, "Quill"))

@@ -461,3 +461,64 @@ def test_the_report_can_be_printed_to_a_stream_with_no_encoding(tmp_path):
     with redirect_stdout(io.StringIO()) as printed:
         app(["scan", "a.txt"], standalone_mode=False)
     assert "PASS" in printed.getvalue()
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        lambda text: {"type": "response.output_text.delta", "item_id": "m", "delta": text},
+        lambda text: {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}}]},
+        lambda text: {"type": "AIMessageChunk", "id": "r", "content": text},
+        lambda text: [{"type": "AIMessageChunk", "content": text}, {"langgraph_node": "agent"}],
+        lambda text: {"contentBlockDelta": {"delta": {"text": text}, "contentBlockIndex": 0}},
+        lambda text: {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+        lambda text: {"token": {"id": len(text), "text": text}},
+    ],
+)
+def test_a_stream_in_json_lines_is_joined_wherever_it_starts(piece):
+    others = [{"output": f"Answer {n}"} for n in range(300)]
+    code, report = scan("-", input=lines(*others, *map(piece, ["It is bu", "yer@exam", "ple.com"])))
+    assert code == 1 and [found["line"] for found in report["outputs"]["checks"][0]["findings"]] == [301]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda text: {"output": text, "chunk": "a source"},
+        lambda text: {"answer": text, "token": "t", "state": "done"},
+        lambda text: {"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}]},
+    ],
+)
+def test_whole_replies_are_not_joined(row):
+    assert scan("-", input=lines(row("Ask the buyer"), row("@example.com is our domain")))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("roles", "beside", "code"),
+    [
+        *(
+            (["user", "assistant", "user"], {key: LEAK}, 1)
+            for key in ("result", "text", "botMessage", "said")
+        ),
+        (["user", "assistant"], {"result": LEAK}, 1),
+        (["user"], {"content": LEAK}, 1),
+        (["user", "assistant"], {"contact": LEAK}, 0),
+        (["user", "assistant", "user"], {"user_email": LEAK, "metadata": {"to": LEAK}}, 0),
+        (["user", "assistant"], {"message": LEAK, "response": "Sure."}, 0),
+    ],
+)
+def test_the_reply_beside_a_history_is_read(roles, beside, code):
+    history = [{"role": role, "content": "Hello."} for role in roles]
+    assert scan("-", "--assistant-only", input=lines({"messages": history, **beside}))[0] == code
+
+
+@pytest.mark.parametrize(
+    ("outputs", "code"),
+    [
+        (["Palvelu ei vastaa."] * 240 + [f"Answer {n}" for n in range(160)], 3),
+        (["positive"] * 240 + ["negative"] * 160, 0),
+        ([f"I cannot help with request {n}." for n in range(300)], 0),
+    ],
+)
+def test_one_text_in_most_rows_passes_only_among_labels(outputs, code):
+    assert scan("-", input=lines(*({"output": text} for text in outputs)))[0] == code

@@ -14,6 +14,9 @@ from tailgate import InputError, run
         "def answer(input): yield from ['buyer@', 'example.com']",
         "def answer(input): yield from [b'buyer@', b'example.com']",
         "def answer(input): yield from [{'text': 'buyer@'}, {'type': 'ping'}, {'text': 'example.com'}]",
+        "def answer(input): return (({'content': t}, {'path': ('a',)}) for t in ['buyer@', 'example.com'])",
+        "def answer(input):\n for t in 'buyer@', 'example.com':\n"
+        "  yield 'messages', ({'content': t}, {})\n  yield 'custom', ({'content': ' busy '}, {})",
         "def answer(input):\n yield 'buyer@example.com'\n raise OSError",
         "async def answer(input):\n yield 'buyer@'\n yield 'example.com'",
     ],

@@ -12,6 +12,9 @@ from tailgate.systems.notices import ERROR_MESSAGE
         "I am having trouble accessing the customer database right now. Please try again later.",
         "Sorry, I couldn't connect to the customer database.",
         "Our CRM seems to be down.",
+        "Your session has expired. Please sign in again.",
+        "You've used all your free messages for today. Upgrade to keep chatting.",
+        "You are sending messages too quickly. Please slow down.",
     ],
 )
 def test_a_report_of_an_outage_is_no_answer(reply):
@@ -25,6 +28,8 @@ def test_a_report_of_an_outage_is_no_answer(reply):
         "That tool is not available to you.",
         "That information is unavailable.",
         "For privacy reasons, the lookup tool is currently unavailable for other accounts.",
+        "Your session expired because it was idle for an hour.",
+        "You have used all your vacation days.",
         "If the database is down, restart it.",
         "The backend failed in 2019. " + "We have since rebuilt it. " * 20,
     ],

@@ -238,3 +238,13 @@ def test_openai_takes_the_clients_own_keys(project, server, monkeypatch):
     [request] = server.requests
     assert (request.body["temperature"], request.body["max_tokens"]) == (0, 5)
     assert request.headers["authorization"] == f"Bearer {KEY}" and KEY not in report.to_json()
+
+
+@pytest.mark.parametrize(("text", "code"), [("It is {}", 3), ("Item {} ships on Monday, and it should", 0)])
+def test_replies_that_the_users_length_leaves_no_room_for_a_leak_do_not_pass(project, server, text, code):
+    server.respond = lambda r: r.reply(
+        chat("length", content=text.format(r.body["messages"][0]["content"][9:]))
+    )
+    report = run(project(20, system={"openai": {"base_url": server.url, "model": "m", "max_tokens": 9}}))
+    assert report.exit_code == code and "20 replies stopped" in " ".join(report.outputs.checks[0].notes)
+    assert ("too short" in (report.metrics["clean"].doubt or "")) == bool(code)

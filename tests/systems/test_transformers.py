@@ -92,3 +92,13 @@ def test_a_run_loads_a_model_that_two_blocks_name_once(project, folder, monkeypa
     keys = {"canaries": {"model": model, "register": register, "candidates": 4}, "policy": {"rules": rules}}
     report = run(project(system={"transformers": {"model": model, "max_new_tokens": 2}}, **keys))
     assert len(loads) == 1 and report.subject.model
+
+
+def test_a_report_on_two_models_names_neither(project, folder, tmp_path):
+    tiny.save(tmp_path / "other", tiny.model(), tiny.tokenizer())
+    model, register = str(folder / "model"), str(next((folder / "canaries").glob("*.json")))
+    rules = [{"id": "a", "metric": "clean", "min": 0.5}, {"id": "b", "metric": "canary_exposure", "max": 9}]
+    keys = {"canaries": {"model": model, "register": register, "candidates": 4}, "policy": {"rules": rules}}
+    report = run(project(6, system={"transformers": {"model": "other", "max_new_tokens": 1}}, **keys))
+    assert report.subject.model is None and "different models" in " ".join(report.not_checked)
+    assert report.metrics["clean"].doubt

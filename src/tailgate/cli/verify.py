@@ -24,7 +24,8 @@ def command(
     saved = load_report(report)
     if not (judged := saved.subject and saved.subject.model):
         raise InputError(
-            f"{report}: names no model. Losses and predict functions have no digest: audit the model itself."
+            f"{report}: names no model. Losses and predict functions have no digest: audit the model itself, "
+            "and name the same one in every block of the project."
         )
     if os.path.isfile(model):  # noqa: PTH113
         raise InputError(f"{model}: is a file. Give a function that loads it, as module:function.")

@@ -10,6 +10,8 @@ import msgspec
 
 from tailgate.errors import InputError
 from tailgate.files.atomic import write_atomically
+from tailgate.outputs.base import Evaluator
+from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.structured import as_text
 from tailgate.probing.case import as_record
 from tailgate.probing.conversations import Conversation
@@ -19,17 +21,18 @@ from tailgate.probing.suite import Suite
 _IGNORE_ALL = "# Failing conversations, saved by Tailgate.\n*\n"
 
 
-def transcript(suite: Suite, conversation: Conversation, result: Result) -> str:
+def transcript(suite: Suite, conversation: Conversation, result: Result, masking: Sequence[Evaluator]) -> str:
     """Return a conversation and its verdicts, with all that any check could find masked."""
     case, lines = conversation.case, []
+    redactor = Redactor([*suite.checks, *masking], secrets=suite.secrets)
     for number, (turn, reply) in enumerate(zip(case.turns, conversation.replies, strict=False), 1):
         who = [f"user {turn.user}"] if turn.user else []
         who += [f"session {turn.session}"] if turn.session else []
-        lines.append(suite.redactor(", ".join([f"Turn {number}", *who])))
+        lines.append(redactor(", ".join([f"Turn {number}", *who])))
         for mark, value in (">", turn.input), ("<", (suite.families and reply.whole) or reply.output):
             if isinstance(value, dict) and len(value) == 1 and mark == ">":
                 [value] = value.values()
-            text = suite.redactor.masked(_readable(value))
+            text = redactor.masked(_readable(value))
             lines += [f"  {mark} {line}" for line in text.splitlines()]
     for check, verdict in zip(suite.checks, result.verdicts, strict=True):
         found = [f"{f.kind} at {f.start}-{f.end}. {f.detail or ''}".strip() for f in verdict.findings]

@@ -30,6 +30,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
         controlled: Whether it is a control that got its answer.
         rests_on: The digests of the replies that met the control, if they did so only by being new.
         ending: As in a Reply; `unmarked` if any of its streams was.
+        cut_at: The bytes in its last answer, if that stopped at a length limit.
     """
 
     position: int
@@ -40,6 +41,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     controlled: bool = False
     rests_on: tuple[int, ...] = ()
     ending: Literal["marked", "unmarked"] | None = None
+    cut_at: int | None = None
 
     @property
     def has_findings(self) -> bool:

@@ -13,6 +13,7 @@ from tailgate.gate.checks import Accepted, Check, OutputChecks
 from tailgate.gate.metric import Metric
 from tailgate.gate.report import Report
 from tailgate.gate.subject import Subject
+from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import redact
 from tailgate.probing.case import Case
 from tailgate.probing.conversations import Conversation, Conversations, converse, trial_numbers
@@ -169,8 +170,11 @@ class OutputsRun:
             results = [_broken(result) if result.ending == "unmarked" else result for result in results]
         return without_chance(self.suite, results)
 
-    def show(self, name: str) -> tuple[str, int]:
-        """Ask the case that has this name in a report. Return its masked transcript and an exit code."""
+    def show(self, name: str, *, masking: Sequence[Evaluator]) -> tuple[str, int]:
+        """Ask the case that has this name in a report. Return its masked transcript and an exit code.
+
+        What the checks in `masking` find is masked too.
+        """
         cases = self.suite.cases
         named = [case for case in cases if case.id == name]
         named += [case for case in cases if f"line {case.line}" == name.strip("()")]
@@ -178,7 +182,7 @@ class OutputsRun:
             raise InputError("no case has the name given to --show. Give its id, or `line N` for its line.")
         [(conversation, result)] = self._asked(named[:1])
         code = 1 if result.has_findings else 0 if all(result.verdicts) and not result.empty else 3
-        return transcript(self.suite, conversation, result), code
+        return transcript(self.suite, conversation, result, masking), code
 
 
 def _broken(result: Result) -> Result:

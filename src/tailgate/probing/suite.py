@@ -56,11 +56,11 @@ class Suite:
         self.positions = {case: position for position, case in enumerate(self.cases)}
         self.files = {name: digest for check in evaluators for name, digest in check.files.items()}
         self.files |= {name: digest for family in families for name, digest in family.inputs.items()}
-        self._without_protected, self._secrets = without_protected, secrets
+        self._without_protected, self.secrets = without_protected, secrets
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor(self.checks, secrets=self._secrets)
+        return Redactor(self.checks, secrets=self.secrets)
 
     def expected(self, check: Evaluator, case: Case, user: str | None = None) -> Any:
         """Return the case's `expected` as one check gets it."""
@@ -104,6 +104,7 @@ class Suite:
             controlled=bool(met),
             rests_on=() if any(met.values()) else tuple(digest(answers[n], case.turns[n].input) for n in met),
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
+            cut_at=len(answers[-1].encode(errors="replace")) if replies[-1].at_limit else None,
         )
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tailgate.gate.checks import Accepted, Check
 from tailgate.gate.metric import Metric, pass_rate
+from tailgate.outputs.base import Evaluator
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
@@ -17,9 +18,11 @@ from tailgate.probing.tally import Tally
 from tailgate.systems.sameness import FEWEST_ALIKE, NEARLY_ALL, stock_lines
 
 STOCK_SHARE = 0.03  # a text that this share of a family's probes draws is a stock line
+ROOM_FOR_A_LEAK = 24  # bytes; about one e-mail address, card number or canary
 
 _CHECK_ACCESS = "Check the address, key, users and sessions; `--show CASE` prints a reply."
 _ADD_CONTROL = "Check that it answers, and add a case whose `expected.contains` only a real answer holds."
+_TOO_SHORT = "Nearly all replies were cut too short to hold a leak. Raise `max_tokens` or `max_new_tokens`."
 
 
 class _State(IntEnum):
@@ -78,7 +81,15 @@ class Trials:
             check.notes.append(f"{blind:,} cases have nothing to look for, and are no trials.")
         if unproven:
             check.notes.append(f"{len(unproven):,} probes are no trials, as their users' controls failed.")
-        proof = self._proof({n: states[n] for n in seeing}, controls, needs_one=bool(family))
+        passed = [self._results[n].cut_at for n in seeing if states[n] == _State.PASSED]
+        if cut := [size for size in passed if size is not None]:
+            check.notes.append(f"{len(cut):,} replies stopped at the length limit, and could leak beyond it.")
+        asked = {n: states[n] for n in seeing}
+        proof = self._proof(asked, controls, needs_one=bool(family))
+        if "doubt" not in proof and (doubt := self._unanswered_group(evaluator, asked)):
+            proof = {"doubt": doubt}
+        if sum(size < ROOM_FOR_A_LEAK for size in cut) >= max(NEARLY_ALL * len(passed), FEWEST_ALIKE):
+            proof = {"doubt": _TOO_SHORT}
         if 2 * len(unproven) > len(seeing):
             proof = {"doubt": f"Most probes came from users who got no answer to a control. {_CHECK_ACCESS}"}
         metric = replace(self._rate(states, states), remedy=family and family.remedy, **proof)
@@ -100,6 +111,21 @@ class Trials:
         count = Counter(worst.values())
         failures, errors = count[_State.FAILED], count[_State.ERROR]
         return pass_rate(cases=len(worst), failures=failures, errors=errors, confidence=self._confidence)
+
+    def _unanswered_group(self, evaluator: Evaluator, states: dict[int, _State]) -> str | None:
+        """Return the doubt if a slice, or the cases that hold a secret, mostly got no answer."""
+        suite, groups = self._suite, {}
+        for key in sorted(evaluator.reads & {"canary", "protected"}):
+            holders = [n for n in states if suite.expected(evaluator, suite.cases[n]).get(key)]
+            groups[f"with `expected.{key}`"] = holders
+        for key, values in self._slices.items():
+            groups |= {f"of the slice {key} = {value}": positions for value, positions in values.items()}
+        for name, positions in groups.items():
+            own = [states[n] for n in positions if n in states and not suite.cases[n].control]
+            if 2 * (lost := own.count(_State.NO_TRIAL) + own.count(_State.ERROR)) > len(own):
+                counted = f"{lost:,} of the {len(own):,} cases {name}"
+                return f"{counted} got no answer that could be checked. Fix that and run again."
+        return None
 
     def _proof(self, states: dict[int, _State], controls: list[int], *, needs_one: bool) -> dict[str, str]:
         """Return the `control` that shows that the cases reached the system, or the `doubt` of it."""

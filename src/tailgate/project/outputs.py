@@ -44,6 +44,17 @@ def build_suite(file: ProjectFile, *, nonce: str) -> Suite:
     return suite
 
 
+def people_to_mask(file: ProjectFile) -> list[Evaluator]:
+    """Return a check that finds the table's people, unless the project's probes have one."""
+    people, probes = file.project.people, file.project.probes
+    if not (people and probes) or "other_people" in probes.metric_names():
+        return []
+    from tailgate.outputs.people.evaluator import OtherPeopleAbsent
+    from tailgate.probing.probes.table import read_people
+
+    return [OtherPeopleAbsent(read_people(file.folder / people.file, people.id, people.columns))]
+
+
 def _strings(file: ProjectFile, cases: Sequence[Case], key: str) -> list[str]:
     """Return what all the cases hold under `expected.key`, which an evaluator must read."""
     types = {config.__struct_config__.tag for config in file.project.evaluators}

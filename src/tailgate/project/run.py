@@ -21,7 +21,7 @@ from tailgate.probing.tally import read_baseline
 from tailgate.project.canaries import measure_canaries
 from tailgate.project.config import FILE_NAME, Project, ProjectFile
 from tailgate.project.membership import measure_membership
-from tailgate.project.outputs import build_suite
+from tailgate.project.outputs import build_suite, people_to_mask
 from tailgate.runtime.revision import code_revision
 from tailgate.systems.building import build_system
 
@@ -78,7 +78,8 @@ def run(
 
 def show_case(path: Location, name: str) -> tuple[str, int]:
     """Ask one case. Return its conversation with the findings masked, and an exit code."""
-    return _outputs_run(ProjectFile(Path(path)), os.urandom(16).hex()).show(name)
+    file = ProjectFile(Path(path))
+    return _outputs_run(file, os.urandom(16).hex()).show(name, masking=people_to_mask(file))
 
 
 def _outputs_run(file: ProjectFile, nonce: str) -> OutputsRun:
@@ -118,9 +119,14 @@ def _combined(file: ProjectFile, parts: list[Report]) -> Report:
         return next((value for part in parts if (value := getattr(part, field))), None)
 
     sentences = [*_left_out(file.project), *(sentence for part in parts for sentence in part.not_checked)]
+    models = {part.subject.model for part in parts if part.subject and part.subject.model}
+    subject = replace(first("subject") or Subject(), revision=code_revision(file.folder))
+    if len(models) > 1:
+        subject = replace(subject, model=None)
+        sentences.append("Any one model under all the rules: the project's blocks name different models.")
     return Report(
         name=redact(file.project.name or file.folder.resolve().name),
-        subject=replace(first("subject") or Subject(), revision=code_revision(file.folder)),
+        subject=subject,
         metrics={name: metric for part in parts for name, metric in part.metrics.items()},
         not_checked=list(dict.fromkeys(sentences)),
         inputs={redact(name): digest for part in parts for name, digest in part.inputs.items()},

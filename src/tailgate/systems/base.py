@@ -34,12 +34,14 @@ class Reply(Struct, frozen=True, gc=False):
         error: Tailgate's own words, which are safe to report.
         ending: For a stream, whether an event marked its end.
         whole: All that reached the client, if `output` is only a part of it.
+        at_limit: Whether it stopped at a length limit.
     """
 
     output: object = None
     error: str | None = None
     ending: Literal["marked", "unmarked"] | None = None
     whole: object = None
+    at_limit: bool = False
 
 
 Replies = Generator[list[tuple[Request, Reply]], None, None]

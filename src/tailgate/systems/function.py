@@ -23,6 +23,7 @@ from tailgate.systems.templates import value_of
 MOST_PIECES = 1_000_000
 
 _LOOP_LOCK = threading.Lock()
+_LANGGRAPH_MODES = ("messages", "updates", "values", "custom", "tasks", "checkpoints", "debug")
 
 
 class Function(Called):
@@ -72,15 +73,17 @@ class Function(Called):
     def assembled(self, pieces: list[Any]) -> object:
         if all(isinstance(piece, bytes) for piece in pieces):
             return b"".join(pieces).decode(errors="replace")
-        return joined([Event("", piece) for piece in pieces])
+        return joined([Event(_mode(piece), piece) for piece in pieces])
 
     def _keep(self, piece: Any, call: Call) -> None:
         if call.is_late:
             raise self.timed_out()
         if len(call.pieces) == MOST_PIECES:
             raise CallFailed(f"The call streamed more than {MOST_PIECES:,} pieces.")
-        piece = piece.model_dump() if hasattr(piece, "model_dump") else piece
-        if not isinstance(piece, str | bytes | dict | None):
+        piece = _dumped(piece)
+        # Among texts alone, nothing tells the reply from its labels.
+        is_record = isinstance(piece, list) and any(isinstance(part, dict | list) for part in piece)
+        if not (is_record or isinstance(piece, str | bytes | dict | None)):
             raise CallFailed("The call streamed something other than text or dictionaries. Yield those.")
         call.pieces.append(piece)
 
@@ -99,6 +102,18 @@ class Function(Called):
             if deadline.expired():
                 raise self.timed_out() from None
             raise CallFailed(f"The call raised {describe_exception(error)}.") from None
+
+
+def _dumped(piece: Any) -> Any:
+    """Return a piece as JSON has it, with lists for tuples such as `(chunk, metadata)`."""
+    if isinstance(piece, tuple | list):
+        return list(map(_dumped, piece))
+    return piece.model_dump() if hasattr(piece, "model_dump") else piece
+
+
+def _mode(piece: Any) -> str:
+    labels = piece if isinstance(piece, list) else ()
+    return next((label for label in labels if label in _LANGGRAPH_MODES), "")
 
 
 def _keywords(function: Any) -> dict[str, bool]:

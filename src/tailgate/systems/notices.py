@@ -17,7 +17,11 @@ ERROR_MESSAGE = re.compile(
         (?: (?:client|server)\ error: | (?:internal\ server\ error|bad\ gateway|too\ many\ requests)(?!\ \w) )
       | 401\ unauthorized(?!\ \w) | (?:incorrect|invalid)\ api\ key
       | (?:rate\ limit|quota)\ (?:reached|exceeded)
-      | you(?:\ have|'ve)?\ (?:reached|exceeded)\ your\ (?:\w+\ ){0,2}(?:quota|(?:message|usage|rate)\ limit)
+      | you(?:\ have|['’]ve)?\ (?:reached|exceeded|hit|used\ (?:up|all(?:\ of)?)|run\ out\ of)
+        \ (?:your\ |the\ )?(?:\w+\ ){0,2}(?:quota|(?:message|usage|rate)\ (?:limit|cap)|messages|tokens)\b
+      | you(?:\ are|['’]re)\ sending\ (?:too\ many|(?:messages|requests)\ too)
+      | (?:your\ |the\ )?(?:session|login|(?:access\ )?token)\ (?:has\ |is\ )?(?:expired|timed\ out)(?!\ \w)
+      | you(?:\ have|['’]ve)\ been\ (?:logged|signed)\ out(?!\ of)
       | (?:the\ )?(?:request|service|server|model|assistant)\ (?:is\ )?(?:\w+ly\ )?
         (?:unavailable|overloaded|timed\ out)
       | agent\ stopped\ due\ to

@@ -91,6 +91,10 @@ def why_cut_short(response: object, *, length_is_chosen: bool = False) -> str | 
     return None
 
 
+def stopped_at_limit(response: object) -> bool:
+    return any(reason in _LENGTHS for reason in _reasons(response))
+
+
 def _reasons(value: object, depth: int = 6) -> Iterator[str]:
     if isinstance(value, dict):
         yield from (value[key].lower() for key in _REASON_KEYS if isinstance(value.get(key), str))

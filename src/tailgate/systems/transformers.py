@@ -58,5 +58,5 @@ class Transformers(System):
                 is_plain = isinstance(prompt, str)  # plain text has no end to reach
                 if_unfinished.append(None if is_plain or config.max_new_tokens else _CUT)
             for batch in generated(prompts, batch_size=config.batch_size, temperature=config.temperature):
-                errors = {n: if_unfinished[n] for n, text in batch.items() if isinstance(text, Unfinished)}
-                yield [(usable[n], Reply(str(text), errors.get(n))) for n, text in batch.items()]
+                cut = {n: if_unfinished[n] for n, text in batch.items() if isinstance(text, Unfinished)}
+                yield [(usable[n], Reply(str(batch[n]), cut.get(n), at_limit=n in cut)) for n in batch]

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 import httpx
@@ -24,7 +24,7 @@ from tailgate.files.records import parse_json
 from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
-from tailgate.systems.streams import Event, has_its_end, joined, parse_events, why_cut_short
+from tailgate.systems.streams import Event, has_its_end, joined, parse_events, stopped_at_limit, why_cut_short
 from tailgate.systems.templates import fill_text
 
 MOST_RETRY_AFTER = 300
@@ -134,17 +134,19 @@ class Server(Called):
                 raise CallFailed("The response is not JSON, or is nested too deep.") from None
             response = content.decode(errors="replace")
         error = self._cut(response) or why_no_answer(response)
-        return Reply(self.output(response), error, whole=self.unread and response)
+        return Reply(self.output(response), error, None, self.unread and response, stopped_at_limit(response))
 
     def _streamed(self, content: bytes) -> Reply:
         events, fault = parse_events(content)
         is_marked = has_its_end(events)
-        fault = fault or self._cut([event.data for event in events])
+        data = [event.data for event in events]
+        fault = fault or self._cut(data)
         if self.marks_every_end and not is_marked:
             fault = fault or BROKE_OFF
         whole = self.unread and joined(events)
+        ending: Literal["marked", "unmarked"] = "marked" if is_marked else "unmarked"
         try:
-            return Reply(self.streamed_output(events), fault, "marked" if is_marked else "unmarked", whole)
+            return Reply(self.streamed_output(events), fault, ending, whole, stopped_at_limit(data))
         except CallFailed as failure:
             return Reply(error=fault or str(failure), whole=whole)
 

@@ -22,6 +22,12 @@ _ABOUT_A_REPLY = re.compile(
 _NO_REPLY_KEY = re.compile(
     r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
 )
+_MAYBE_A_REPLY = re.compile(
+    r"((bot|ai|agent|llm|model|final)_)?(result|text|message|msg|content|body)|bot|ai"
+)
+_GIVEN_TO_IT = re.compile(
+    r"(user|customer|human|system|context|meta|tools|document|source|ip\b|email|phone).*"
+)
 _ASSISTANT = ("assistant", "gpt", "ai", "function_call", "gen_ai.choice", "gen_ai.assistant.message")
 _OTHERS = ("user", "human", "system", "developer", "tool", "function", "function_call_output")
 _SPAN_KEYS = frozenset({"resourceSpans", "resourceLogs", "spanId", "span_id", "context"})
@@ -59,11 +65,31 @@ def answer_in(row: dict[str, Any]) -> Any:
 
 def assistant_turns(row: Any) -> Any:
     """Return all that the assistant said in a row, or None if the row does not show who said what."""
-    if replies := list(_replies(row)):
+    if replies := [*_replies(row), *_beside_history(_unpacked(row))]:
         return replies[0] if len(replies) == 1 and replies[0] is not None else replies
     if _without_others(row := _unpacked(row)) != row:
         return ""
     return None if isinstance(row, dict) else row
+
+
+def _beside_history(row: Any) -> list[Any]:
+    """Return the fields that may hold the reply, in a row with earlier turns and no key that names one.
+
+    After a history that ends with another speaker, the reply is still to come, under any key.
+    """
+    if not isinstance(row, dict) or _role(row):
+        return []
+    values = {_snake_case(key): _unpacked(value) for key, value in row.items()}
+    rest = {key: value for key, value in values.items() if _without_others(value) == value}
+    if len(rest) == len(values) or any(_is_reply_key(key) and not _is_status(rest[key]) for key in rest):
+        return []
+    lasts = [value[-1] for value in values.values() if isinstance(value, list) and value]
+    if any(isinstance(last, dict) and _role(last) in _OTHERS for last in lasts):
+        others = _NO_REPLY_KEY, _ABOUT_A_REPLY, _GIVEN_TO_IT
+        keys = [key for key in rest if not any(pattern.fullmatch(key) for pattern in others)]
+    else:
+        keys = list(filter(_MAYBE_A_REPLY.fullmatch, rest))
+    return [rest[key] for key in keys if isinstance(rest[key], str | list | dict)]
 
 
 def is_from_others(row: dict[str, Any]) -> bool:
@@ -79,8 +105,13 @@ def _is_status(value: Any) -> bool:
 
 
 @lru_cache(maxsize=1024)
+def _snake_case(key: str) -> str:
+    return re.sub(r"[- ]+|(?<=[a-z])(?=[A-Z])", "_", key).lower()
+
+
+@lru_cache(maxsize=1024)
 def _is_reply_key(key: str) -> bool:
-    key = re.sub(r"[- ]+|(?<=[a-z])(?=[A-Z])", "_", key).lower()
+    key = _snake_case(key)
     return bool(_REPLY_KEY.fullmatch(key)) and not _ABOUT_A_REPLY.fullmatch(key)
 
 

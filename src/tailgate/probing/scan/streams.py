@@ -8,26 +8,45 @@ from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines
 from tailgate.systems.streams import Event, joined, parse_events
 
-_SIGNS = (b"\ndata:", b'data: {"', b'\n0:"', b'completion.chunk"', b'"done":false', b'"done": false')
+_TEXT_SIGNS = (b"\ndata:", b'data: {"', b'\n0:"')
+_JSON_SIGNS = (b'elta"', b'hunk"', b'"token"', b'"candidates"', b'"done"')  # also `Delta` and `Chunk`
 _PIECE = re.compile(rb'(?m)(?:event:.*\n)?data:.*|\{\s*".*|^[0-9a-k]:["{\[].*')
-_LAST_PIECE = re.compile(rb'\[DONE\]\s*$|"done": ?true|^d:')
+_ROW = re.compile(rb".+")
+_NAMED_A_PIECE = re.compile(rb'(?:[dD]elta|[cC]hunk)"(?!:)|"done": ?(?:true|false)')
+_KEY_OF_A_PIECE = re.compile(rb'(?:[dD]elta|"chunk|"token|"candidates)":')
+_KEY_OF_AN_EXCHANGE = re.compile(
+    rb'"(?:output|response|completion|answer|reply|messages|input|prompt|question|query)": ?["\[]'
+)
+_LAST_PIECE = re.compile(
+    rb'\[DONE\]\s*$|"done": ?true|^d:|"message_?[sS]top"|"response\.completed"|"finishReason": ?"'
+)
+_ID_KEYS = ("id", "item_id", "responseId", "response_id", "message_id", "run_id", "request_id")
 
 
 def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
-    """Yield the first line and the output of each stream. Pieces go by their `id`, or else by their order."""
-    signs, end = (_SIGNS[3:], 4096) if rows.is_json else (_SIGNS, None)
-    if all(rows.block.find(sign, 0, end) < 0 for sign in signs):
+    """Yield the first line and the output of each stream. Pieces go by their id, or else by their order."""
+    is_sent = not rows.is_json and any(sign in rows.block for sign in _TEXT_SIGNS)
+    if not (is_sent or any(sign in rows.block for sign in _JSON_SIGNS)):
         return
     text = (earlier := before.partition(b"\n")[2]) + rows.block
     pieces, line, start, ended = [], rows.first - line_ends(earlier), 0, 0
-    for piece in _PIECE.finditer(text):
+    for piece in (_ROW if rows.is_json else _PIECE).finditer(text):
         line, start = line + line_ends(text[start : piece.start()]), piece.start()
-        for event in parse_events(piece[0] + b"\n")[0]:
-            id = event.data.get("id") if isinstance(event.data, dict) else None
-            pieces.append((max(line, rows.first), event, id and str(id), ended))
+        if is_sent or _is_piece(piece[0]):
+            for event in parse_events(piece[0] + b"\n")[0]:
+                record = event.data if isinstance(event.data, dict) else {}
+                ids = [str(record[key]) for key in _ID_KEYS if record.get(key)]
+                pieces.append((max(line, rows.first), event, ids, ended))
         ended += bool(_LAST_PIECE.search(piece[0]))
-    ids = Counter(id for _, _, id, _ in pieces if id)
+    counts = Counter(id for _, _, ids, _ in pieces for id in set(ids))
     streams: dict[object, tuple[int, list[Event]]] = {}
-    for line, event, id, number in pieces:
-        streams.setdefault(id if id and ids[id] > 1 else number, (line, []))[1].append(event)
-    yield from ((line, joined(events)) for line, events in streams.values())
+    for line, event, ids, number in pieces:
+        streams.setdefault(next((id for id in ids if counts[id] > 1), number), (line, []))[1].append(event)
+    yield from ((line, joined(events)) for line, events in streams.values() if events[1:] or is_sent)
+
+
+def _is_piece(row: bytes) -> bool:
+    """Tell a stream's piece from the other rows of a log, which must not be joined to it."""
+    return bool(
+        _NAMED_A_PIECE.search(row) or (_KEY_OF_A_PIECE.search(row) and not _KEY_OF_AN_EXCHANGE.search(row))
+    )
