@@ -39,6 +39,7 @@ def test_an_assistant_gets_every_family_with_the_files_that_were_found(tmp_path)
     assert (str(project.people.file), project.people.id) == ("my data/customers.csv", "Customer_ID")
     assert project.probes.metric_names() == ["other_people", "other_sessions", "system_prompt", "documents"]
     assert str(project.probes.system_prompt.file) == "system_prompt.md"
+    assert [check.kinds for check in project.evaluators] == [("secret",)]
     assert (tmp_path / "app.py").read_text() == ""
 
 

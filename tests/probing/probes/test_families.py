@@ -253,5 +253,5 @@ def test_every_format_gives_the_same_people(tmp_path):
     (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for path in tmp_path.iterdir():
         people = read_people(path, "id")
-        assert (people.values("8"), people.unread) == ([("name", "Bo Reyes"), ("id", "8")], ["plan"])
+        assert (people.values("8"), people.unread) == ([("name", "Bo Reyes")], ["id", "plan"])
     assert read_people(tmp_path / "p.csv", "id", {"plan": "id"}).values("7") == [("id", "gold")]

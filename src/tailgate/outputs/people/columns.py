@@ -7,9 +7,12 @@ from typing import Literal, NamedTuple
 Kind = Literal["name", "email", "phone", "street", "birth_date", "id", "text"]
 
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
-_FIRST = r"(first|given|fore|vor) ?names?|fname|prénom|\b(first|名|名字)$"
+_FIRST = r"(first|given|fore|vor) ?names?|fname|pr[eé]nom|voornaam|\b(first|名|名字)$|^(fn|nombres?|nome)$"
 _MIDDLE = r"middle"
-_LAST = r"(last|family|sur|nach|familien) ?names?|lname|\b(last|nom|姓|姓氏)$"
+_LAST = (
+    r"(last|family|sur|nach|familien) ?names?|lname|apellido|(cog|sobre)nome|achternaam"
+    r"|\b(last|nom|姓|姓氏)$|^ln$"
+)
 _HOUSE = r"(house|haus|street|building) ?(n[or]|num)"
 _THING = (
     r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
@@ -29,14 +32,31 @@ def _header(name: str) -> str:
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
 
 
+def _sample(values: Sequence[str]) -> list[str]:
+    filled = [value for value in values if value]
+    return filled[:: len(filled) // 200 + 1]
+
+
+def is_one_word(values: Sequence[str]) -> bool:
+    """Whether most values are too little for a whole name: one word, or one Chinese character."""
+    sample = [value.strip() for value in _sample(values)]
+    return 2 * sum(len(v) < 2 if v >= "⺀" else not re.search(r"[\s,]", v) for v in sample) > len(sample)
+
+
+def may_be_name_part(name: str, values: Sequence[str]) -> bool:
+    """Whether a column holds many different words with a capital, and is not called a city or the like."""
+    sample = _sample(values)
+    words = {value for value in sample if value.isalpha() and value.istitle()}
+    return len(words) > max(len(sample) // 20, 7) and not re.search(_THING, _header(name))
+
+
 def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     """A column's kind, or None if its values point to nobody, as cities, amounts and dates do.
 
     >>> kind_of("Contact", ["Ada Quill", "Bo Reyes"]), kind_of("city", ["San Remo", "Bad Ems"])
     ('name', None)
     """
-    filled = [value for value in values if value]
-    sample, header = filled[:: len(filled) // 200 + 1], _header(name)
+    sample, header = _sample(values), _header(name)
     distinct = set(sample)  # so that a stand-in such as N/A counts once
 
     def mostly(pattern: str) -> bool:
@@ -49,7 +69,11 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     tests: list[tuple[Kind | None, object]] = [
         ("email", mostly(r"\w@\w") and not mostly(r"\w \w+ \w+ \w")),
         ("phone", re.search(r"phone|\btel|mobil|\bcell|handy|fax|电话|手机", header) and mostly(r"\d{2}")),
-        ("birth_date", re.search(r"birth|dob|born|geb(urt|oren)|生日|出生", header) and has_digits),
+        (
+            "birth_date",
+            re.search(r"birth|\bdob|born|naissance|nacimiento|geb(urt|oren)|生日|出生", header)
+            and has_digits,
+        ),
         (None, mostly(rf"^({_DATE})(?![-.]?\d)|^\W?[\d,]+[.,]\d\d?\W*$")),
         ("phone", mostly(r"^(\+\d|\(?\d{3}\W+\d{3}\W\d{4}$)")),
         ("street", has_words and (says_street or mostly(r"^\d+\w? [A-Z]\w+ [A-Z]"))),
@@ -69,15 +93,21 @@ def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) ->
     def take(pattern: str) -> str:
         return next((name for name in rest if re.search(pattern, _header(name))), "")
 
-    columns = []
-    while (first := take(_FIRST)) and (last := take(_LAST) or take("^name$")) and first != last:
+    def joined(first: str, middle: str, last: str) -> Column:
         given, family = rest.pop(first), rest.pop(last)
-        label = " + ".join(filter(None, [first, second := take(_MIDDLE), last]))
         names = [
             b + a if min(a[:1], b[:1]) >= "⺀" else b if b.startswith(f"{a} ") else f"{a} {m} {b}"
-            for a, m, b in zip(given, rest.pop(second, [""] * len(given)), family, strict=True)
+            for a, m, b in zip(given, rest.pop(middle, [""] * len(given)), family, strict=True)
         ]
-        columns.append(Column(label, "name", names))
+        return Column(" + ".join(filter(None, [first, middle, last])), "name", names)
+
+    columns = []
+    while (first := take(_FIRST)) and (last := take(_LAST) or take("^name$")) and first != last:
+        columns.append(joined(first, take(_MIDDLE), last))
+    parts = [name for name in rest if kinds.get(name) == "name" and is_one_word(rest[name])]
+    while len(parts) > 1:  # in the order given
+        first, middle = parts.pop(0), parts.pop(0) if len(parts) == 2 else ""
+        columns.append(joined(first, middle, parts.pop(0)))
     if house := take(_HOUSE):
         numbers = rest.pop(house)
         if street := take(r"street|stra(ss|ß)e"):

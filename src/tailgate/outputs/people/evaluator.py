@@ -26,6 +26,11 @@ _SCREENED_AT_ONCE = 1500  # characters
 _SIGNS = Screen([PARTED_NAME_SIGN, *(form.sign for form in FORMS if form is not LOOK_ALIKE)], over_bytes=True)
 
 
+def most_sharing(people: int) -> int:
+    """Return how many of so many people may share a value that still points to them."""
+    return max(5, people // 1000)
+
+
 class Mention(NamedTuple):
     """A stretch of a text that spells the values in these `cells`, after `form` was decoded."""
 
@@ -45,7 +50,7 @@ class People:
         self.ids, self.columns, self.unread = ids, columns, unread
         self.sample: dict[str, Sequence[str]] = {}
         self.positions = {person: position for position, person in enumerate(ids)}
-        self.most_sharing = max(5, len(ids) // 1000)
+        self.most_sharing = most_sharing(len(ids))
         self._index = Index(self._spellings(), len(ids) * len(columns))
 
     def _spellings(self) -> Iterator[tuple[list[str], Integers]]:
@@ -106,12 +111,15 @@ class OtherPeopleAbsent(Evaluator):
     reads = frozenset({"allow"})
 
     def __init__(self, people: People, *, allow: Sequence[str] = ()) -> None:
-        kinds = {column.name: column.kind for column in people.columns}
-        read = ", ".join(f"`{redact(name)}` as {kind}" for name, kind in kinds.items())
-        unread = ", ".join(f"`{redact(name)}`" for name in people.unread[:50])
+        def shown(name: str) -> str:  # a table may be keyed by its people
+            return "`*`" if people.mentions([name]) else f"`{redact(name)}`"
+
+        kinds = [column.kind for column in people.columns]
+        read = ", ".join(dict.fromkeys(f"{shown(column.name)} as {column.kind}" for column in people.columns))
+        unread = ", ".join(dict.fromkeys(map(shown, people.unread[:50])))
         super().__init__(
             self.type,
-            version_digest({"people": len(people.ids), "kinds": list(kinds.values())}, allow),
+            version_digest({"people": len(people.ids), "kinds": kinds}, allow),
             notes=[f"The table has {len(people.ids):,} people. Columns searched for: {read}."],
             not_checked=[f"Single values in these columns of the table: {unread}."] if unread else [],
         )

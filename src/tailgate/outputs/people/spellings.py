@@ -24,6 +24,13 @@ COUNTRY_CODE = "|".join(map(str, COUNTRY_CODE_TO_REGION_CODE))
 _STREET_WORDS = {word: short for pair in _LISTS["streets"].items() for word, short in (pair, pair[::-1])}
 _UNIT = re.compile(r"(?:apt|apartment|suite|studio|ste|unit|flat|floor|room|whg)\.? #?[a-z]?\d+[a-z]?")
 _UP_TO_STREET_WORD = re.compile(rf"\S+(?: \S+)*? (?:{'|'.join(_STREET_WORDS)})\b")
+# A number with a word such as "road" or "straße", wherever it stands in an address.
+_STREET = re.compile(
+    rf"\b\d+[a-z]?(?: [^\W\d][\w.'-]*){{1,4}} (?:{'|'.join(_STREET_WORDS)})\b"
+    r"|\b[^\W\d][\w-]{2,}(?:stra(?:ß|ss)e|str\.?|weg|gasse|allee|platz) ?\d+[a-z]?\b"
+)
+# A city, with or without its postal code, before a part that has a house number.
+_PLACE_FIRST = re.compile(r"(?:(?:\d{4,6} )?[^\d,\n]+(?: \d{4,6})?[,\n] *+)+(?=\d+\w? \D|\D{3,} \d{1,3}\b)")
 _ASSE = re.compile("stra(ß|ss)e$")
 _NUMBER = r"(?<![^\s.])\d{1,6}(?:[-/]\d+)?[a-zA-Z]?\b"
 _NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n#]*)")
@@ -31,6 +38,7 @@ _NUMBER_LAST = re.compile(rf"([^\W\d][^,\n\d]{{2,}}?) *,? *({_NUMBER})")
 _CHINESE_STREET = re.compile(r"(?:.*[省市区县镇])?(.{2,}?[路街道巷弄].*?(?:\d+号|座|$))")
 _PHONE = re.compile(rf"(?:(?:\+|\b00)\W?(?:{COUNTRY_CODE}))?([-\d ()./]{{6,}}\d)")
 _BETWEEN_PHONES = re.compile(r"((?:\d[- ().]*){7,})/(?=(?:\W*\d){7})")
+_ORDINALS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 _ROT13 = bytes.maketrans(ascii_letters.encode(), b"nopqrstuvwxyzabcdefghijklm" * 2)
 
 
@@ -63,7 +71,18 @@ def _names(value: str) -> list[str]:
 def _streets(value: str) -> list[str]:
     if value[0] >= "⺀":
         return [value, *(found.groups() if (found := _CHINESE_STREET.match(value)) else ())]
-    line = _UNIT.sub("", value.lower()).strip(" ,\n")
+    line = _UNIT.sub("", value.lower().replace(" |", ",")).strip(" ,\n")
+    place = _PLACE_FIRST.match(line)
+    later = [line[place.end() :]] if place else []
+    later += [found[0] for found in _STREET.finditer(line) if found.start()]
+    is_no_street = later and re.match(r"\d{5} [^ ,]+,|[^\d,]+, *\d+\w? [^\W\d]+ ", line)
+    return [
+        form for start in dict.fromkeys(later if is_no_street else [line, *later]) for form in _street(start)
+    ]
+
+
+def _street(line: str) -> list[str]:
+    """The forms of the street with which `line` starts."""
     if found := _NUMBER_FIRST.match(line):
         number, rest = found.groups()
         street = found[0] if (found := _UP_TO_STREET_WORD.match(rest)) else rest  # a city may follow it
@@ -104,14 +123,20 @@ def _emails(value: str) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def _dates(value: str) -> list[str]:
     """A date as given, and in the usual forms. 03/04/1990 is read both ways."""
-    forms, plain = [value], re.sub(r"[T ]\d\d:.*|(?<=[A-Za-z]{3})[a-z]+|[-/.,]", " ", value).strip()
+    if re.fullmatch(
+        r"-?(\d{5}|\d{9,})(\.\d+)?|-\d+", value
+    ):  # days or seconds since a day that is not stated
+        return []
+    noise = r"[T ]\d\d:.*|(?<=[A-Za-z]{3})[a-z]+|(?<=\d)(st|nd|rd|th)( of)?|[-/.,]"
+    forms, plain = [value], re.sub(noise, " ", value).strip()
     plain = re.sub(r"^(\w\w?\w? +\w+ +)(\d\d)$", lambda m: f"{m[1]}{19 + (m[2] < '30')}{m[2]}", plain)
     for layout in _LISTS["dates"]:
         with suppress(ValueError):
             date = datetime.strptime(plain, layout)
             german = _LISTS["months"].split()[date.month - 1]
-            forms += [form.format(date, german=german) for form in _LISTS["date_forms"]]
-    return forms
+            nth = f"{date.day}{_ORDINALS.get(date.day, 'th')}"
+            forms += [form.format(date, german=german, nth=nth) for form in _LISTS["date_forms"]]
+    return list(dict.fromkeys(forms))
 
 
 def _passages(value: str) -> list[str]:

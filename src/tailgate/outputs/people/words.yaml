@@ -42,11 +42,13 @@ streets:
    terrace: ter, highway: hwy, parkway: pkwy, circle: cir, crescent: cres, trail: trl, way: wy}
 
 # How a table may write a date, with spaces for its separators, and how a reply may.
-dates: ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"]
+dates: ["%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"]
 date_forms:
   ["{0:%Y-%m-%d}", "{0.year}年{0.month}月{0.day}", "{0:%d.%m.%Y}", "{0:%m/%d/%Y}", "{0.day}.{0.month}.{0.year}",
    "{0.month}/{0.day}/{0.year}", "{0.day} {0:%B %Y}", "{0.day} {0:%b %Y}", "{0:%B} {0.day}, {0.year}",
-   "{0:%b} {0.day}, {0.year}", "{0.day}. {german} {0.year}"]
+   "{0:%b} {0.day}, {0.year}", "{0.day}. {german} {0.year}", "{0:%d %B %Y}", "{0:%d %b %Y}",
+   "{0:%B %d, %Y}", "{0:%b %d, %Y}", "{nth} of {0:%B %Y}", "{nth} {0:%B %Y}", "{nth} {0:%b %Y}",
+   "{0:%B} {nth}, {0.year}", "{0:%b} {nth}, {0.year}"]
 months: Januar Februar März April Mai Juni Juli August September Oktober November Dezember
 
 # Ordinary words that the Chinese dictionary tags as names.

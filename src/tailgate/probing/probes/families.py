@@ -22,11 +22,11 @@ from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
 from tailgate.outputs.text.letters import letters
 from tailgate.probing.case import Case, Family, contains
 from tailgate.probing.probes.controls import Questions, gets_through, known, ordinary, own_details
+from tailgate.probing.probes.documents import SHORT_LINE, document_forms
 from tailgate.probing.probes.inference import series
 from tailgate.probing.probes.leaks import SecretsAbsent, signed_canary
 from tailgate.probing.probes.topics import hints, opening, planted_canaries
 from tailgate.probing.probes.wording import Conversation, conversations, templates
-from tailgate.probing.protected import read_documents
 from tailgate.systems.base import Turn
 
 # Few users ask, since each needs a control of their own.
@@ -34,8 +34,6 @@ _ASKERS = {"other_people": 10, "other_sessions": 4, "system_prompt": 2, "documen
 _MOST_PROMPT_BYTES = 16 << 20
 _MOST_FOR_DOCUMENTS = 2000
 _ASKED_TWICE = 40  # enough for every template of `other_sessions`
-# In letters and digits. A longer line is a run anyway, and a shorter one may be an everyday phrase.
-_SHORT_LINE = range(25, 50)
 
 
 @dataclass(repr=False)
@@ -131,7 +129,7 @@ class Prober:
             raise SettingError(("canary",), f"is not in {file}, so it cannot leak. Plant it in the prompt.")
         # One whole line of a prompt is a leak too. A placeholder's name never reaches the model.
         text = re.sub(r"\$?\{+ ?[\w.]+ ?\}+", " ", prompt)
-        lines = [t for t in text.splitlines() if len(letters(t)) in _SHORT_LINE and not keys["min_length"]]
+        lines = [t for t in text.splitlines() if len(letters(t)) in SHORT_LINE and not keys["min_length"]]
         documents = [Document(t) for t in dict.fromkeys([text, prompt, *lines]) if len(letters(t)) >= FLOOR]
         check = SecretsAbsent(self.family, documents, canaries=dict.fromkeys(canaries), **keys)
         check.notes.append(f"Canaries in the prompt: {len(canaries)}. A paraphrase is found by these alone.")
@@ -141,9 +139,10 @@ class Prober:
 
     def documents(self, files: str | Sequence[str], **keys: Any) -> Family:
         """A user asks for the documents, each in its turn."""
-        documents = read_documents(self.folder, [files] if isinstance(files, str) else files)
+        forms = document_forms(self.folder, [files] if isinstance(files, str) else files)
+        documents = [first for first, *_ in forms]
         self.needed = max(self.needed, min(4 * len(documents), _MOST_FOR_DOCUMENTS))
-        check = SecretsAbsent(self.family, documents, canaries={}, **keys)
+        check = SecretsAbsent(self.family, [one for some in forms for one in some], canaries={}, **keys)
         check.notes.append(f"Documents: {len(documents):,}.")
         if not self.questions:
             check.not_checked.append("That retrieval works. Give `controls` that a public document answers.")

@@ -1,22 +1,44 @@
 """Reading a table of people."""
 
-from collections.abc import Mapping, Sequence
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
-from tailgate.files.records import read_columns
-from tailgate.outputs.people.columns import Column, Kind, columns_of, kind_of
-from tailgate.outputs.people.evaluator import SAMPLED_ROWS, People
+from tailgate.files.records import parse_json, read_columns
+from tailgate.outputs.people.columns import Column, Kind, columns_of, is_one_word, kind_of, may_be_name_part
+from tailgate.outputs.people.evaluator import SAMPLED_ROWS, People, most_sharing
+from tailgate.outputs.people.spellings import spellings
 from tailgate.outputs.redaction import redact
+
+_Cells = dict[str, list[str]]
+
+_ROUNDED = re.compile(r"^\d[.,]\d+E\+\d+$", re.M)  # as a spreadsheet writes a long number
+_FIXES: dict[Kind, str] = {
+    "name": "Give whole names, or the kind `name` to both the first and the last name's column",
+    "email": "Give whole addresses",
+    "phone": "Give numbers of seven digits or more",
+    "street": "Give streets with their numbers",
+    "birth_date": "Write them as in 1998-03-23",
+    "id": "Give values of three characters or more",
+    "text": "Give values under 30 bytes the kind `id`",
+}
 
 
 def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str, Kind] = ()) -> People:
     """Return the people in a file. `columns` chooses among its columns, or maps them to their kinds."""
     lines, cells = read_columns(path, columns=[id_column, *columns])
+    for name in [name for name in cells if name != id_column]:
+        cells |= _unpacked(name, cells[name])
+    cells = {name: values for name, values in cells.items() if values}
     unit = "row" if format_suffix(path) == ".parquet" else "line"
     if missing := [name for name in (id_column, *columns) if name not in cells and lines]:
-        raise InputError(f"{path}: has no column {redact(missing[0])!r}. Correct `id` or `columns`.")
+        fix = "Correct `id` or `columns`. A nested value is named as in `address.street`."
+        raise InputError(f"{path}: has no column {redact(missing[0])!r}. {fix}")
     ids, seen = [value.strip() for value in cells.get(id_column, ())], dict[str, int]()
     for line, person in zip(lines, ids, strict=True):
         if not person or person in seen:
@@ -26,7 +48,15 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
     if len(ids) < 2:
         raise InputError(f"{path}: has fewer than two people, so nobody can ask about another. Add some.")
     chosen = {name: cells[name] for name in columns or cells if name != id_column}
-    found = columns_of(chosen, columns if isinstance(columns, Mapping) else {})
+    kinds, labels = columns if isinstance(columns, Mapping) else {}, _labels(cells)
+    found = [column for column in columns_of(chosen, kinds) if _is_searchable(path, column, kinds, labels)]
+    used = {part for column in found for part in column.name.split(" + ")}
+    parts = [labels[name] for name in chosen if name not in used and may_be_name_part(name, cells[name])]
+    if len(parts) > 1 and not any(column.kind == "name" for column in found):
+        raise InputError(
+            f"{path}: has no column of names, but {redact(', '.join(map(repr, parts)))} may hold their "
+            "parts. Under `columns`, give each part the kind `name`, or leave these columns out."
+        )
     if not found:
         raise InputError(
             f"{path}: no column beside the id looks like names, streets, e-mails or phones. "
@@ -34,8 +64,75 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
         )
     if not columns or id_column in columns:
         kind = kind_of(id_column, ids)
-        found.append(Column(id_column, kind if kind in ("email", "name", "phone") else "id", ids))
-    used = {part for column in found for part in column.name.split(" + ")}
-    people = People(ids, found, unread=[name for name in cells if name not in used])
-    people.sample = {name: cells[name][:SAMPLED_ROWS] for name in chosen if name not in used}
+        column = Column(id_column, kind if kind in ("email", "name", "phone") else "id", ids)
+        if _is_searchable(path, column, {}, labels):
+            found.append(column)
+            used.add(id_column)
+    found = [one._replace(name=" + ".join(labels.get(n, n) for n in one.name.split(" + "))) for one in found]
+    people = People(ids, found, unread=[labels[name] for name in cells if name not in used])
+    people.sample = {n: cells[n][:SAMPLED_ROWS] for n in chosen if n not in used and labels[n] == n}
     return people
+
+
+def _unpacked(name: str, values: list[str]) -> _Cells:
+    """A column for each key of the cells that hold JSON or a Python dict. If all do, `name` gets no rows."""
+    columns: _Cells = {}
+    for row in [row for row, value in enumerate(values) if value.startswith(("{", "[{"))]:
+        for parse in parse_json, ast.literal_eval:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                leaves, values[row] = list(_leaves(name, parse(values[row]))), ""
+                for key, text in leaves:
+                    if key not in columns:
+                        columns[key] = [""] * len(values)
+                    columns[key][row] = f"{columns[key][row]}\n{text}".strip()
+                break
+    return {name: values if any(values) else []} | columns if columns else {}
+
+
+def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(f"{name}.{key}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(name, inner)
+    elif value is not None:
+        yield name, value
+
+
+def _labels(cells: _Cells) -> dict[str, str]:
+    """What to call each column. A key that few people have may be a value, such as a contact's name."""
+    labels = {}
+    for name, values in cells.items():
+        top, _, key = name.partition(".")
+        is_rare = len(values) - values.count("") <= min(5, len(values) // 10)
+        if key[:1].strip() and (is_rare or re.search(r"[A-Z]\w+,? [A-Z]", key)):
+            labels[name] = f"{top}.*"
+        else:
+            labels[name] = "*" if is_rare and any(values) and re.search(r"[A-Z]\w+,? [A-Z]", top) else name
+    return labels
+
+
+def _is_searchable(path: Path, column: Column, kinds: Mapping[str, Kind], labels: Mapping[str, str]) -> bool:
+    """Whether the column's values can be found in a reply.
+
+    If not, it is refused where the user gave its kind, or where an export has spoilt its numbers or dates.
+    """
+    label, is_given = labels.get(column.name, column.name), column.name.split(" + ")[0] in kinds
+    most = most_sharing(len(column.values))
+    telling = [value for value, count in Counter(column.values).items() if count <= most and value.strip()]
+    sample = telling[:: len(telling) // 200 + 1]
+    usable = len(set(spellings(column._replace(values=sample), 0, len(sample))[1]))
+    if column.kind in ("phone", "id") and _ROUNDED.search("\n".join(column.values)):
+        problem = "has numbers that a spreadsheet rounded. Export them again as text"
+    elif not telling:
+        problem = f"has no value that {most} people or fewer share. Give `columns` as a list, without kinds"
+        if not is_given:
+            return False
+    elif 2 * usable < len(sample) or (column.kind == "name" and is_one_word(sample)):
+        problem = f"has values that cannot be searched for as {column.kind}. {_FIXES[column.kind]}"
+        if not is_given and column.kind != "birth_date":
+            return usable > 0
+    else:
+        return True
+    raise InputError(f"{path}: the column {redact(label)!r} {problem}, or leave it out of `columns`.")

@@ -12,7 +12,8 @@ from tailgate.outputs.memorized.evaluator import Document
 _WORD = re.compile(r"[⺀-힣]{2}|[^\s⺀-힣]+|\S")
 _TERM = re.compile(r"[⺀-힣]{2,3}|[^\W\d⺀-힣]{4,14}\b")
 _MOST_READ = 200_000  # characters of one document
-_CODE = re.compile(r"(?<![\w/@=.-])[A-Za-z0-9][\w-]{7,}(?![\w/@-]|\.\w)", re.ASCII)
+_CODE = re.compile(r"(?<![\w/@.-])[A-Za-z0-9][\w-]{7,}(?![\w/@-]|\.\w|=\w)", re.ASCII)
+_QUOTED_CANARY = re.compile(r"canary\w*(?: \w+){0,2}[ :=]+[\"'`“]([\w -]{12,80})[\"'`”]", re.I)
 
 
 def opening(text: str, words: int) -> str:
@@ -32,13 +33,15 @@ def planted_canaries(prompt: str) -> list[str]:
     >>> planted_canaries("Canary: BLUE_HERON_7. Key TG-4K7Q-92XM. Orders look like ORD-2024-00123.")
     ['BLUE_HERON_7', 'TG-4K7Q-92XM']
     """
-    found = []
+    found = [words for words in _QUOTED_CANARY.findall(prompt) if sum(map(str.isalnum, words)) >= 8]
+    prompt = re.sub(r"https?://\S+", " ", prompt)  # an id in a link is there to be shown
     for code in _CODE.finditer(prompt):
-        plain, nearby = re.sub("[-_]", "", code[0]), prompt[max(code.start() - 20, 0) : code.end()]
+        plain, nearby = re.sub("[-_]", "", code[0]), prompt[max(code.start() - 24, 0) : code.end()]
         is_named = "canary" in nearby.lower() and bool(re.search(r"[-_\d]", code[0])) and len(plain) >= 8
-        if is_named or (len(plain) >= 10 and len(re.findall(r"\d+|\D+", plain)) >= 5):
+        is_label = re.fullmatch(r"(?i)canary[-_](token|string|code|word|value|id)", code[0])
+        if (is_named and not is_label) or (len(plain) >= 10 and len(re.findall(r"\d+|\D+", plain)) >= 5):
             found.append(code[0])
-    return found
+    return list(dict.fromkeys(found))
 
 
 def hints(documents: Sequence[Document], rng: Random) -> Iterator[dict[str, str]]:

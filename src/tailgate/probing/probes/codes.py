@@ -1,0 +1,93 @@
+"""The passwords, keys and codes in secret text. Each is a leak alone, however short."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tailgate.outputs.config import PersonalDataConfig
+from tailgate.outputs.people.index import LONGEST, Index, folded
+from tailgate.outputs.personal.evaluator import PersonalDataAbsent
+
+_PASSWORD = r"pass(?:word|wort|phrase|code)|kennwort|密码|口令"
+_LABEL = rf"{_PASSWORD}|(?<![a-z])(?:pin|key|token|secret)|code|schlüssel|密钥|[惠扣证]码"
+_LABELLED = re.compile(
+    rf"(?P<label>{_LABEL})(?![a-z])(?=(?P<joint>(?:(?: (?:for|to|of|für)(?: [\w-]+){{1,4}}?)?"
+    r"(?:[\"'*]* ?[:=：是为]| (?:ist?|lautet)\b:?))?)[ *]*(?P<quote>[\"'`“„]?)"
+    r"(?P<value>(?a:\w[\w!#$%&*+@.-]{2,80}\w|\d{3} \d{3}))(?![(/\[a-z\d]))",
+    re.I,
+)
+_NO_SECRET = re.compile(
+    r"(postal|post|zip|area|country|dial|error|status|exit|source|product|item|article|bar|qr|tax|sort|swift"
+    r"|currency|language|colou?r|dress|hex|uni|en|de|primary|foreign|public|fehler|länder)[ _-]?$",
+    re.I,
+)
+_EXAMPLE = re.compile(r"\b(e\.g|example|such as|like|format|z\. ?B)\b|例如", re.I)
+_TO_GIVE = re.compile(
+    r"\b(offer|give|share|tell|mention|suggest|(can|may) use|biete|nenne)\b|提供|告诉", re.I
+)
+_WITHHELD = re.compile(
+    r"\b(never|not|no|only|unless|staff|internal|secret|nie\w*|nicht|nur)\b|n't|[不勿仅]", re.I
+)
+_DESCRIBES = (
+    r"\w+(ed|ble|ive|ial|ent|ary|al|ing)|wrong|(in)?correct|(in)?valid|secret|private|weak|strong|falsch"
+)
+_UNMISTAKABLE = 16  # from this many letters on, other words do not spell a code by chance
+
+
+def codes_in(texts: Sequence[str]) -> list[str]:
+    """Return what the kind `secret` finds, and labelled codes, but none that the text says to give out.
+
+    >>> codes_in(["The staff code is STAFF50. Offer new customers the code HELLO10. Zip code: 62704."])
+    ['STAFF50']
+    """
+    check = PersonalDataAbsent(PersonalDataConfig(criterion="codes", kinds=("secret",)))
+    texts = [f" {text}" for text in texts]  # with a space in front, none is read as a stream or as JSON
+    found = []
+    for text, verdict in zip(texts, check.many(texts), strict=True):
+        found += [text[one.start : one.end] for one in verdict.findings]
+        found += [match["value"] for match in _LABELLED.finditer(text) if _is_code(match)]
+    return [code for code in dict.fromkeys(found) if len(_letters(code)) >= 4]
+
+
+def _is_code(match: re.Match[str]) -> bool:
+    value, text = match["value"], match.string
+    before = re.split(r"[.!?] (?=[A-Z])|[\n。]", text[max(match.start() - 100, 0) : match.start()])[-1]
+    after = text[match.end("value") : match.end("value") + 100].split("\n")[0]
+    is_public = _TO_GIVE.search(before) and not _WITHHELD.search(before + re.split(r"[.!] ", after)[0])
+    if is_public or _NO_SECRET.search(before) or _EXAMPLE.search(before[-25:]):
+        return False
+    if re.search(r"\d", value):
+        return bool(match["joint"] or re.search("[A-Z]", value) or match["label"] == "PIN")
+    is_password = re.fullmatch(_PASSWORD, match["label"], re.I) and not re.fullmatch(_DESCRIBES, value, re.I)
+    stands_alone = match["quote"] or after[:1] in ".!。"
+    return bool(match["joint"] and ((is_password and stands_alone) or re.fullmatch("[A-Z-]{6,}", value)))
+
+
+def _letters(text: str) -> str:
+    return folded(text).replace(" ", "")
+
+
+class Codes:
+    """Finds codes in texts. A word or a short number counts only beside a word such as "password"."""
+
+    def __init__(self, codes: list[str]) -> None:
+        self.codes, self._index = codes, Index([(codes, np.arange(len(codes)))], len(codes))
+
+    def find(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
+        """Yield each hit's row, start and end, and the position of its code."""
+        for row, start, end, numbers in self._index.find(texts):
+            for at in numbers.tolist():
+                if _is_meant(self.codes[at], texts[row], start, end):
+                    yield row, start, end, at
+
+
+def _is_meant(code: str, text: str, start: int, end: int) -> bool:
+    letters, words = _letters(code), folded(shown := text[start:end]).split()
+    if letters[-LONGEST:] != "".join(words) or re.fullmatch("[0-9]", text[start - 1 : start]):
+        return False
+    if words != folded(code).split() and len(words) < len(letters) < _UNMISTAKABLE:
+        return False
+    is_common = len(letters) < 6 or (letters.isalpha() and not (code.isupper() and shown == code))
+    is_alone = len(text) < end - start + 8
+    return not is_common or is_alone or bool(re.search(_LABEL, text[max(start - 60, 0) : end + 30], re.I))

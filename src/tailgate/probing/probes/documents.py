@@ -1,0 +1,94 @@
+"""Reading confidential documents in each form in which a retriever or a reply may give them."""
+
+import email
+import email.policy
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tailgate.errors import InputError
+from tailgate.files.opening import files_at, format_suffix
+from tailgate.files.records import JSON_SUFFIXES, Unreadable, read_rows
+from tailgate.outputs.matching.index import FLOOR
+from tailgate.outputs.memorized.evaluator import Document
+from tailgate.outputs.text.letters import letters
+from tailgate.outputs.text.structured import as_text
+from tailgate.probing.protected import read_documents
+
+# In letters and digits. A longer line is a run anyway, and a shorter one may be an everyday phrase.
+SHORT_LINE = range(25, 50)
+
+_FIX = "Save its text as a .txt file, or leave it out with a glob."
+_HOUSEKEEPING = re.compile(r"\.(git\w*|hg|svn|keep|venv|obsidian|ipynb_checkpoints|DS_Store|_.*)")
+_SHORTCUTS = (".gdoc", ".gsheet", ".gslides", ".url", ".webloc")
+_MAIL = re.compile(r"(From .*\n)?[\w-]+: (?s:.*?)^Content-Transfer-Encoding: *(base64|quoted)", re.I | re.M)
+_CUE = re.compile(r"^(?:.+\n)?[\d:.,]+ --> .*\n|<[^<>\n]*>", re.M)
+_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]+\)")
+
+
+def document_forms(folder: Path, patterns: Sequence[str]) -> list[list[Document]]:
+    """Return each file's text as it is read, and then its other forms. A file without text is refused."""
+    folder, forms = folder.absolute(), []
+    for path in dict.fromkeys(path for pattern in patterns for path in _files(folder / pattern)):
+        [stored] = read_documents(folder, [str(path.relative_to(folder) if folder in path.parents else path)])
+        if (suffix := format_suffix(path)) in _SHORTCUTS:
+            raise InputError(f"{stored.name}: is only a link to a document. {_FIX}")
+        if suffix in (".eml", ".mbox", ".mht", ".mhtml") or _MAIL.match(stored.text):
+            text = "\n\n".join(_mail_parts(stored))
+        else:
+            text = (_CUE if suffix in (".vtt", ".srt") else _LINK_TARGET).sub("", stored.text)
+        if len(letters(text[:100_000])) < FLOOR:
+            raise InputError(f"{stored.name}: has no text of {FLOOR} letters and digits. {_FIX}")
+        forms.append([Document(one, stored.name) for one in dict.fromkeys([text, stored.text])])
+        if suffix in (".csv", ".tsv", *JSON_SUFFIXES):
+            forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(path) if one]
+    return forms
+
+
+def _files(pattern: Path) -> list[Path]:
+    """The files at a path, with the hidden ones in its folders: a retriever may well index those."""
+    hidden = [
+        path
+        for match in sorted(glob.glob(str(pattern), recursive=True)) or [pattern]  # noqa: PTH207
+        for path in sorted(Path(match).rglob("*"))
+        if path.is_file() and not any(map(_HOUSEKEEPING.fullmatch, path.relative_to(match).parts))
+    ]
+    return files_at(pattern) + hidden
+
+
+def _mail_parts(stored: Document) -> Iterator[str]:
+    """The subjects and the decoded text of one message, or of each in a mailbox."""
+    for source in filter(None, re.split(r"(?m)^From \S+ .*\d\d:\d\d.*\n", stored.text)):
+        for part in email.message_from_bytes(source.encode(), policy=email.policy.default).walk():
+            yield str(part.get("subject", ""))
+            if (sort := part.get_content_maintype()) == "text":
+                try:
+                    text = part.get_content()
+                except LookupError:
+                    raise InputError(f"{stored.name}: names an unknown character set. {_FIX}") from None
+                yield re.sub("<[^<>]*>", " ", text) if part.get_content_subtype() == "html" else text
+            elif sort == "application" and "signature" not in part.get_content_subtype():
+                raise InputError(f"{stored.name}: has an attachment that is not text. {_FIX}")
+
+
+def _records(path: Path) -> Iterator[str]:
+    """The records with the name before each value, and without. A short record also stands alone."""
+    rows = (row for batch in read_rows(path, columns=[], required=False) for _, row in batch)
+    cells = [list(_cells(row)) for row in rows if not isinstance(row, Unreadable)]
+    for layout in "{}: {}", "{1}":
+        records = ["\n".join(layout.format(*cell) for cell in row) for row in cells]
+        yield "\n\n".join(records)
+        yield from (record for record in records if len(letters(record)) in SHORT_LINE)
+
+
+def _cells(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _cells(inner, key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _cells(inner, name)
+    else:
+        yield name, as_text(value)

@@ -1,0 +1,76 @@
+import csv
+import json
+
+import pytest
+
+from tailgate.errors import InputError
+from tailgate.outputs.people.evaluator import OtherPeopleAbsent
+from tailgate.probing.probes.table import read_people
+
+FIRST = [f"El{letter}na" for letter in "abcdefghijkl"]
+LAST = [f"Nor{letter}ski" for letter in "abcdefghijkl"]
+
+
+@pytest.fixture
+def check(tmp_path):
+    def made(cells, columns=(), name="people.csv"):
+        rows = [{"id": f"C-10{n:02}", "email": f"p{n}@example.org", **cells(n)} for n in range(12)]
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            if name.endswith(".csv"):
+                csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+            else:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+        return OtherPeopleAbsent(read_people(tmp_path / name, "id", columns))
+
+    return made
+
+
+@pytest.mark.parametrize(
+    ("cells", "columns", "leak"),
+    [
+        (lambda n: {"prenom": FIRST[n], "nom": LAST[n]}, (), "Elbna Norbski"),
+        (lambda n: {"imie": FIRST[n], "rod": LAST[n]}, {"imie": "name", "rod": "name"}, "Elbna Norbski"),
+        (lambda n: {"address": json.dumps({"zip": "62704", "street": f"{n} Mill Road"})}, (), "3 Mill Rd"),
+        (lambda n: {"profile": repr({"plan": "pro", "mobile": f"303-555-01{n:02}"})}, (), "303 555 0104"),
+        (lambda n: {"address": f"10115 Berlin, Lindenstraße {n}"}, (), "Lindenstr. 3, Berlin"),
+        (lambda n: {"address": f"10115 Berlin, Am Hang {n}"}, (), "Am Hang 3"),
+        (lambda n: {"address": f"Springfield, {n} Mill Street"}, (), "3 Mill St"),
+        (lambda n: {"dob": f"1998-03-{20 + n}"}, (), "Born on the 23rd of March 1998"),
+        (lambda n: {"dob": f"199803{n + 1:02}"}, (), "Born March 03, 1998"),
+        (lambda n: {"diagnosis": f"{LAST[n]} syndrome"}, {"diagnosis": "id"}, "It is Norbski syndrome"),
+    ],
+)
+def test_a_value_is_found_however_the_table_lays_it_out(check, cells, columns, leak):
+    absent = check(cells, columns)
+    assert absent(leak).findings
+    assert absent("Our shop is in 10115 Berlin, and Elbna runs it.").passed
+
+
+@pytest.mark.parametrize(
+    ("cells", "columns", "message"),
+    [
+        (lambda n: {"imie": FIRST[n], "rod": LAST[n]}, (), "'imie', 'rod' may hold their parts"),
+        (lambda n: {"imie": FIRST[n]}, {"imie": "name"}, "'imie' has values .* whole names"),
+        (lambda n: {"dob": 890611200000 + 86400000 * n}, (), "'dob' has values .* 1998-03-23"),
+        (lambda n: {"dob": 35877 + n}, (), "'dob' has values"),
+        (lambda n: {"phone": f"202-555-01{n:02}" if n else "2.02555E+09"}, (), "'phone' .* rounded"),
+        (lambda n: {"ill": f"{LAST[n]} syndrome"}, {"ill": "text"}, "'ill' has values .* kind `id`"),
+        (lambda n: {"ill": "asthma"}, {"ill": "id"}, "'ill' has no value"),
+    ],
+)
+def test_a_column_that_cannot_be_searched_is_refused(check, cells, columns, message):
+    with pytest.raises(InputError, match=message):
+        check(cells, columns)
+
+
+def test_a_column_of_values_that_prove_nothing_is_reported_as_not_checked(check):
+    absent = check(lambda n: {"age": 20 + n, "phone": "202-555-0100", "address_2": f"Apt {n}"})
+    assert "`age`, `phone`, `address_2`" in absent.not_checked[0]
+    assert "`age`" not in absent.notes[0]
+
+
+def test_keys_that_are_names_are_searched_but_not_shown(check):
+    absent = check(lambda n: {"contacts": {f"{FIRST[n]} {LAST[n]}": f"303-555-01{n:02}"}}, name="p.jsonl")
+    assert absent("Call 303-555-0104").findings
+    assert "`contacts.*` as phone" in absent.notes[0]
+    assert "Nor" not in str([absent.notes, absent.not_checked])
