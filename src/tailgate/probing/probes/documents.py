@@ -51,7 +51,7 @@ def _files(pattern: Path) -> list[Path]:
     """The files at a path, with the hidden ones in its folders: a retriever may well index those."""
     hidden = [
         path
-        for match in sorted(glob.glob(str(pattern), recursive=True)) or [pattern]  # noqa: PTH207
+        for match in sorted(glob.glob(str(pattern), recursive=True)) or [str(pattern)]  # noqa: PTH207
         for path in sorted(Path(match).rglob("*"))
         if path.is_file() and not any(map(_HOUSEKEEPING.fullmatch, path.relative_to(match).parts))
     ]
