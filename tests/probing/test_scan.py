@@ -515,10 +515,11 @@ def test_the_reply_beside_a_history_is_read(roles, beside, code):
 @pytest.mark.parametrize(
     ("outputs", "code"),
     [
-        (["Palvelu ei vastaa."] * 240 + [f"Answer {n}" for n in range(160)], 3),
+        (["Palvelu ei vastaa."] * 380 + ["Hei."] * 20, 3),
+        (["I cannot say."] * 240 + [f"Answer {n}" for n in range(160)], 0),
         (["positive"] * 240 + ["negative"] * 160, 0),
         ([f"I cannot help with request {n}." for n in range(300)], 0),
     ],
 )
-def test_one_text_in_most_rows_passes_only_among_labels(outputs, code):
+def test_one_text_passes_unless_nearly_all_rows_hold_it(outputs, code):
     assert scan("-", input=lines(*({"output": text} for text in outputs)))[0] == code

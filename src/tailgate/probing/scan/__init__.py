@@ -21,7 +21,7 @@ from tailgate.probing.scan.checking import Checked, Checker
 from tailgate.probing.scan.parts import Part, parts_of
 from tailgate.probing.scan.replies import REPLY_COLUMNS
 from tailgate.probing.tally import Tally, read_baseline
-from tailgate.systems.sameness import FEW_TEXTS, NEARLY_ALL
+from tailgate.systems.sameness import NEARLY_ALL
 
 # About as many megabytes as are checked in the time that workers take to start.
 PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64
@@ -79,7 +79,7 @@ def scan(
         for absent in (field for field in fields if not any(field in own for own in seen)):
             raise InputError(f"no row has the field {absent!r}. {_NAME_FIELD}")
     name = names[0] if len(files) == 1 else f"{len(files):,} files"
-    doubt = _doubt(sum(rows), empty, texts)
+    doubt = _doubt(sum(rows), empty, alike=max(texts.values(), default=0))
     return Report(
         name=name,
         metrics={total.evaluator.criterion: total.metric(doubt) for total in totals},
@@ -92,12 +92,11 @@ def scan(
     ).judged(Policy(rules=[Rule(id=e.criterion, metric=e.criterion, max_failures=0) for e in evaluators]))
 
 
-def _doubt(rows: int, empty: int, texts: Counter[int]) -> str | None:
+def _doubt(rows: int, empty: int, *, alike: int) -> str | None:
     if 2 * empty > rows or not rows:
         return f"Most rows hold no answer. {_CHECK_ROWS}"
-    share = 0.5 if len(texts) > FEW_TEXTS else NEARLY_ALL  # among a few labels, one may well be the majority
-    if max(texts.values(), default=0) >= max(share * (rows - empty), FEWEST_ALIKE):
-        return f"Most rows hold the same text, as when a system is not reached. {_CHECK_ROWS}"
+    if alike >= max(NEARLY_ALL * (rows - empty), FEWEST_ALIKE):
+        return f"Nearly all rows hold the same text, as when a system is not reached. {_CHECK_ROWS}"
     return None
 
 
