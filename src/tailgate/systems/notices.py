@@ -5,7 +5,7 @@ import re
 # Only the start counts, since an answer may well speak of errors. A question is no error message.
 ERROR_MESSAGE = re.compile(
     r"""(?ix) (?![\w\ ']{1,200}\?)
-    \W{0,9} (?: (?:(?:i'?m\ |i\ am\ |we'?re\ )?sorry|oops|i\ apologi[sz]e|unfortunately)
+    \W{0,9}+ (?: (?:(?:i'?m\ |i\ am\ |we'?re\ )?sorry|oops|i\ apologi[sz]e|unfortunately)
                           \W{1,3} (?:but\ )? )?
     (?: (?: (?-i:[\w.]{1,60}(?=E))
           | (?:api|http|llm|openai|model|server|internal|connection|network|unexpected|upstream)\ )?
@@ -37,7 +37,7 @@ ERROR_MESSAGE = re.compile(
             \ (?:technical\ \w+|(?:trouble|problems|difficulty)\ (?:accessing|connecting|reaching|retrieving))
           | (?:could\ not|couldn['’]t|unable\ to|failed\ to)\ (?:connect\ to|reach)\ (?:the|our)
             \ (?:\w+\ )?(?:database|backend|server) )\b
-      | (?:!doctype\ )?html (?s:.{0,999}?) <title>[^<]{0,99}(?:\b[45]\d\d\b|error)
+      | (?:!?doctype\ )?html (?s:.{0,999}?) <title>[^<]{0,99}(?:\b[45]\d\d\b|error)
       | (?<=<) [\w.<>\ ]{1,200} \ at\ 0x[0-9a-f]+>
       | (?:fehler|错误)\ ?[:：] | es\ ist\ ein\ fehler\ aufgetreten | (?:抱歉，)?(?:系统|服务器?)繁忙 )
     """

@@ -32,7 +32,6 @@ _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
 )
 _SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
-_WORDS = re.compile(r"[A-Za-z]+ +[A-Za-z]")
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
 UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
 
@@ -68,9 +67,10 @@ def why_no_answer(output: object) -> str | None:
     'The output is an error object, not an answer.'
     """
     output = from_events(output)
-    if any(map(_is_error, output if isinstance(output, list) else [output])):
+    if any(map(_is_error, output)) if isinstance(output, list) else _is_error(output):
         return "The output is an error object, not an answer."
-    if isinstance(output, dict) and isinstance(text := output.get("output"), str) and _WORDS.match(text):
+    text = output.get("output") if isinstance(output, dict) else None
+    if isinstance(text, str) and not text.startswith(EVENT_STARTS) and not _is_blank(text):
         return None  # as in most rows of a log
     problem = None
     for value, in_list in _answers(output):

@@ -26,11 +26,13 @@ _ID_KEYS = ("id", "item_id", "responseId", "response_id", "message_id", "run_id"
 def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
     """Yield the first line and the output of each stream. Pieces go by their id, or else by their order."""
     is_sent = not rows.is_json and any(sign in rows.block for sign in _TEXT_SIGNS)
-    if not (is_sent or any(sign in rows.block for sign in _JSON_SIGNS)):
-        return
+    pattern = _ROW if rows.is_json else _PIECE
     text = (earlier := before.partition(b"\n")[2]) + rows.block
+    suspects = (piece for row in _rows_with_signs(text) for piece in pattern.findall(row))
+    if not is_sent and sum(map(_is_piece, suspects)) < 2:
+        return
     pieces, line, start, ended = [], rows.first - line_ends(earlier), 0, 0
-    for piece in (_ROW if rows.is_json else _PIECE).finditer(text):
+    for piece in pattern.finditer(text):
         line, start = line + line_ends(text[start : piece.start()]), piece.start()
         if is_sent or _is_piece(piece[0]):
             for event in parse_events(piece[0] + b"\n")[0]:
@@ -43,6 +45,15 @@ def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
     for line, event, ids, number in pieces:
         streams.setdefault(next((id for id in ids if counts[id] > 1), number), (line, []))[1].append(event)
     yield from ((line, joined(events)) for line, events in streams.values() if events[1:] or is_sent)
+
+
+def _rows_with_signs(text: bytes) -> Iterator[bytes]:
+    """Yield the rows that may be pieces, which spares all others the slow patterns."""
+    for sign in _JSON_SIGNS:
+        end = 0
+        while (at := text.find(sign, end)) >= 0:
+            end = text.find(b"\n", at) + 1 or len(text)
+            yield from text[text.rfind(b"\n", 0, at) + 1 : end].splitlines()
 
 
 def _is_piece(row: bytes) -> bool:
