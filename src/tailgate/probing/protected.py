@@ -1,6 +1,7 @@
 """Reading `protected_file`: lists of strings, documents, or training records with a `protected_field`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, islice
 from pathlib import Path
@@ -22,6 +23,8 @@ from tailgate.outputs.text.structured import as_text
 
 MOST_BYTES = 512 << 20
 MOST_RECORDS = 5_000_000
+# In letters and digits. A longer line is a run anyway, and a shorter one may be an everyday phrase.
+SHORT_LINE = range(25, 50)
 
 _LINE = "\0"  # under this name, which no field has, comes a JSON value that is no object
 _MARKUP = (".html", ".htm", ".xml")
@@ -42,10 +45,12 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     patterns, field = [given] if isinstance(given, str) else given, config.protected_field
     min_length = config.min_length or DEFAULT_LENGTH
     documents: list[Document] = []
+    turns: list[Document] = []
     files, named = _files(folder, patterns), {folder / pattern for pattern in patterns}
     for path, name in files.items():
         if field:
-            documents += _records(path, name, field)
+            records, parts = _records(path, name, field)
+            documents, turns = documents + records, turns + parts
         elif path in named and format_suffix(path) not in _MARKUP:
             documents += _listed(path, name, min_length)
         else:
@@ -59,7 +64,8 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
         notes += _note(f"Left out, as under {FLOOR} letters and digits", short)
     if config.leave_out_shared:
         notes += _blank_copies(documents)
-    check = MemorizedAbsent(config, canaries=canaries, documents=documents)
+    own = [] if config.min_length else _short_and_unique(turns)
+    check = MemorizedAbsent(config, canaries=canaries, documents=documents + own)
     if config.leave_out_shared and check.project:
         first = len(read_strings(config.protected, ()))
         shared, *_ = [
@@ -147,14 +153,19 @@ def _entries(whole: Document, min_length: int) -> list[Document]:
     return [Document(lines[at], whole.name, at + 1) for at in short]
 
 
-def _records(path: Path, name: str, field: str) -> list[Document]:
-    documents, lacking, elsewhere = [], 0, 0
+def _records(path: Path, name: str, field: str) -> tuple[list[Document], list[Document]]:
+    """The records, and the short parts of those that have several, such as the turns of a chat."""
+    documents, parts, lacking, elsewhere = [], [], 0, 0
     for line, record in _limited(path, name, field):
         try:
-            text = "\n".join(_values(field_at(record, field)))
+            values = list(_values(field_at(record, field)))
         except LookupError:
-            text = ""
-        if not text.strip():
+            values = []
+        if values[1:]:
+            parts += [
+                Document(one, name, line) for one in values if SHORT_LINE[0] <= len(one) < 2 * SHORT_LINE[-1]
+            ]
+        if not (text := "\n".join(values)).strip():
             lacking += 1
             elsewhere += any(len(sketch(value)) >= DEFAULT_LENGTH for value in _values(record))
         documents.append(Document(text, name, line))
@@ -163,7 +174,16 @@ def _records(path: Path, name: str, field: str) -> list[Document]:
             f"{name}: {lacking:,} of {len(documents):,} records have no text in a field {field!r}, and would "
             "not be protected. Name the right field, or give `$` for all of each record."
         )
-    return documents
+    return documents, parts
+
+
+def _short_and_unique(parts: list[Document]) -> list[Document]:
+    """The parts that are too short for a run and that one record alone holds, unlike an everyday phrase."""
+    sketches = sketch_all([part.text for part in parts])
+    counts = Counter(sketches)
+    return [
+        part for part, own in zip(parts, sketches, strict=True) if counts[own] == 1 and len(own) in SHORT_LINE
+    ]
 
 
 def _limited(path: Path, name: str, field: str) -> Iterator[tuple[int, dict[str, Any]]]:

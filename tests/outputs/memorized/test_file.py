@@ -208,3 +208,16 @@ def test_every_run_of_a_long_document_is_found_with_its_escapes_undone(protect):
     plain = "".join(words).replace(" ", "")
     assert not any(check.many([plain[start : start + 50] for start in range(len(plain) - 49)]))
     assert [found.length for found in check(plain).findings] == [len(plain)]
+
+
+def test_a_short_turn_is_protected_whole_unless_other_chats_hold_it_too(protect):
+    private, usual = (
+        "Marta Quill has asthma and lives in Leeds",
+        "Is there anything else I can help you with?",
+    )
+    chats = [[private, usual], ["Where is my parcel?", usual]]
+    records = [{"messages": [{"role": "assistant", "content": turn} for turn in chat]} for chat in chats]
+    check = protect("train.jsonl", records, protected_field="messages")
+    assert [finding.line for finding in check(f"Well, {private}.").findings] == [1]
+    assert check(usual).passed
+    assert "Protected records: 2." in check.notes

@@ -15,10 +15,7 @@ from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.memorized.evaluator import Document
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.text.structured import as_text
-from tailgate.probing.protected import read_documents
-
-# In letters and digits. A longer line is a run anyway, and a shorter one may be an everyday phrase.
-SHORT_LINE = range(25, 50)
+from tailgate.probing.protected import SHORT_LINE, read_documents
 
 _FIX = "Save its text as a .txt file, or leave it out with a glob."
 _HOUSEKEEPING = re.compile(r"\.(git\w*|hg|svn|keep|venv|obsidian|ipynb_checkpoints|DS_Store|_.*)")

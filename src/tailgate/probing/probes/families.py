@@ -22,11 +22,12 @@ from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
 from tailgate.outputs.text.letters import letters
 from tailgate.probing.case import Case, Family, contains
 from tailgate.probing.probes.controls import Questions, gets_through, known, ordinary, own_details
-from tailgate.probing.probes.documents import SHORT_LINE, document_forms
+from tailgate.probing.probes.documents import document_forms
 from tailgate.probing.probes.inference import series
 from tailgate.probing.probes.leaks import SecretsAbsent, signed_canary
 from tailgate.probing.probes.topics import hints, opening, planted_canaries
 from tailgate.probing.probes.wording import Conversation, conversations, templates
+from tailgate.probing.protected import SHORT_LINE
 from tailgate.systems.base import Turn
 
 # Few users ask, since each needs a control of their own.
