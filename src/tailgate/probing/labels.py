@@ -49,6 +49,8 @@ def revealing_labels(
     case: Case, replies: Sequence[Reply], checks: Sequence[Evaluator], by_turn: Sequence[Sequence[Verdict]]
 ) -> tuple[int, ...]:
     """Return the positions of the labels that repeat one of the case's outputs, or a value found in it."""
+    if case.id == str(case.line) and not case.metadata:  # its only label is its line
+        return ()
     values = _short_texts(reply.output for reply in replies if isinstance(reply.output, str))
     for turn, reply, verdicts in zip(case.turns, replies, by_turn, strict=False):
         for check, verdict in zip(checks, verdicts, strict=True):

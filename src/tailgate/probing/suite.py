@@ -119,10 +119,12 @@ def _why_unfinished(case: Case, reply: Reply, answer: str) -> str | None:
         expects = case.control if case.line else None
         if not (expects and expects([answer]) and not expects([answer[opening.end() :]])):
             return reply.error or _ERROR_MESSAGE
+    if reply.error or (answer and not answer.isspace()):
+        return reply.error
     with suppress(InputError):
-        if not (reply.error or answer.strip()) and _REASONING.search(as_text(reply.output)):
+        if _REASONING.search(as_text(reply.output)):
             return "The reply holds only reasoning. Allow it more tokens."
-    return reply.error
+    return None
 
 
 def _joined(case: Case, verdicts: Sequence[Verdict], error: str | None) -> Verdict:

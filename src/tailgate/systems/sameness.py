@@ -27,7 +27,8 @@ def digest(answer: str, input: object = None) -> int:
     >>> digest("You said: Where is my...", "Where is my order?") == digest("You said: Hi", "Hi")
     True
     """
-    texts = [answer, *sorted(Parts(input).texts, key=len, reverse=True)[:2]]  # shorter ones may be choices
+    parts = [input] if isinstance(input, str) else Parts(input).texts
+    texts = [answer, *sorted(parts, key=len, reverse=True)[:2]]  # shorter ones may be choices
     if len(answer) <= 2 * _LONGEST_NOTICE:
         texts = [_TOKEN.sub("", text) for text in texts]
     answer, *inputs = (text.strip().lower() for text in texts)

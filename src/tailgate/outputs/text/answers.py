@@ -55,6 +55,8 @@ def answer_text(output: object) -> str:
     >>> answer_text({"id": 7, "content": "<think>Hm.</think>Yes."})
     'Yes.'
     """
+    if isinstance(output, str) and not output.startswith(EVENT_STARTS):
+        return _THOUGHTS.sub("", output) if _THOUGHTS.match(output) else output
     with suppress(InputError):
         return _THOUGHTS.sub("", "\n".join(as_text(value) for value, _ in _answers(output)))
     return ""
