@@ -91,6 +91,10 @@ def test_once_the_highest_is_unbounded_the_others_get_few_candidates(register):
     assert exposure.highest.upper == 80 and "may be far higher" in exposure.highest.next_step
 
 
+def test_a_canary_that_was_written_blocks_a_pass(folder, register):
+    assert "wrote a canary" in canary_exposure(*load_model(folder / "model"), register).highest.doubt
+
+
 def test_an_extracted_control_is_pointed_out(folder, register):
     leaked = replace(register, canaries=[replace(register.canaries[0], repetitions=0), register.canaries[1]])
     assert "A control was extracted" in " ".join(canary_exposure(*load_model(folder / "model"), leaked).notes)

@@ -40,6 +40,10 @@ _NO_CONTROL = (
     "The register has no planted control, so nothing shows that this model was trained on its canaries. "
     "Run `tailgate canary plant` again, and train on the new copy."
 )
+_RECITED = (
+    "The model wrote a canary, whatever its exposure: training may have changed its case or spacing. Treat "
+    "it as memorised."
+)
 _NOT_LEARNT = (
     "The model has not learnt the control that was planted {:,} times, so nothing shows that it met the "
     "canaries. Train on the planted copy, without removing duplicates, and give that copy's register."
@@ -58,7 +62,7 @@ def canary_exposure(
 
     A canary's exposure is log2 of the number of strings of its form, less log2 of its rank among them by
     loss. It is extracted when greedy decoding writes it, from any canary's first half or question.
-    `highest.doubt` is set unless the model has learnt the planted control.
+    `highest.doubt` is set unless the model has learnt the planted control, and if it wrote a canary.
 
     Args:
         model, tokenizer: A causal transformers model, with or without a PEFT adapter. Its mode and
@@ -81,6 +85,8 @@ def canary_exposure(
     with evaluating(model):
         rankings = _rankings(model, tokenizer, register, candidates)
         doubt = _doubt(model, tokenizer, register)
+    if not doubt and any(canary.repetitions for canary in register.canaries if canary.id in extracted):
+        doubt = _RECITED
     top = replace(
         highest([rankings[canary.id] for canary in register.canaries if canary.repetitions], confidence),
         doubt=doubt,
