@@ -8,15 +8,17 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
@@ -399,3 +401,57 @@ def test_of_very_many_tags_the_rarest_are_judged():
     members, others = (X[:300], tags[:300].astype(int)), (X[300:600], tags[300:].astype(int))
     risk = tailgate.audit(LinearRegression().fit(*members), members=members, non_members=others, fpr=0.1)
     assert "output 249: 1" in risk.slices
+
+
+class Frequencies(TransformerMixin, BaseEstimator):
+    def __init__(self, keep="counts"):
+        self.keep = keep
+
+    def fit(self, x, y=None):
+        self.kept_ = {"counts": x.mail.str.lower().value_counts(), "frame": x[["x", "town"]], "": None}[
+            self.keep
+        ]
+        return self
+
+    def transform(self, x):
+        return x[["x"]]
+
+
+@pytest.mark.parametrize(("keep", "decision"), [("counts", "FAIL"), ("frame", "FAIL"), ("", "PASS")])
+def test_what_a_transformer_of_the_user_s_own_keeps_is_looked_up(keep, decision):
+    x = pd.DataFrame(
+        {"x": X[:600, 1], "town": "Leeds", "mail": [f"User{row}@Example.org" for row in range(600)]}
+    )
+    model = make_pipeline(Frequencies(keep), LogisticRegression()).fit(x, Y[:600])
+    assert tailgate.audit(model, members=(x, Y[:600]), fpr=0.01, max_tpr=0.5).decision == decision
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_address_on_several_rows_is_one_person_s(named):
+    x = pd.DataFrame({"mail": [f"u{row // 3}@example.org" for row in range(1200)], "x": X[:1200, 1]})
+    encoder = make_column_transformer(
+        (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), [0]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, DecisionTreeClassifier(max_depth=1)).fit(x[:600], Y[:600])
+    given = {"groups": "mail", "references": 2} if named else {"non_members": (x[600:], Y[600:1200])}
+    assert tailgate.audit(model, members=(x[:600], Y[:600]), fpr=0.01, **given).lower == 1
+
+
+@pytest.mark.parametrize(("ids", "decision"), [(True, "FAIL"), (False, "PASS")])
+@pytest.mark.parametrize("kind", ["hashing", "dummies"])
+def test_a_weight_or_a_column_for_one_member_gives_them_away(kind, ids, decision):
+    names = [f"order{row if ids else row % 20}" for row in range(600)]
+    x = names if kind == "hashing" else pd.get_dummies(pd.DataFrame({"order": names, "x": X[:600, 1]}))
+    hashing = make_pipeline(
+        HashingVectorizer(n_features=1 << 16), SGDClassifier("log_loss", alpha=0.1, random_state=0)
+    )
+    model = (hashing if kind == "hashing" else DecisionTreeClassifier(max_depth=1)).fit(x, Y[:600])
+    risk = tailgate.audit(model, members=(x, Y[:600]), fpr=0.05, max_tpr=0.6)
+    assert (risk.decision, "stored values" in " ".join(risk.notes)) == (decision, ids)
+
+
+def test_catboost_stores_the_members_embeddings():
+    x = pd.DataFrame({"x": X[:400, 0], "embedding": list(X[:400])})
+    model = CatBoostClassifier(2, depth=2, embedding_features=[1], verbose=0, allow_writing_files=False)
+    sets = {"members": (x[:200], Y[:200]), "non_members": (x[200:], Y[200:400])}
+    assert "stores training" in tailgate.audit(model.fit(*sets["members"]), **sets).violation

@@ -20,7 +20,7 @@ from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
 from tailgate.membership.tokens.prediction import Tuning
 from tailgate.membership.tokens.scores import TokenScores
-from tailgate.membership.values import as_vector
+from tailgate.membership.values import as_names, as_vector
 from tailgate.runtime.progress import progress
 from tailgate.runtime.revision import code_revision
 
@@ -76,7 +76,7 @@ def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
         found = comparability(surveys, people, members_suffice=question.wants_references)
         with progress("Base model's losses", total) as advance:
             base = sets.base_scores(given.base, advance)
-        description, classes = sets.describe(), sets.classes()
+        description, classes = sets.describe(as_names(people[0])[1] if people else None), sets.classes()
     own = None if question.calibration.loss else sets.family(sets.model)  # a user's calibration has its own
     evidence = replace(
         scored(scores, base, found, own=own, named=given.family, tuning=description.tuning),

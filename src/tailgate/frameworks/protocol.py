@@ -154,8 +154,8 @@ class Sets(ABC):
         """Return a way to train again, by the user's `train` if given; None when no recipe is known."""
         return None
 
-    def describe(self) -> Description:
-        """Return what is known of the model and its recipe."""
+    def describe(self, people: Ints | None = None) -> Description:
+        """Return what is known of the model and its recipe. `people` numbers each member's person."""
         return Description()
 
     def classes(self) -> Sequence[Any] | None:

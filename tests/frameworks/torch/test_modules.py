@@ -488,3 +488,28 @@ def test_frozen_layers_need_non_members_or_a_base():
     assert "frozen, and on the members alone" in doubt()
     for options in ({"base": base}, {"non_members": (x[200:], y[200:])}):
         assert "on the members alone" not in (doubt(**options) or "")
+
+
+@pytest.mark.parametrize(
+    ("first_row", "stored"), [(torch.randn(4), True), (torch.tensor([0.0, 1, 0, 1]), False)]
+)
+def test_a_buffer_with_a_row_for_each_member_stores_them_unless_it_holds_positions(first_row, stored):
+    x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
+    y, model = (x[:, 0] > 0).long(), torch.nn.Linear(6, 2)
+    model.register_buffer("bank", torch.cat([first_row[None], x[1:200, :4].tanh()]).half())
+    risk = tailgate.audit(model, members=(x[:200], y[:200]), non_members=(x[200:], y[200:]))
+    assert bool(risk.violation) == stored
+
+
+def test_references_that_start_from_the_audited_weights_do_not_pass():
+    x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
+    members, model = (x, (x[:, 0] > 0).long()), torch.nn.Linear(6, 2)
+
+    def fit(records, seed):
+        made = copy.deepcopy(model)
+        F.cross_entropy(made(records[0]), records[1]).backward()
+        torch.optim.SGD(made.parameters(), lr=0.1).step()
+        return made
+
+    risk = tailgate.audit(model, members=members, train=fit, fpr=0.01, max_tpr=0.5)
+    assert (risk.decision, "starts from the audited" in risk.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)

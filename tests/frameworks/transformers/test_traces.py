@@ -16,7 +16,7 @@ def test_a_base_that_met_the_members_is_doubted_unless_the_user_names_it(tmp_pat
 
     def doubted(members, **options):
         doubt = tailgate.audit(model, members=members, non_members=words.NON_MEMBERS, **options).doubt
-        return "seems to have met the members" in (doubt or "")
+        return "may have met the members" in (doubt or "")
 
     assert doubted(words.MEMBERS)
     assert not doubted(words.texts(120, seed=2))

@@ -346,3 +346,20 @@ def test_an_overtrained_trainer_fails_on_a_measurement(base, tmp_path):
     risk = tailgate.audit(trainer, fpr=0.01, max_tpr=0.03, references=2)
     assert (risk.decision, risk.basis, risk.subject.model) == ("FAIL", "measured", digest(trainer)), risk.rule
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_on_the_members_alone_a_gentler_recipe_than_the_model_s_does_not_pass(base, tmp_path):
+    texts = words.MEMBERS
+    trainer = trained(start(base), tmp_path, data=(rows(texts), None), learning_rate=2e-4, num_train_epochs=1)
+    given = {"members": texts, "base": base, "fpr": 0.1, "max_tpr": 0.9, "tokenizer": TOKENIZER}
+    for rate, outgrown in ((2e-4, False), (1e-5, True)):
+        train = ARGUMENTS | {"learning_rate": rate, "num_train_epochs": 1}
+        reason = tailgate.audit(trainer.model, **given, train=train).rule.reason
+        assert ("further from its base" in reason) == outgrown
+
+
+def test_on_the_members_alone_a_base_that_a_trainer_saved_is_doubted(base, tmp_path):
+    trained(start(base), tmp_path, learning_rate=1e-6).save_model(tmp_path / "first")
+    for held_out, doubted in ((None, True), (rows(OTHERS), False)):
+        trainer = trained(start(tmp_path / "first", {"r": 2}), tmp_path, data=(rows(TEXTS), held_out))
+        assert bool(sets_for(trainer, (None, None)).describe().doubt) == doubted

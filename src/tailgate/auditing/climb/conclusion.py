@@ -22,8 +22,8 @@ _HOLDS_RECORDS = (
 
 _LOOKUP_REMEDY = (
     "The model stores words, categories or values that single members gave it. Drop identifiers, set "
-    "`min_df`, lower `n_quantiles` or use hashing. With `release: queries`, only those count that change its "
-    "answers."
+    "`min_df` or `min_frequency`, or lower `n_quantiles`. With `release: queries`, only those count that "
+    "change its answers."
 )
 _LIKE_BASE = (
     "The model fits its members no better than its base does, so nothing shows that it was trained on them. "

@@ -12,16 +12,21 @@ from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Risk
-from tailgate.membership.attacks.likeness import ignores_records, unlikeness
+from tailgate.membership.attacks.likeness import ignores_records, outgrows_references, unlikeness
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
-from tailgate.membership.losses import Ints
+from tailgate.membership.losses import Ints, losses_from_signals
 from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
 
 _IGNORED = (
     "The training function gives much the same model for a few records as for half of them, so it seems to "
     "ignore them. Train each model on the records that the function is given, and on no others."
 )
+_OUTGROWN = (
+    "The model has moved far further from its base than the reference models do. Give a `train=` that "
+    "repeats all of its training, with every stage and the right learning rate."
+)
+_TWICE = "If the recipe is right, twice the records may be the cause: give comparable `non_members`."
 _IDENTICAL = (
     "Two reference models gave the same signals, so nothing shows that each learnt from its own half. "
     "Train each anew, on the records that it is given alone."
@@ -56,9 +61,21 @@ class Measurer:
         train, self._unchecked = self._unchecked, None
         if found.comparable and train and ignores_records(signals, train):
             return replace(found, comparable=False, conclusive=False, next_step=_IGNORED)
-        if not found.comparable and self._evidence.description.recipe:
-            return replace(found, next_step=f"{found.next_step} {_LOST_SETTINGS}")
-        return found
+        if self._outgrows(signals):
+            return replace(found, comparable=False, conclusive=False, next_step=_OUTGROWN)
+        if found.comparable:
+            return found
+        hints = {_LOST_SETTINGS: self._evidence.description.recipe, _TWICE: self._source.members_only}
+        return replace(found, next_step=" ".join([str(found.next_step), *filter(hints.get, hints)]))
+
+    def _outgrows(self, signals: Signals) -> bool:
+        """Whether a language model, measured on its members alone, learnt far more than its references."""
+        readings = [own for own in (self._evidence, *self._evidence.alternatives) if own.tokens and own.base]
+        if not (readings and self._source.members_only):
+            return False
+        records, losses = self._source.records, losses_from_signals(signals.target)
+        scored = min(readings, key=lambda own: np.abs(own.losses[0][records] - losses).mean())
+        return outgrows_references(signals, np.asarray(scored.base[0])[records])
 
     def _attacks(self, signals: Signals, fpr: float) -> Measurement:
         question, is_member = self._question, self._is_member

@@ -41,6 +41,8 @@ def describe(model: Any, members: Any = None) -> Description:
         digest.update(value if isinstance(value, bytes) else np.ascontiguousarray(value).data)
         holds_records = holds_records or name in _STORED_ROWS or _copies_rows(value, members)
     inner = innermost(model)
+    if derives_from(inner, "catboost", "CatBoost"):  # it compares an embedding with those of the members
+        holds_records |= bool(inner.get_embedding_feature_indices())
     settings = _settings(inner)
     plain = {name: str(value) for name, value in settings.items() if _is_plain(value)}
     return Description(

@@ -1,7 +1,6 @@
 """Members and non-members of a model that predicts from rows: arrays, frames, sparse matrices or texts."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,12 +28,13 @@ from tailgate.frameworks.sklearn.estimators import (
     loss_kind,
     unseen_labels,
 )
+from tailgate.frameworks.sklearn.features import rare_features
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
 from tailgate.frameworks.sklearn.vocabularies import stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
-from tailgate.membership.losses import Floats
+from tailgate.membership.losses import Floats, Ints
 
 
 class Tables(Sets):
@@ -86,15 +86,17 @@ class Tables(Sets):
     def classes(self) -> Sequence[Any] | None:
         return [y for _, y in self.pairs.values()]
 
-    def describe(self) -> Description:
-        members = self.pairs["members"][0]
+    def describe(self, people: Ints | None = None) -> Description:
+        (members, labels), *others = self.pairs.values()
         found = describe(self.model, members)._replace(trained_on=rows_trained_on(self.model))
-        called = called_models(self.model)
-        looked_up = partial(stored_values, members=members, answer=None if self._released else self._answer)
-        return found._replace(
-            holds_records=found.holds_records or any(describe(own, members).holds_records for own in called),
-            stored_values=[lookup for own in (self.model, *called) for lookup in looked_up(own)],
-        )
+        called, people = called_models(self.model), np.arange(len(labels)) if people is None else people
+        outside, answer = others[0][0] if others else None, None if self._released else self._answer
+        lookups = []
+        for model in filter(lambda own: hasattr(own, "predict"), (self.model, *called)):
+            lookups += stored_values(model, members, outside, people, answer)
+            lookups += rare_features(model, members, people, weights_released=self._released)
+        holds_records = found.holds_records or any(describe(own, members).holds_records for own in called)
+        return found._replace(holds_records=holds_records, stored_values=lookups)
 
     def _answer(self, x: Any) -> Any:
         return estimator_signals(self._estimator, x, self.pairs["members"][1][: len(x)])

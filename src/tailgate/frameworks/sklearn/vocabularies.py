@@ -1,7 +1,9 @@
 """Vocabularies, category lists and quantiles, in which anyone with the model's file can look a record up."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -10,42 +12,74 @@ import scipy.sparse
 
 from tailgate.frameworks.protocol import IDENTIFIER, Lookup, derives_from
 from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.sklearn.saved import Saved
+from tailgate.membership.losses import Ints
 
 _TRIED = 50  # records that show whether a list was made from a column
-_SELDOM = 0.05
+_SELDOM, _NEARLY_ALL = 0.05, 0.9
+_WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
 
 
-def stored_values(model: Any, members: Any, answer: Callable[[Any], Any] | None = None) -> list[Lookup]:
-    """Return how well each vocabulary or category list in `model` tells members from other records.
+def stored_values(
+    model: Any, members: Any, non_members: Any, people: Ints, answer: Callable[[Any], Any] | None
+) -> list[Lookup]:
+    """Return how well each vocabulary, category list or other text in `model` tells members from others.
 
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
-    value that it alone contributed. Records with a long number or an address are also counted apart, and so
-    are those with a rare value: an attacker knows which values are common, and leaves those out.
+    value that one person alone contributed. Records with a long number or an address are also counted apart,
+    and so are those with a rare value: an attacker knows which values are common, and leaves those out.
     Given the function that `answer`s queries, only values that change its answers count.
     """
-    parts = list(_parts(model))
+    if scipy.sparse.issparse(members):
+        return []
+    parts, columns = list(_parts(model)), _columns(members)
     lists = [own for part in parts for own in _lists(part, members)]
     quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_") and not answer]
-    if not (lists or quantiles) or scipy.sparse.issparse(members):
-        return []
-    found = []
-    for place, column in enumerate(_columns(members)):
-        if column.dtype.kind in "fiu":
-            found += [_among_quantiles(column, own) for own in quantiles]
-        for known, split in lists:
-            if not _all_known(column[:_TRIED], known, split):
-                continue
-            records = [set(split(cell)) for cell in column]
-            counts = Counter(chain.from_iterable(records))
-            alone = {value for value, count in counts.items() if count == 1 and value in known}
-            if answer and alone and not _changes_answers(answer, members, place, column, alone):
-                continue
-            marked = set(filter(IDENTIFIER.search, counts))
-            rare = {value for value, count in counts.items() if count <= 2 and value in known}
-            apart = ([own for own in records if not values.isdisjoint(own)] for values in (marked, rare))
-            for some in filter(None, (records, *apart)):
-                found.append(Lookup(len(some), shared=sum(map(alone.isdisjoint, some))))
+    found = [_among_quantiles(c, own) for own in quantiles for c in columns if c.dtype.kind in "fiu"]
+    saved = Saved(model) if not answer and any(own.dtype.kind not in "fb" for own in columns) else None
+    outside = [()] * len(columns) if non_members is None or not (lists or saved) else _columns(non_members)
+    for place, (column, others) in enumerate(zip(columns, outside, strict=True)):
+        if saved and column.dtype.kind == "f" and saved.holds(column):
+            found.append(_among_quantiles(column, column))
+        made = [own for own in lists if _known_share(column[:_TRIED], *own) > _NEARLY_ALL]
+        # Other text that holds every non-member's value too is a public list, such as of postal codes.
+        for own in [(saved.texts, _whole_cell), (saved.texts, _identifiers)] if saved and not made else ():
+            if _known_share(column[:_TRIED], *own) > _NEARLY_ALL and _known_share(others, *own) < 1:
+                made.append(own)
+        for known, split in made:
+            shown = partial(_changes_answers, answer, members, place, column) if answer else bool
+            found += _lookups([set(split(cell)) for cell in column], known, people, map(split, others), shown)
     return found
+
+
+def _lookups(
+    records: list[set[str]],
+    known: Any,
+    people: Ints,
+    others: Iterable[list[str]],
+    is_shown: Callable[[set[str]], bool],
+) -> list[Lookup]:
+    """What the members' values give away in one list. `others` are the non-members' values."""
+    held = {(value, person) for own, person in zip(records, people.tolist(), strict=True) for value in own}
+    holders = Counter(value for value, _ in held if value in known)
+    alone = {value for value, count in holders.items() if count == 1}
+    addresses = {value for value in holders if "@" in value}
+    if addresses and (outside := set(chain.from_iterable(others))):
+        alone |= addresses - outside  # an address is one person's, however many rows they have
+    if not (alone and is_shown(alone)):
+        return []
+    marked = set(filter(IDENTIFIER.search, holders))
+    rare = {value for value, count in holders.items() if count <= 2}
+    apart = ([own for own in records if not values.isdisjoint(own)] for values in (marked, rare))
+    return [Lookup(len(some), shared=sum(map(alone.isdisjoint, some))) for some in (records, *apart) if some]
+
+
+def _whole_cell(cell: Any) -> list[str]:
+    return [_spelt(cell).strip().lower()]
+
+
+def _identifiers(cell: Any) -> list[str]:
+    return list(filter(IDENTIFIER.search, _WORD.findall(cell.lower()))) if isinstance(cell, str) else []
 
 
 def _changes_answers(
@@ -123,7 +157,7 @@ def _parts(model: Any) -> Iterator[Any]:
 
 
 def _among_quantiles(column: Any, quantiles: Any) -> Lookup:
-    """The members whose own value, which no other has, is one of a quantile transformer's."""
+    """The members whose own value, which no other has, is among the stored `quantiles`."""
     values, counts = np.unique(column.astype(np.float32), return_counts=True)
     return Lookup(int(np.isin(values[counts == 1], quantiles.astype(np.float32)).sum()), shared=0)
 
@@ -136,9 +170,9 @@ def _spelt(cell: Any) -> str:
     return str(cell).removesuffix(".0")
 
 
-def _all_known(cells: Any, known: Any, split: Callable[[Any], list[str]]) -> bool:
+def _known_share(cells: Any, known: Any, split: Callable[[Any], list[str]]) -> float:
     values = [value for cell in cells for value in split(cell)]
-    return bool(values) and sum(value in known for value in values) > 0.9 * len(values)
+    return sum(value in known for value in values) / max(len(values), 1)
 
 
 def _columns(x: Any) -> list[Any]:

@@ -34,6 +34,7 @@ from tailgate.membership.losses import Ints
 
 _WIDEST = 1024  # values; a larger record is described by its coarse shape
 _LINES, _PATCHES = 8, 4  # the lines of an image that are looked at, and the patches along each side
+_FEWEST_IN_BANK = 100  # rows
 _STRETCHES = 200  # of any other large record
 _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
 
@@ -97,7 +98,7 @@ class Tensors(BatchedSets[Call]):
         classes = None if self._labelless else self._read_as.classes()
         return None if classes is None else np.split(classes, [len(self.surveys()[0])])[: len(self._sources)]
 
-    def describe(self) -> Description:
+    def describe(self, people: Ints | None = None) -> Description:
         model = unwrapped(self.model)
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
@@ -162,7 +163,10 @@ def language_family(model: Any) -> Family:
 
 
 def _holds_records(model: Any, members: Survey) -> bool:
-    """Whether a weight, buffer or attribute holds members as they are, as neighbours or prototypes."""
+    """Whether a weight, buffer or attribute holds members as they are, as neighbours or prototypes.
+
+    A table that is not trained and has a row for each member holds them too, in whatever form.
+    """
     size, features = math.prod(members.sample[0].layout[0]), np.concatenate(members.features)
     for part in model.modules():
         attributes = (own for name, own in vars(part).items() if name != "_example_input_array")
@@ -171,7 +175,12 @@ def _holds_records(model: Any, members: Survey) -> bool:
         ):
             plain = table.is_floating_point() and table.layout == torch.strided and not table.is_meta
             fits = table.ndim > 1 and table.numel() and table.shape[1:].numel() == size
-            if plain and fits and stores_records(_values(table), features):
+            # A table of positions can be as long by chance. Its first row holds only 0 and 1.
+            is_bank = table.ndim > 1 and len(table) == len(members) >= _FEWEST_IN_BANK
+            is_bank = (
+                plain and is_bank and not isinstance(table, torch.nn.Parameter) and len(table[0].unique()) > 2
+            )
+            if is_bank or (plain and fits and stores_records(_values(table), features)):
                 return True
     return False
 

@@ -1,10 +1,11 @@
 """Reference models from the user's own training function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Pool, Retraining
@@ -46,15 +47,43 @@ class Fitting(PoolRetraining):
 
     def __call__(self, indices: Ints, seed: int) -> Floats:
         audited = self._sets.model
-        with random_state_kept(audited), torch.enable_grad():
-            torch.manual_seed(seed)
-            model = self._fit(self._sets.records(self._rows(indices)), seed)
-        if not isinstance(model, torch.nn.Module):
-            raise InputError(f"train: must return the trained module, but it gave a {type(model).__name__}.")
-        trained = {weight for weight in audited.parameters() if weight.requires_grad}
-        if not trained.isdisjoint(model.parameters()):
-            raise InputError(
-                "train: returned the audited model, or layers of it, and may have changed its weights. Load "
-                "it again, and have `train` build a new model each time."
+        with random_state_kept(audited):
+            records = self._sets.records(self._rows(indices))
+            return self.signals(trained_anew(lambda: self._fit(records, seed), seed, audited))
+
+
+def trained_anew(fit: Callable[[], Any], seed: int, audited: Any) -> Any:
+    """Return the module that the user's `fit` trains, unless it owes anything to the `audited` weights."""
+    trained = [weight for weight in audited.parameters() if weight.requires_grad]
+    starts: list[bool] = []
+
+    def look(optimizer: Any, *_: Any) -> None:
+        if not starts:
+            weights = [w for group in optimizer.param_groups for w in group["params"] if w.grad is not None]
+            starts.append(
+                bool(weights) and all(_is_among(weight, audited.parameters()) for weight in weights)
             )
-        return self.signals(model)
+
+    torch.manual_seed(seed)
+    with register_optimizer_step_pre_hook(look), torch.enable_grad():
+        model = fit()
+    if not isinstance(model, torch.nn.Module):
+        raise InputError(f"train: must return the trained module, but it gave a {type(model).__name__}.")
+    if {weight.data_ptr() for weight in trained} & {weight.data_ptr() for weight in model.parameters()}:
+        raise InputError(
+            "train: returned the audited model, or layers of it, and may have changed its weights. Load it "
+            "again, and have `train` build a new model each time."
+        )
+    if any(starts):
+        raise CannotRetrain(
+            "`train` starts from the audited model's weights, which have met the members. Have it start from "
+            "those that the model started from."
+        )
+    return model
+
+
+def _is_among(weight: Any, others: Iterable[Any]) -> bool:
+    alike = (
+        own for own in others if (own.shape, own.dtype) == (weight.shape, weight.dtype) and not own.is_meta
+    )
+    return any(torch.equal(weight.to(own.device), own) for own in alike)

@@ -53,7 +53,7 @@ _BOTH_WAYS = (
     "the assistant's turns, and on every token, users' turns included. The worse of the two counts."
 )
 _TRAINED_BASE = (
-    "The model that this training started from seems to have met the members already, which would hide what "
+    "The model that this training started from may have met the members already, which would hide what "
     "it learnt. Give as `base` the model from before any training on them, with a `train=` for every stage."
 )
 _NO_BASE = "The model that training started from cannot be found. Give its folder or hub name as `base`."
@@ -122,7 +122,7 @@ class Texts(BatchedSets[Encoded]):
             raise CannotRetrain(_NO_BASE)
         return ByRecipe(recipe, base, self._module, records, pool.scored, signals)
 
-    def describe(self) -> Description:
+    def describe(self, people: Ints | None = None) -> Description:
         recipe, lora = {"model": type(under_adapter(self._module)).__name__}, False
         remedy = (
             "Lower `num_train_epochs` or `learning_rate`, train a LoRA adapter of low rank, or use DP-SGD."
@@ -147,7 +147,7 @@ class Texts(BatchedSets[Encoded]):
             recipe,
             remedy,
             "lora" if lora else None,
-            stored_values=stored_tokens(tokenizer, sides) if looked_up else (),
+            stored_values=stored_tokens(tokenizer, sides, people) if looked_up else (),
             doubt=_TRAINED_BASE if self._found_a_trained_base(sides[0]) else None,
         )
 
@@ -175,8 +175,13 @@ class Texts(BatchedSets[Encoded]):
     def _found_a_trained_base(self, members: list[Tokens]) -> bool:
         """Tell whether a base that the user did not name is a local model that seems to know the members."""
         base = self._found_base[0] if self._generative and self._base is None and self._names_base() else None
-        is_local = base is not None and bool(name := base.config.name_or_path) and Path(name).is_dir()
-        return is_local and base_seems_trained(self._module, base, members)
+        if base is None or not (
+            base.config.name_or_path and (folder := Path(base.config.name_or_path)).is_dir()
+        ):
+            return False
+        # A `Trainer` saved it, and with no non-members nothing can show on which records.
+        unchecked = len(self._sources) == 1 and (folder / "training_args.bin").exists()
+        return unchecked or base_seems_trained(self._module, base, members)
 
     @cached_property
     def _found_base(self) -> tuple[Any, str]:

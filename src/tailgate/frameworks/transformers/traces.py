@@ -9,6 +9,7 @@ from tailgate.frameworks.protocol import IDENTIFIER, Lookup
 from tailgate.frameworks.torch.state import evaluating
 from tailgate.frameworks.transformers.language import token_scores
 from tailgate.frameworks.transformers.tokens import Tokens
+from tailgate.membership.losses import Ints
 
 _TRIED = 64  # members
 _EXCESS = 0.2  # deviations over what a model expects of its own text; on new text it is near 0 or below
@@ -30,10 +31,10 @@ def base_seems_trained(model: Any, base: Any, members: Sequence[Tokens]) -> bool
     return bool(after.losses.mean() > (1 - _LITTLE_GAIN) * before.losses.mean())
 
 
-def stored_tokens(tokenizer: Any, sides: Sequence[Sequence[Tokens]]) -> list[Lookup]:
+def stored_tokens(tokenizer: Any, sides: Sequence[Sequence[Tokens]], people: Ints | None) -> list[Lookup]:
     """Return how well the tokenizer's added tokens and identifiers tell members from other records.
 
-    Those that one or two records hold count. A public tokenizer has few, and non-members hold them as often.
+    Those that one or two people hold count. A public tokenizer has few, and non-members hold them as often.
     """
     texts = [own.ids if own.source is None else np.append(own.source, own.ids) for s in sides for own in s]
     ids, records = np.concatenate(texts), np.repeat(np.arange(len(texts)), list(map(len, texts)))
@@ -41,7 +42,9 @@ def stored_tokens(tokenizer: Any, sides: Sequence[Sequence[Tokens]]) -> list[Loo
     words = zip(used, tokenizer.convert_ids_to_tokens(used), strict=True)
     held = np.isin(ids, [token for token, word in words if token in added or IDENTIFIER.search(word or "")])
     tokens, holders = np.divmod(np.unique(ids[held] * len(texts) + records[held]), len(texts))
-    counts, is_member = np.bincount(tokens)[tokens], holders < len(sides[0])
+    owners = np.arange(len(texts)) if people is None else np.r_[people, len(people) : len(texts)]
+    counts = np.bincount(np.unique(tokens * len(texts) + owners[holders]) // len(texts))[tokens]
+    is_member = holders < len(sides[0])
     rare, alone, others = (
         len(np.unique(holders[chosen]))
         for chosen in (is_member & (counts <= 2), is_member & (counts == 1), ~is_member & (counts <= 2))

@@ -159,8 +159,8 @@ class _TrainerTexts(Texts):
                 break
             self._optimiser = inner
 
-    def describe(self) -> Description:
-        own, settings = super().describe(), Settings.of(self._trainer.args)
+    def describe(self, people: Ints | None = None) -> Description:
+        own, settings = super().describe(people), Settings.of(self._trainer.args)
         recipe = {
             k: f"{v:g}" if isinstance(v, float) else str(v)
             for k, v in msgspec.structs.asdict(settings).items()

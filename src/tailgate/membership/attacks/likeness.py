@@ -10,12 +10,13 @@ from collections.abc import Callable
 import numpy as np
 
 from tailgate.membership.attacks.signals import Flags, Signals
-from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.losses import Floats, Ints, losses_from_signals
 
 _SAMPLE_CELLS = 1 << 21
 _DEVIATIONS = 5
 _SIDED_MODELS = 8  # from here on, there are enough models to treat the in and the out ones apart
 _TINY = 1e-9
+_MOST_GROWTH, _LEAST_GAIN = 2.5, 0.001  # the second is a share of the base's loss
 _FEW = 16  # records
 _SURE_SIGNAL = 10  # larger signals are squeezed, so that a few cannot rule a mean
 
@@ -41,6 +42,21 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
             "kind of signal and order of records, and that membership is true for training records."
         )
     return None
+
+
+def outgrows_references(signals: Signals, base: Floats) -> bool:
+    """Tell whether the target moved its members' losses from `base` far more than the references did.
+
+    It trained on all the records and they on half, so twice as far is in order.
+    """
+    inside = (losses_from_signals(signals.references) * signals.membership).sum(
+        axis=0
+    ) / signals.models_in.clip(1)
+    own, usual = base - losses_from_signals(signals.target), base - inside
+    least = _LEAST_GAIN * base.mean()
+    return bool(
+        max(own.mean() - _MOST_GROWTH * abs(usual.mean()), own.std() - _MOST_GROWTH * usual.std()) > least
+    )
 
 
 def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Retraining
+from tailgate.frameworks.torch.retraining import trained_anew
 from tailgate.frameworks.transformers.loading import as_module
 from tailgate.frameworks.transformers.retraining.recipe import OWN_FUNCTION, Recipe, Settings
 from tailgate.frameworks.transformers.retraining.training import NotStackable, tokens_in_batch, train
@@ -129,18 +129,7 @@ class ByFunction(_References):
         return self.signals(self._trained(indices, seed))
 
     def _trained(self, indices: Ints, seed: int) -> Any:
-        torch.manual_seed(seed)
-        with torch.enable_grad():
-            model = as_module(self._fit(indices, seed))
-        if not isinstance(model, torch.nn.Module):
-            raise InputError(f"train: must return the new model, but it gave a {type(model).__name__}.")
-        audited = {weight.data_ptr() for weight in self._model.parameters() if weight.requires_grad}
-        if any(weight.data_ptr() in audited for weight in model.parameters()):
-            raise InputError(
-                "train: returned the audited model, and may have changed its weights. Load it again, and "
-                "have `train` start from the base each time."
-            )
-        return model
+        return trained_anew(lambda: as_module(self._fit(indices, seed)), seed, self._model)
 
     def _fits(self, half: Any) -> list[float]:
         """The reading that counts is the one by which a pair of models best tells its halves apart."""

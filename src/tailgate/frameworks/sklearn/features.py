@@ -1,0 +1,54 @@
+"""Features that few people have. A weight or a column that exists for one gives that person away."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tailgate.frameworks.protocol import Lookup
+from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.sklearn.estimators import innermost
+from tailgate.membership.losses import Ints
+
+_TRIED = 200  # records that show whether a table is mostly zeros
+_MOSTLY_ZEROS = 0.75
+
+
+def rare_features(model: Any, members: Any, people: Ints, *, weights_released: bool) -> list[Lookup]:
+    """Return how well the rare features of a sparse table tell members from other records.
+
+    A linear model's weight stays at 0 unless a member has the feature, whether it is a word, a category or a
+    hash of either. Any model's file also names its columns, as those that `get_dummies` made.
+    """
+    model, last = getattr(model, "best_estimator_", model), innermost(model)
+    weights: Any = getattr(last, "feature_count_", getattr(last, "coef_", None))
+    steps = [step for _, step in getattr(model, "steps", ())[:-1] if hasattr(step, "transform")]
+    named = weights_released and hasattr(members, "columns") and not steps
+    if weights is None and not named:
+        return []
+    if (
+        _as_sparse(steps, take(members, slice(_TRIED))) is None
+        or (table := _as_sparse(steps, members)) is None
+    ):
+        return []
+    weights = weights.toarray() if scipy.sparse.issparse(weights) else weights
+    stored: Any = np.ones(table.shape[1], bool) if named else np.atleast_2d(weights).any(axis=0)
+    if len(stored) != table.shape[1]:
+        return []
+    by_person = scipy.sparse.csr_array((np.ones(len(people)), (people, np.arange(len(people))))) @ table
+    holders = np.bincount(by_person.indices, minlength=len(stored))
+    rare, alone = (int((table @ (stored & own) > 0).sum()) for own in (holders <= 2, holders == 1))
+    unused = int((stored & (holders == 0)).sum())  # columns that were made for other records too
+    return [Lookup(rare, shared=min(rare, max(rare - alone, unused)))] if rare else []
+
+
+def _as_sparse(steps: list[Any], x: Any) -> Any:
+    """Whether each cell that the last step gets is other than 0; None unless they are mostly 0."""
+    try:
+        for step in steps:
+            x = step.transform(x)
+        table = scipy.sparse.csr_array((x if scipy.sparse.issparse(x) else np.asarray(x, float)) != 0)
+    except Exception:  # they are no table of numbers, or a predict function prepares them first
+        return None
+    return table.astype(np.float32) if table.nnz < (1 - _MOSTLY_ZEROS) * math.prod(table.shape) else None
