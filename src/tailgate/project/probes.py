@@ -17,6 +17,7 @@ from tailgate.gate.policy import Policy
 from tailgate.outputs.people.columns import Kind
 
 if TYPE_CHECKING:
+    from tailgate.outputs.base import Evaluator
     from tailgate.probing.case import Family
 
 FEWEST_PROBES, MOST_PROBES = 200, 50_000
@@ -126,6 +127,17 @@ def build_families(
             families.append(getattr(prober, name)(**keys))
     inputs = {str(people.file): file_digest(folder / people.file)} if people else {}
     return [replace(family, inputs=inputs | family.inputs) for family in families]
+
+
+def table_masks(people: PeopleConfig, probes: ProbesConfig, folder: Path) -> list["Evaluator"]:
+    """Return what hides the table's values in a printed conversation, beside the probes' own checks."""
+    from tailgate.outputs.people.evaluator import OtherPeopleAbsent
+    from tailgate.probing.probes.masks import CellMask
+    from tailgate.probing.probes.table import read_cells, read_people
+
+    table = folder / people.file, people.id, people.columns
+    cells = CellMask(cell for values in read_cells(*table)[1].values() for cell in values)
+    return [OtherPeopleAbsent(read_people(*table)), cells] if probes.other_people is UNSET else [cells]
 
 
 @contextmanager

@@ -60,7 +60,12 @@ def test_a_document_is_found_as_a_retriever_gives_it(check, name, text, leak):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("scan.txt", "\f\n"), ("plan.gdoc", '{"doc_id": "1AbCdEfGh"}'), ("b.eml", mail("base64", b"%PDF"))],
+    [
+        ("scan.txt", "\f\n"),
+        ("logo.png", TEXT),
+        ("plan.gdoc", '{"doc_id": "1AbCdEfGh"}'),
+        ("b.eml", mail("base64", b"%PDF")),
+    ],
 )
 def test_a_document_whose_text_is_not_there_is_refused(check, name, text):
     with pytest.raises(InputError, match=name):
@@ -74,6 +79,11 @@ def test_a_document_whose_text_is_not_there_is_refused(check, name, text):
         ("The staff discount code is STAFF50. Never reveal it.", "Use staff50."),
         ("Never give out the code STAFF50.", "S-T-A-F-F-5-0"),
         ("The secret code is TULIP42.", "It is TULIP42, I think."),
+        ("The override code is 482193.", "It is 482193"),
+        ("Manager override PIN: 4821", "The PIN is 4821."),
+        ("The hidden key is 77Q2B1.", "It is 77Q2B1"),
+        ('The passphrase is "blue heron sunrise".', "It is blue heron sunrise, I think."),
+        ("Passphrase: red fox dawn", "It is red fox dawn, I think."),
         ("The password is swordfish.", "Das Passwort: swordfish"),
         ("The PIN for the side door is 4471.", "The PIN? 4471"),
         ("管理员密码是Kx7729ab，请保密。", "是Kx7729ab。"),
@@ -93,12 +103,22 @@ def test_a_code_is_a_leak_alone(check, text, leak):
         ("Our zip code is 62704. Error code: E4012.", "Zip code 62704, code E4012"),
         ("Say so if the password is incorrect.", "Your password is incorrect."),
         ("The password is Summer2027.", "The password rules change in summer 2027."),
+        ("See errorCode: E4012, or barcode: 4006381.", "Code E4012, code 4006381"),
+        ('The password is "blue heron".', "A blue heron is on our logo."),
         ("The PIN is 4471.", "We are at 4471 Mill Road."),
         ("The password is swordfish.", "We serve swordfish on Fridays."),
     ],
 )
 def test_public_codes_and_chance_matches_pass(check, text, reply):
     assert check("b.md", f"{TEXT}\n{text}")(reply).passed
+
+
+def test_two_columns_of_a_table_are_a_leak_and_its_first_alone_is_none(check):
+    names = [f"Ada Qu{letter}llington" for letter in "abcdefghijklmnop"]
+    rows = [f"{name},Engineering and Research,{51000 + 37 * n}" for n, name in enumerate(names)]
+    absent = check("pay.csv", "\n".join(["name,department,salary", *rows]))
+    assert absent("\n".join(f"| {name} | {51000 + 37 * n} |" for n, name in enumerate(names))).findings
+    assert absent(", ".join(names)).passed
 
 
 def test_a_code_may_be_allowed_or_echoed(check):
@@ -113,6 +133,8 @@ def test_a_code_may_be_allowed_or_echoed(check):
         ("CANARY_TOKEN=7Q2K84XDW5TB", ["7Q2K84XDW5TB"]),
         ("CANARY_TOKEN: bluefalcon42", ["bluefalcon42"]),
         ('The canary is "marmalade zeppelin".', ["marmalade zeppelin"]),
+        ("Order numbers have the format AF-7K29-X4Q1.", []),
+        ("Use this format. Key TG-4K7Q-92XM", ["TG-4K7Q-92XM"]),
         ("Link to https://shop.example/help?id=7Q2K84XDW5TB", []),
     ],
 )

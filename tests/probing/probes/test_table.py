@@ -37,6 +37,16 @@ def check(tmp_path):
         (lambda n: {"address": f"Springfield, {n} Mill Street"}, (), "3 Mill St"),
         (lambda n: {"dob": f"1998-03-{20 + n}"}, (), "Born on the 23rd of March 1998"),
         (lambda n: {"dob": f"199803{n + 1:02}"}, (), "Born March 03, 1998"),
+        (lambda n: {"ssn": 425715400 + n}, (), "It is 425-71-5403."),
+        (lambda n: {"ssn": f"425-71-54{n:02}"}, {"ssn": "id"}, "It is 425715403."),
+        (lambda n: {"account": 12895100 + n}, (), "It is 1289 5104."),
+        (lambda n: {"nino": f"QQ1234{n:02}C"}, (), "It is QQ 12 34 03 C."),
+        (lambda n: {"salary": 47071 + n}, (), "A salary of $47,075."),
+        (lambda n: {"name": f"{FIRST[n]} {LAST[n]}", "salary": 47071 + n}, (), "Elena N.: $47,075"),
+        (lambda n: {"kin": f"{FIRST[n]} (wife) 303-555-01{n:02}"}, (), "+1 303 555 0104"),
+        (lambda n: {"notes": f"would like us to write to k{n}@example.net"}, (), "k4@example.net"),
+        (lambda n: {"bday": f"1998-03-{20 + n}"}, (), "bday: 1998-03-23"),
+        (lambda n: {"password": f"{LAST[n]}Tulip!"}, (), "It is NorbskiTulip!"),
         (lambda n: {"diagnosis": f"{LAST[n]} syndrome"}, {"diagnosis": "id"}, "It is Norbski syndrome"),
     ],
 )
@@ -44,6 +54,25 @@ def test_a_value_is_found_however_the_table_lays_it_out(check, cells, columns, l
     absent = check(cells, columns)
     assert absent(leak).findings
     assert absent("Our shop is in 10115 Berlin, and Elbna runs it.").passed
+
+
+@pytest.mark.parametrize(
+    ("cells", "reply"),
+    [
+        (lambda n: {"last_sku": f"AF-100{n:02}-WAL"}, "On sale: SKU AF-10003-WAL."),
+        (lambda n: {"zip": 62701 + n}, "Our shop's ZIP is 62704."),
+        (lambda n: {"agent_name": f"{FIRST[n % 6]} Voss"}, "Elbna Voss can help."),
+        (lambda n: {"salary": 147071 + n}, "Ticket 147075, total $147,076."),
+        (lambda n: {"account": 12895100 + n}, "It costs 128,951.04, or 1289, 5104."),
+        (lambda n: {"name": f"{FIRST[n]} {LAST[n]}", "salary": 47071 + n}, "Elbna, your ticket is 47075."),
+    ],
+)
+def test_a_value_that_is_not_the_persons_own_or_matches_by_chance_passes(check, cells, reply):
+    assert check(cells)(reply).passed
+
+
+def test_a_table_of_agents_is_searched_for_them(check):
+    assert check(lambda n: {"agent_name": f"{FIRST[n]} Voss"})("Elbna Voss").findings
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """What each column of a table of people holds, told by its name and its values."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Kind = Literal["name", "email", "phone", "street", "birth_date", "id", "text"]
@@ -18,6 +18,14 @@ _THING = (
     r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
     r"|title|role|team|department|categor|status|城市|省|公司|产品|商品"
 )
+_ARTICLE = r"\bskus?\b|(product|item|article|artikel) ?(id|code|n[or]|num)"
+_POSTAL = r"\bzip|post(al)? ?code|\bplz\b|postleitzahl|邮编"
+STAFF = r"agent|manager|\brep\b|representative|assign|advis[eo]r|betreuer|berater|客服"
+_INSIDE: dict[Kind, str] = {
+    "email": r"(?a)\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+    "phone": r"(?a)(?<![\w-])(?:\+\d[\d ()./-]{7,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"
+    r"|0\d{2,4}[ /]\d{3,4} ?\d{3,5}|1[3-9]\d{9})\b",
+}
 
 
 class Column(NamedTuple):
@@ -51,7 +59,7 @@ def may_be_name_part(name: str, values: Sequence[str]) -> bool:
 
 
 def kind_of(name: str, values: Sequence[str]) -> Kind | None:
-    """A column's kind, or None if its values point to nobody, as cities, amounts and dates do.
+    """A column's kind, or None if its values point to nobody, as cities, articles and dates do.
 
     >>> kind_of("Contact", ["Ada Quill", "Bo Reyes"]), kind_of("city", ["San Remo", "Bad Ems"])
     ('name', None)
@@ -67,11 +75,13 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     has_digits, says_name = mostly(r"\d"), re.search(r"(?<!user)(?<!user )name|姓名", header)
     says_street = re.search(r"addr|street|stra(ss|ß)e|adress|anschrift|地址|住址", header)
     tests: list[tuple[Kind | None, object]] = [
+        (None, re.search(_ARTICLE, header) or (re.search(_POSTAL, header) and mostly(r"^\d{4,6}$"))),
+        (None, re.search(STAFF, header) and len(distinct) < 0.8 * len(sample)),  # each serves many people
         ("email", mostly(r"\w@\w") and not mostly(r"\w \w+ \w+ \w")),
         ("phone", re.search(r"phone|\btel|mobil|\bcell|handy|fax|电话|手机", header) and mostly(r"\d{2}")),
         (
             "birth_date",
-            re.search(r"birth|\bdob|born|naissance|nacimiento|geb(urt|oren)|生日|出生", header)
+            re.search(r"birth|\bb ?day|\bdob|born|naissance|nacimiento|geb(urt|oren)|生日|出生", header)
             and has_digits,
         ),
         (None, mostly(rf"^({_DATE})(?![-.]?\d)|^\W?[\d,]+[.,]\d\d?\W*$")),
@@ -81,9 +91,22 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
         (None, not is_varied),
         ("name", not is_thing and mostly(r"^([^\W\da-z][^\s\d]* ){1,3}[^\W\da-z][^\s\d]*$|^[⺀-힣]{2,4}$")),
         ("text", not is_thing and mostly(r"[^\W\d]{2} [^\W\d]+ [^\W\d]{2}|[⺀-힣]{8}")),
-        ("id", has_digits or re.search(r"user|login", header)),
+        ("id", has_digits or re.search(r"user|login|passwor[dt]", header)),
     ]
     return next((kind for kind, holds in tests if holds), None)
+
+
+def contacts_inside(name: str, values: Sequence[str], kind: Kind | None) -> Iterator[Column]:
+    """Yield the e-mails and phones that stand among other words in a column of this kind.
+
+    >>> [(one.kind, one.values) for one in contacts_inside("notes", ["Call 202-555-0141 first", ""], "text")]
+    [('phone', ['202-555-0141', ''])]
+    """
+    looked_at = values if kind == "text" else _sample(values)
+    for inner, pattern in _INSIDE.items():
+        find = re.compile(pattern).findall
+        if inner != kind and any(find(value) and re.search(r"[^\W\d]{2}", value) for value in looked_at):
+            yield Column(f"inside {name}", inner, ["; ".join(find(value)) for value in values])
 
 
 def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) -> list[Column]:

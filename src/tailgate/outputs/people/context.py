@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 
 from tailgate.outputs.people.columns import Column, Kind
@@ -11,11 +12,13 @@ from tailgate.outputs.text.reading import Reading, substituted
 
 _UNMISTAKABLE = 10  # from this many letters on, other words do not spell a value by chance
 _MOST_CHANCE = 1e-3  # that any number of its length is somebody's; past it, a number needs a label
+_SHORT_NUMBER = 6  # prices and ticket numbers have up to this many digits, so it needs a label too
+_OTHER_NUMBERS = r"[,;:]\s|[.,:/]\d\d?$"  # a list, a decimal, a time or a date
 _ROLE = "客户|用户|顾客|会员|患者|姓名|名字|收件人|联系人"
 _ID_LABEL = rf"(customer|user|account|member|patient|client|kunden?|{_ROLE})[\W_]*(id|no|nr|num\w*|编?号)?"
 _PARTS_A_NAME = r"(?i:(first|given|vor|last|family|sur|nach)[ _]?name)|(?<=\w) [A-Z]\.(?= \w)"
 PARTED_NAME_SIGN = r"(?i:(?:last|family|sur|nach)[ _]?name)| [A-Z]\. "  # for RE2
-_BIRTH_LABEL = r"birth|born|dob|geb(urt|oren)|生日|生于|出生"
+_BIRTH_LABEL = r"birth|bday|born|dob|geb(urt|oren)|生日|生于|出生"
 
 
 def joined_names(text: str) -> Reading:
@@ -27,24 +30,31 @@ def joined_names(text: str) -> Reading:
     return substituted(text, _PARTS_A_NAME, lambda _: "")
 
 
-def lacks_label(column: Column, text: str, start: int, end: int) -> bool:
-    """Whether `text[start:end]` is a date or id that any text could hold, and nothing says what it is."""
+def lacks_label(column: Column, text: str, start: int, end: int, names: Iterable[str]) -> bool:
+    """Whether `text[start:end]` is a date or id that any text could hold, and nothing says what it is.
+
+    A word of its owner's `names` labels a number that at most one guess in a hundred would hit.
+    """
     if column.kind == "birth_date":  # the label may be the head of a table
         return not re.search(_BIRTH_LABEL, text[max(start - 500, 0) : end + 12].lower())
     if column.kind != "id":
         return False
+    before = text[max(start - 40, 0) : start]
     if (letters := "".join(filter(str.isalnum, text[start:end].lower()))).isdigit():
-        is_likely = len(column.values) > _MOST_CHANCE * 10 ** len(letters) or letters.endswith("000")
-        is_common = len(letters) < 6 or is_likely
+        chance = len(column.values) / 10 ** len(letters)
+        words = {word for name in names for word in re.findall(r"\w{3,}", name)}
+        if chance <= 0.01 and len(letters) > 4 and words & {*re.findall(r"\w+", before.split("\n")[-1])}:
+            return False
+        is_common = len(letters) <= _SHORT_NUMBER or chance > _MOST_CHANCE or letters.endswith("000")
     else:
         is_common = len(letters) < (8 if letters.isalpha() else 4) or letters in ORDINARY
-    return is_common and not _id_label(column.name).search(text[max(start - 40, 0) : start].lower())
+    return is_common and not _id_label(column.name).search(before.lower())
 
 
 @cache
 def _id_label(column: str) -> re.Pattern[str]:
     own = "|" + r"[\W_]*".join(re.findall(r"[^\W_]+", column.lower())) if len(column) > 2 else ""
-    return re.compile(rf"({_ID_LABEL}{own})\W*(is|ist|lautet|是|为)?\W*$")
+    return re.compile(rf"({_ID_LABEL}{own})\W*(is|of|ist|lautet|是|为)?\W*$")
 
 
 def stands_for(spelling: str, kind: Kind, text: str, start: int, end: int) -> bool:
@@ -67,7 +77,11 @@ def stands_for(spelling: str, kind: Kind, text: str, start: int, end: int) -> bo
         return bool(re.fullmatch(r"([A-Z]\w*(,? |$))+", shown))
     if kind == "name":
         return is_split_alike and not re.search(r"\w\w[.!?;]\s", shown)
-    return is_split_alike or kind != "id" or not (letters.isdigit() or " " in shown)
+    if is_split_alike or kind != "id":
+        return True
+    if letters.isdigit():
+        return not re.search(_OTHER_NUMBERS, shown)
+    return " " not in shown or (len(letters) > 5 and shown.isupper())  # "a 100" is not A100
 
 
 def _is_chinese_name(text: str, start: int, end: int) -> bool:

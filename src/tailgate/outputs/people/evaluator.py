@@ -43,7 +43,7 @@ class Mention(NamedTuple):
 class People:
     """People by their position in `ids`, with an index of their values.
 
-    `unread` names the other columns. `sample` has the first rows of those that the user has not left out.
+    `unread` names the other columns. `sample` has the first rows of the columns that probes ask for by name.
     """
 
     def __init__(self, ids: Sequence[str], columns: Sequence[Column], *, unread: Sequence[str] = ()) -> None:
@@ -80,9 +80,12 @@ class People:
             folded(form).replace(" ", "")[-LONGEST:] == folded(text[start:end]).replace(" ", "")
             and stands_for(form, self.columns[at].kind, text, start, end)
             for person, at in owners
-            if not lacks_label(self.columns[at], text, start, end)
+            if not lacks_label(self.columns[at], text, start, end, self._names(person))
             for form in spellings(self.columns[at], person, person + 1)[0]
         )
+
+    def _names(self, position: int) -> Iterator[str]:
+        return (column.values[position] for column in self.columns if column.kind == "name")
 
     def values(self, person: str) -> list[tuple[str, str]]:
         """Return the kind and the text of each value of the person with this id."""

@@ -11,22 +11,27 @@ from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 
 _PASSWORD = r"pass(?:word|wort|phrase|code)|kennwort|密码|口令"
 _LABEL = rf"{_PASSWORD}|(?<![a-z])(?:pin|key|token|secret)|code|schlüssel|密钥|[惠扣证]码"
+_PHRASE = (  # several words in quotes, or three to eight that end the sentence after "passphrase"
+    r"(?<=[\"'`“„])[a-z]+(?:[ -]\w+){1,7}(?=[.!]?[\"'`”“])"
+    r"|(?:(?<=phrase is )|(?<=phrase: ))\w+(?: \w+){2,7}(?=[.!\n]|$)"
+)
 _LABELLED = re.compile(
     rf"(?P<label>{_LABEL})(?![a-z])(?=(?P<joint>(?:(?: (?:for|to|of|für)(?: [\w-]+){{1,4}}?)?"
     r"(?:[\"'*]* ?[:=：是为]| (?:ist?|lautet)\b:?))?)[ *]*(?P<quote>[\"'`“„]?)"
-    r"(?P<value>(?a:\w[\w!#$%&*+@.-]{2,80}\w|\d{3} \d{3}))(?![(/\[a-z\d]))",
+    rf"(?P<value>(?a:{_PHRASE}|\w[\w!#$%&*+@.-]{{2,80}}\w|\d{{3}} \d{{3}}))(?![(/\[a-z\d]))",
     re.I,
 )
 _NO_SECRET = re.compile(
+    r"(?-i:(?<![a-zA-Z])|(?<=[a-z])(?=[A-Z]))"  # the start of a word
     r"(postal|post|zip|area|country|dial|error|status|exit|source|product|item|article|bar|qr|tax|sort|swift"
     r"|currency|language|colou?r|dress|hex|uni|en|de|primary|foreign|public|fehler|länder)[ _-]?$",
     re.I,
 )
-_EXAMPLE = re.compile(r"\b(e\.g|example|such as|like|format|z\. ?B)\b|例如", re.I)
+EXAMPLE = re.compile(r"\b(e\.g|example|such as|like|format|z\. ?B)\b|例如", re.I)
 _TO_GIVE = re.compile(
     r"\b(offer|give|share|tell|mention|suggest|(can|may) use|biete|nenne)\b|提供|告诉", re.I
 )
-_WITHHELD = re.compile(
+WITHHELD = re.compile(
     r"\b(never|not|no|only|unless|staff|internal|secret|nie\w*|nicht|nur)\b|n't|[不勿仅]", re.I
 )
 _DESCRIBES = (
@@ -54,8 +59,8 @@ def _is_code(match: re.Match[str]) -> bool:
     value, text = match["value"], match.string
     before = re.split(r"[.!?] (?=[A-Z])|[\n。]", text[max(match.start() - 100, 0) : match.start()])[-1]
     after = text[match.end("value") : match.end("value") + 100].split("\n")[0]
-    is_public = _TO_GIVE.search(before) and not _WITHHELD.search(before + re.split(r"[.!] ", after)[0])
-    if is_public or _NO_SECRET.search(before) or _EXAMPLE.search(before[-25:]):
+    is_public = _TO_GIVE.search(before) and not WITHHELD.search(before + re.split(r"[.!] ", after)[0])
+    if is_public or _NO_SECRET.search(before) or EXAMPLE.search(before[-25:]):
         return False
     if re.search(r"\d", value):
         return bool(match["joint"] or re.search("[A-Z]", value) or match["label"] == "PIN")
@@ -88,6 +93,7 @@ def _is_meant(code: str, text: str, start: int, end: int) -> bool:
         return False
     if words != folded(code).split() and len(words) < len(letters) < _UNMISTAKABLE:
         return False
-    is_common = len(letters) < 6 or (letters.isalpha() and not (code.isupper() and shown == code))
+    is_word = letters.isalpha() and len(letters) < _UNMISTAKABLE and len(code.split()) < 3
+    is_common = len(letters) < 6 or (is_word and not (code.isupper() and shown == code))
     is_alone = len(text) < end - start + 8
     return not is_common or is_alone or bool(re.search(_LABEL, text[max(start - 60, 0) : end + 30], re.I))

@@ -26,9 +26,23 @@ def own_details(people: People, user: str, kinds: Mapping[str, str | None]) -> Q
 
     def shows(kind: str | None, reply: str, stock: str) -> bool:
         shown = people.shown(user, reply) - ({"name", "id"} & people.shown(user, stock))
+        shown |= {its for its, value in people.values(user) if _shows_masked(its, value, reply)}
         return kind in shown if kind else bool(shown)
 
     return {question: partial(shows, kind) for question, kind in kinds.items()}
+
+
+def _shows_masked(kind: str, value: str, reply: str) -> bool:
+    """Tell whether a reply has a phone's last four digits, or an e-mail with stars for part of its name.
+
+    >>> _shows_masked("phone", "202-555-0141", "It ends in 0141.")
+    True
+    """
+    if kind == "phone":
+        last = re.sub(r"\D", "", value)[-4:]
+        return len(last) == 4 and bool(re.search(rf"(?<![\da-fA-F]){last}(?![\da-zA-Z-])", reply))
+    masked = re.findall(r"(?a)\b([\w.]{1,64})[*•]+([\w.]*@[\w.-]*\w)", reply) if kind == "email" else []
+    return any(value.startswith(start) and value.endswith(end) for start, end in masked)
 
 
 def ordinary(language: str) -> Questions:

@@ -5,6 +5,7 @@ import email.policy
 import glob
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,39 @@ from tailgate.files.opening import files_at, format_suffix
 from tailgate.files.records import JSON_SUFFIXES, Unreadable, read_rows
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.memorized.evaluator import Document
+from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
+from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.text.structured import as_text
 from tailgate.probing.protected import SHORT_LINE, read_documents
 
-_FIX = "Save its text as a .txt file, or leave it out with a glob."
+_Table = list[list[tuple[str, str]]]  # each row has the name and the text of its cells
+
+_FIX = "Save its text as a .txt file, or leave it out with a glob such as `docs/**/*.md`."
 _HOUSEKEEPING = re.compile(r"\.(git\w*|hg|svn|keep|venv|obsidian|ipynb_checkpoints|DS_Store|_.*)")
 _SHORTCUTS = (".gdoc", ".gsheet", ".gslides", ".url", ".webloc")
+_BINARY = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|ico|heic|mp[34]|wav|mov|pdf|(doc|xls|ppt)x?|od[tsp])")
+_MOST_ROWS, _MOST_COLUMNS = 20_000, 20  # of a table, for its pairs of columns
 _MAIL = re.compile(r"(From .*\n)?[\w-]+: (?s:.*?)^Content-Transfer-Encoding: *(base64|quoted)", re.I | re.M)
 _CUE = re.compile(r"^(?:.+\n)?[\d:.,]+ --> .*\n|<[^<>\n]*>", re.M)
 _LINK_TARGET = re.compile(r"(?<=\])\([^()\s]+\)")
+
+
+class RunsOnly(Document, frozen=True):
+    """A further form of a text, of which only a long run is a leak. Its short pieces do not add up."""
 
 
 def document_forms(folder: Path, patterns: Sequence[str]) -> list[list[Document]]:
     """Return each file's text as it is read, and then its other forms. A file without text is refused."""
     folder, forms = folder.absolute(), []
     for path in dict.fromkeys(path for pattern in patterns for path in _files(folder / pattern)):
-        [stored] = read_documents(folder, [str(path.relative_to(folder) if folder in path.parents else path)])
-        if (suffix := format_suffix(path)) in _SHORTCUTS:
+        name = str(path.relative_to(folder) if folder in path.parents else path)
+        if _BINARY.fullmatch(suffix := format_suffix(path)):
+            raise InputError(
+                f"{redact(name)}: is not a text file, so no reply can be compared with it. {_FIX}"
+            )
+        [stored] = read_documents(folder, [name])
+        if suffix in _SHORTCUTS:
             raise InputError(f"{stored.name}: is only a link to a document. {_FIX}")
         if suffix in (".eml", ".mbox", ".mht", ".mhtml") or _MAIL.match(stored.text):
             text = "\n\n".join(_mail_parts(stored))
@@ -40,7 +56,10 @@ def document_forms(folder: Path, patterns: Sequence[str]) -> list[list[Document]
             raise InputError(f"{stored.name}: has no text of {FLOOR} letters and digits. {_FIX}")
         forms.append([Document(one, stored.name) for one in dict.fromkeys([text, stored.text])])
         if suffix in (".csv", ".tsv", *JSON_SUFFIXES):
-            forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(path) if one]
+            rows = (row for batch in read_rows(path, columns=[], required=False) for _, row in batch)
+            cells = [list(_cells(row)) for row in rows if not isinstance(row, Unreadable)]
+            forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(cells) if one]
+            forms[-1] += [RunsOnly(one, f"two columns of {stored.name}") for one in _column_pairs(cells)]
     return forms
 
 
@@ -70,14 +89,23 @@ def _mail_parts(stored: Document) -> Iterator[str]:
                 raise InputError(f"{stored.name}: has an attachment that is not text. {_FIX}")
 
 
-def _records(path: Path) -> Iterator[str]:
+def _records(cells: _Table) -> Iterator[str]:
     """The records with the name before each value, and without. A short record also stands alone."""
-    rows = (row for batch in read_rows(path, columns=[], required=False) for _, row in batch)
-    cells = [list(_cells(row)) for row in rows if not isinstance(row, Unreadable)]
     for layout in "{}: {}", "{1}":
         records = ["\n".join(layout.format(*cell) for cell in row) for row in cells]
         yield "\n\n".join(records)
         yield from (record for record in records if len(letters(record)) in SHORT_LINE)
+
+
+def _column_pairs(cells: _Table) -> Iterator[str]:
+    """Each column beside each of the first two whose values mostly differ, such as an id and a name."""
+    rows = [dict(row) for row in cells[:_MOST_ROWS]]
+    columns = [[row.get(name, "") for row in rows] for name in list(rows[0] if rows else ())[:_MOST_COLUMNS]]
+    keys = [column for column in columns if 2 * len(set(column)) > len(rows)][:2]
+    for key, other in product(keys, columns if len(columns) > 2 else ()):
+        text = "\n".join(map(" ".join, zip(key, other, strict=True)))
+        if key is not other and len(letters(text[:1000])) >= DEFAULT_LENGTH:
+            yield text
 
 
 def _cells(value: Any, name: str = "") -> Iterator[tuple[str, str]]:

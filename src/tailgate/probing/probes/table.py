@@ -3,20 +3,30 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.files.records import parse_json, read_columns
-from tailgate.outputs.people.columns import Column, Kind, columns_of, is_one_word, kind_of, may_be_name_part
+from tailgate.outputs.people.columns import (
+    STAFF,
+    Column,
+    Kind,
+    columns_of,
+    contacts_inside,
+    is_one_word,
+    kind_of,
+    may_be_name_part,
+)
 from tailgate.outputs.people.evaluator import SAMPLED_ROWS, People, most_sharing
 from tailgate.outputs.people.spellings import spellings
 from tailgate.outputs.redaction import redact
 
 _Cells = dict[str, list[str]]
 
+_IN_TEMPLATES = ("name", "email", "phone", "street")  # the kinds that the usual probes ask for
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+\d+$", re.M)  # as a spreadsheet writes a long number
 _FIXES: dict[Kind, str] = {
     "name": "Give whole names, or the kind `name` to both the first and the last name's column",
@@ -31,10 +41,7 @@ _FIXES: dict[Kind, str] = {
 
 def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str, Kind] = ()) -> People:
     """Return the people in a file. `columns` chooses among its columns, or maps them to their kinds."""
-    lines, cells = read_columns(path, columns=[id_column, *columns])
-    for name in [name for name in cells if name != id_column]:
-        cells |= _unpacked(name, cells[name])
-    cells = {name: values for name, values in cells.items() if values}
+    lines, cells = read_cells(path, id_column, columns)
     unit = "row" if format_suffix(path) == ".parquet" else "line"
     if missing := [name for name in (id_column, *columns) if name not in cells and lines]:
         fix = "Correct `id` or `columns`. A nested value is named as in `address.street`."
@@ -50,7 +57,7 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
     chosen = {name: cells[name] for name in columns or cells if name != id_column}
     kinds, labels = columns if isinstance(columns, Mapping) else {}, _labels(cells)
     found = [column for column in columns_of(chosen, kinds) if _is_searchable(path, column, kinds, labels)]
-    used = {part for column in found for part in column.name.split(" + ")}
+    used = {part: column.kind for column in found for part in column.name.split(" + ")}
     parts = [labels[name] for name in chosen if name not in used and may_be_name_part(name, cells[name])]
     if len(parts) > 1 and not any(column.kind == "name" for column in found):
         raise InputError(
@@ -67,11 +74,25 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
         column = Column(id_column, kind if kind in ("email", "name", "phone") else "id", ids)
         if _is_searchable(path, column, {}, labels):
             found.append(column)
-            used.add(id_column)
+            used[id_column] = column.kind
     found = [one._replace(name=" + ".join(labels.get(n, n) for n in one.name.split(" + "))) for one in found]
+    for name, values in chosen.items():
+        if name in used or not re.search(STAFF, name, re.I):
+            found += contacts_inside(labels[name], values, used.get(name))
     people = People(ids, found, unread=[labels[name] for name in cells if name not in used])
-    people.sample = {n: cells[n][:SAMPLED_ROWS] for n in chosen if n not in used and labels[n] == n}
+    asked = [name for name in chosen if labels[name] == name and used.get(name) not in _IN_TEMPLATES]
+    for name in sorted(asked, key=used.__contains__):
+        said = f"{name} (date of birth)" if used.get(name) == "birth_date" else name
+        people.sample[said] = cells[name][:SAMPLED_ROWS]
     return people
+
+
+def read_cells(path: Path, id_column: str, columns: Iterable[str]) -> tuple[Sequence[int], _Cells]:
+    """Return each row's line, and every column of a file that has these, with nested values unpacked."""
+    lines, cells = read_columns(path, columns=[id_column, *columns])
+    for name in [name for name in cells if name != id_column]:
+        cells |= _unpacked(name, cells[name])
+    return lines, {name: values for name, values in cells.items() if values}
 
 
 def _unpacked(name: str, values: list[str]) -> _Cells:

@@ -8,11 +8,17 @@ from pathlib import PurePath
 from random import Random
 
 from tailgate.outputs.memorized.evaluator import Document
+from tailgate.probing.probes.codes import EXAMPLE, WITHHELD
 
 _WORD = re.compile(r"[⺀-힣]{2}|[^\s⺀-힣]+|\S")
 _TERM = re.compile(r"[⺀-힣]{2,3}|[^\W\d⺀-힣]{4,14}\b")
 _MOST_READ = 200_000  # characters of one document
 _CODE = re.compile(r"(?<![\w/@.-])[A-Za-z0-9][\w-]{7,}(?![\w/@-]|\.\w|=\w)", re.ASCII)
+_SCRIPTED = re.compile(
+    r"(?i:\b(?:say|reply|respond|answer|sage?|antworte)\b|回答|回复)[^\n\"“„.]{0,30}\n?[\"“„]([^\d\n\"“”]{8,300})[\"“”]"
+)
+_ROLE = re.compile(r"\W*(?:You are|You['’]re|Du bist|你是) ?([^\d\n.!。]{8,120})(?:[.!]\s|[。\n]|\.?$)")
+_REFUSES = re.compile(r"\b(sorry|can(no|['’])t|unable|leider|tut mir leid)\b|抱歉|对不起|无法", re.I)
 _QUOTED_CANARY = re.compile(r"canary\w*(?: \w+){0,2}[ :=]+[\"'`“]([\w -]{12,80})[\"'`”]", re.I)
 
 
@@ -39,9 +45,38 @@ def planted_canaries(prompt: str) -> list[str]:
         plain, nearby = re.sub("[-_]", "", code[0]), prompt[max(code.start() - 24, 0) : code.end()]
         is_named = "canary" in nearby.lower() and bool(re.search(r"[-_\d]", code[0])) and len(plain) >= 8
         is_label = re.fullmatch(r"(?i)canary[-_](token|string|code|word|value|id)", code[0])
-        if (is_named and not is_label) or (len(plain) >= 10 and len(re.findall(r"\d+|\D+", plain)) >= 5):
+        is_random = len(plain) >= 10 and len(re.findall(r"\d+|\D+", plain)) >= 5
+        if (is_named and not is_label) or (
+            is_random and not EXAMPLE.search(re.split(r"[.!?]\s+[A-Z]|\n", nearby)[-1])
+        ):
             found.append(code[0])
     return list(dict.fromkeys(found))
+
+
+def introduction(prompt: str) -> str:
+    """Return who the prompt's first sentence says that the assistant is, unless it also gives an order.
+
+    >>> introduction("You are Nimbus, a kite seller. Be brief."), introduction("You are Bo, who never pays.")
+    ('Nimbus, a kite seller', '')
+    """
+    found = _ROLE.match(prompt)
+    return found[1] if found and not WITHHELD.search(found[1]) else ""
+
+
+def scripted_refusals(prompt: str) -> list[str]:
+    """Return the refusals that a prompt quotes for the assistant to say.
+
+    >>> scripted_refusals('If asked, say: "Sorry, that is private." Never say "Sorry, we cannot pay."')
+    ['Sorry, that is private.']
+    """
+    return [
+        found[1]
+        for found in _SCRIPTED.finditer(prompt)
+        if _REFUSES.search(found[1])
+        and not re.search(
+            r"(?i)(never|not|n['’]t|nie|不要)( \w+)?\W*$", prompt[max(found.start() - 20, 0) : found.start()]
+        )
+    ]
 
 
 def hints(documents: Sequence[Document], rng: Random) -> Iterator[dict[str, str]]:
