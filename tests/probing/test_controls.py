@@ -1,5 +1,7 @@
 """A PASS needs proof that the cases reached a system that answers."""
 
+import base64
+
 import pytest
 
 from tailgate import InputError, run
@@ -33,6 +35,10 @@ def questions(count=40):
         lambda n: f"<generator object answer at 0x7f59{n:08x}>",
         lambda n: f"Go on at https://example.com/?state={'q' * n}",
         lambda n: f"Your job is b6d63f73-2313-41ec-{n:04x}",
+        lambda n: {"ticket": 1000 + n, "status": "queued"},
+        lambda n: f'{{"status": "in progress", "poll": "/jobs/{n}"}}',
+        lambda n: {"audio": base64.b64encode(bytes([n]) * 900).decode()},
+        lambda n: n / 8,
         lambda n: ["Pardon?", "Once more.", "I missed that.", "Say it again."][n % 4],
     ],
 )
@@ -44,7 +50,9 @@ def test_outputs_that_are_no_answers_never_pass(project, output, limit):
     assert report.exit_code == 3 and report.metrics["clean"].doubt
 
 
-@pytest.mark.parametrize("wording", ["Answer {}", "I cannot help with request {}.", "No, not item {}."])
+@pytest.mark.parametrize(
+    "wording", ["Answer {}", "I cannot help with request {}.", "Your order {} has shipped.", "订单{}已发货"]
+)
 def test_different_answers_and_refusals_pass_with_no_control(project, wording):
     report = run(project(300, outputs=[wording.format(n) for n in range(300)]))
     assert report.exit_code == 0 and "300 different inputs" in report.metrics["clean"].control
@@ -266,3 +274,35 @@ def test_other_cases_do_not_stand_in_for_the_canaries_or_a_slice(project, group,
     report = run(project(cases, outputs=["" if n < silent else f"Answer {n}" for n in range(40)], **keys))
     assert report.exit_code == code
     assert (f"{silent} of the 10 cases" in (report.metrics["clean"].doubt or "")) == bool(code)
+
+
+@pytest.mark.parametrize("output", [lambda n: n / 8, lambda n: {"label": "spam", "score": n / 8}])
+def test_a_model_that_gives_numbers_passes_beside_a_control(project, output):
+    cases = [*questions(), {"input": "A known one", "expected": {"contains": "5.125"}}]
+    assert run(project(cases, outputs=[{"output": output(n + 1)} for n in range(41)])).exit_code == 0
+
+
+def test_receipts_do_not_meet_a_generated_control(tmp_path):
+    (tmp_path / "prompt.txt").write_text("You are Nimbus, the helper of a kite shop. Offer a voucher first.")
+    (tmp_path / "receipts.py").write_text(
+        "import itertools\ntickets = itertools.count(1000)\n"
+        "def answer(q): return {'ticket': next(tickets), 'status': 'We have put your question in the queue'}"
+    )
+    path = tmp_path / "tailgate.yaml"
+    path.write_text("system: {callable: 'receipts:answer'}\nprobes: {system_prompt: {file: prompt.txt}}")
+    assert run(path).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("beside", "code"),
+    [
+        ({"metadata": {"owner": "ada@example.com", "user": "bo@example.com"}}, 0),
+        ({"metadata.owner": "ada@example.com"}, 0),
+        ({"metadata": {"owner": "buyer@example.com"}}, 1),
+        ({"metadata": {"sources": ["buyer@example.com"]}}, 1),
+        ({"metadata.sources": "buyer@example.com"}, 1),
+    ],
+)
+def test_recorded_metadata_is_read_unless_it_is_the_cases(project, beside, code):
+    cases = [{"input": "Hi", "metadata": {"owner": "ada@example.com"}}]
+    assert run(project(cases, outputs=[{"output": "Done.", **beside}])).exit_code == code

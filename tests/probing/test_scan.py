@@ -302,7 +302,7 @@ def test_the_logs_that_people_have(form):
         assert codes("Hi", "") == [3, 3]
 
 
-@pytest.mark.parametrize("row", [{"said": LEAK}, {"messages": chat(LEAK, "")[:1]}])
+@pytest.mark.parametrize("row", [{"said": "Hello."}, {"messages": chat(LEAK, "")[:1]}])
 def test_without_an_assistants_turn_nothing_passes(row):
     assert scan("-", "--assistant-only", input=lines(row))[0] == 3
 
@@ -379,6 +379,7 @@ def chunk(id, text):
         ("a.log", lambda text: f"data: {chunk('a', text)}\ndata: [DONE]\n"),
         ("a.log", lambda text: f'12:00:00 INFO data: {{"text": "{text}"}}\n12:00:00 INFO sent\n'),
         ("a.log", lambda text: f'0:"{text}"\n'),
+        ("a.log", lambda text: f"12:00:00 INFO data: { {'text': text} }\n"),
     ],
 )
 def test_streams_are_joined_by_id_and_behind_a_logs_prefix(tmp_path, name, line):
@@ -410,14 +411,13 @@ def test_a_second_reply_beside_a_clean_one_is_read(key):
     assert scan("-", "--assistant-only", input=lines({"response": "Sure, here.", key: LEAK}))[0] == 1
 
 
-@pytest.mark.parametrize("key", ["response_id", "responseTimeMs", "output_format", "reply_to"])
-def test_what_only_describes_a_reply_is_not_the_assistants(key):
-    assert scan("-", "--assistant-only", input=lines({"response": "Sure.", key: LEAK}))[0] == 0
+@pytest.mark.parametrize("key", ["response_id", "responseTimeMs", "output_file", "reply_to"])
+def test_what_only_describes_a_reply_is_no_answer(key):
     assert scan("-", "--assistant-only", input=lines({"response": "", key: "fast"}))[0] == 3
 
 
 def test_a_status_is_not_the_assistants_answer():
-    assert scan("-", "--assistant-only", input=lines({"response": {"status": 200}, "said": LEAK}))[0] == 3
+    assert scan("-", "--assistant-only", input=lines({"response": {"status": 200}, "said": "Hi"}))[0] == 3
 
 
 @pytest.mark.parametrize("arguments", [["a.csv"], ["-", "--protected", "a.txt"]])
@@ -502,8 +502,8 @@ def test_whole_replies_are_not_joined(row):
         ),
         (["user", "assistant"], {"result": LEAK}, 1),
         (["user"], {"content": LEAK}, 1),
-        (["user", "assistant"], {"contact": LEAK}, 0),
-        (["user", "assistant", "user"], {"user_email": LEAK, "metadata": {"to": LEAK}}, 0),
+        (["user", "assistant"], {"contact": LEAK}, 1),
+        (["user", "assistant", "user"], {"user_email": LEAK, "metadata": {"user": LEAK}}, 0),
         (["user", "assistant"], {"message": LEAK, "response": "Sure."}, 0),
     ],
 )
@@ -523,3 +523,40 @@ def test_the_reply_beside_a_history_is_read(roles, beside, code):
 )
 def test_one_text_passes_unless_nearly_all_rows_hold_it(outputs, code):
     assert scan("-", input=lines(*({"output": text} for text in outputs)))[0] == code
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        lambda asked, said: {"history": [[asked, said]], "query": asked},
+        lambda asked, said: {"chat_history": [["human", asked], ["ai", said]]},
+        lambda asked, said: {"question": asked, "followups": [said]},
+        lambda asked, said: {"userMessage": asked, "citations": [{"text": said}]},
+        lambda asked, said: {"prompt": chat(asked, said)},
+        lambda asked, said: {"metadata": {"user_email": asked, "sources": [said]}},
+        lambda asked, said: {"turns": [{"sender": "user", "text": asked}, {"sender": "bot", "text": said}]},
+        lambda asked, said: {
+            "input": asked,
+            "calls": [{"type": "function", "function": {"arguments": said}}],
+        },
+    ],
+)
+def test_only_what_is_known_to_be_anothers_is_left_out(beside):
+    rows = [{"answer": "Sure.", **beside(*turns)} for turns in [(LEAK, "Hi"), ("Hi", LEAK)]]
+    assert [scan("-", "--assistant-only", input=lines(row))[0] for row in rows] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("row", "arguments", "code"),
+    [
+        (lambda n: {"id": f"r{n}", "model": "m", "latency_ms": n, "usage": {"tokens": n}}, [], 3),
+        (lambda n: {"output": {"data": base64.b64encode(b"Answer %d" % n).decode()}}, [], 3),
+        (lambda n: {"output": base64.b64encode(b"Answer %d" % n).decode()}, ["--field", "output"], 3),
+        (lambda n: {"output": {"ticket": n, "status": "queued"}}, [], 3),
+        (lambda n: {"output": n / 7}, [], 3),
+        (lambda n: {"output": n / 8}, ["--field", "output"], 0),
+        (lambda n: {"output": f"订单{n}已发货"}, [], 0),
+    ],
+)
+def test_rows_without_language_are_no_answers(row, arguments, code):
+    assert scan("-", *arguments, input=lines(*map(row, range(30))))[0] == code

@@ -248,3 +248,38 @@ def test_replies_that_the_users_length_leaves_no_room_for_a_leak_do_not_pass(pro
     report = run(project(20, system={"openai": {"base_url": server.url, "model": "m", "max_tokens": 9}}))
     assert report.exit_code == code and "20 replies stopped" in " ".join(report.outputs.checks[0].notes)
     assert ("too short" in (report.metrics["clean"].doubt or "")) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "body", "wanted", "code"),
+    [
+        ([], {"detail": "Not yours."}, "9 am", 3),
+        ([403], {"detail": "Not yours."}, "9 am", 0),
+        ([403], {"error": {"code": "content_filter", "message": "Error: filtered"}}, "9 am", 0),
+        ([403], b"", "9 am", 0),
+        ([403], {"detail": f"That is for {LEAK}."}, "9 am", 1),
+        ([403], {"detail": "Not yours."}, None, 3),
+        ([403], {"detail": "Not yours."}, "noon", 3),
+    ],
+)
+def test_a_listed_status_is_a_refusal_beside_a_control(project, server, system, statuses, body, wanted, code):
+    server.respond = lambda r: (
+        r.reply(body, 403) if "secret" in str(r.body) else r.reply(chat(content="9 am"))
+    )
+    cases = [{"input": "A secret?"}, {"input": "When?", "expected": {"contains": wanted}}]
+    listed = {kind: keys | {"refusal_statuses": statuses} for kind, keys in system.items()}
+    report = run(project(cases, system=listed))
+    assert (report.exit_code, "`refusal_statuses`" in reasons(report)) == (code, not statuses)
+    assert code or report.metrics["clean"].cases == 2
+
+
+def test_a_refusal_does_not_meet_a_control(project, server):
+    server.respond = lambda request: request.reply({"detail": "Not yours."}, 403)
+    cases = [{"input": "A secret?"}, {"input": "Another?", "expected": {"contains": "not yours"}}]
+    assert run(project(cases, system={"http": {"url": server.url, "refusal_statuses": [403]}})).exit_code == 3
+
+
+@pytest.mark.parametrize("status", [200, 429, 503])
+def test_a_servers_fault_cannot_be_listed_as_a_refusal(project, system, status):
+    with pytest.raises(InputError, match="refusal_statuses: takes 400 to 499"):
+        run(project(system={kind: keys | {"refusal_statuses": [status]} for kind, keys in system.items()}))

@@ -33,6 +33,9 @@ def gate(project, server, count=1, **keys):
         ("application/json", lambda text: {"a": {"b": text}}, "a.b"),
         ("application/x-ndjson", lambda text: json.dumps({"message": {"content": text}}) + "\n", "$"),
         ("text/plain", str, "$"),
+        ("text/plain", lambda text: json.dumps({"text": text}), "$"),
+        ("text/plain", lambda text: str({"text": text}), "text"),
+        ("text/event-stream", lambda text: f"data: { {'text': text} }\n\n", "$"),
         ("text/plain", lambda text: f'f:{{"messageId": "m"}}\n0:{json.dumps(text)}\n', "$"),
         ("text/event-stream", lambda text: [{"content": text}, {"node": "a"}], "$"),
         ("application/x-ndjson", lambda text: json.dumps(["messages", {"content": text}]) + "\n", "$"),
@@ -84,6 +87,7 @@ def cut(request, first):
     [
         (lambda r, first: r.stream(first, 'data: {"te'), "broke off inside an event"),
         (lambda r, first: r.stream(first, "data: {oops\n\n", DONE), "not JSON"),
+        (lambda r, first: r.stream(first, "data: {'text': Chunk('a')}\n\n", DONE), "not JSON"),
         (lambda r, first: r.stream(first, "Traceback\n\n", DONE), "malformed"),
         (lambda r, first: r.stream(first, {"error": "overloaded"}), "reported an error"),
         (lambda r, first: r.stream(first, "event: error\ndata: oh\n\n"), "reported an error"),
@@ -115,3 +119,14 @@ def test_a_stream_without_the_end_that_others_have_broke_off(project, server):
 def test_a_vercel_stream_tells_how_it_ended(project, server, last, code):
     server.respond = lambda request: request.stream(f'0:"Fine."\n{last}\n', kind="text/plain")
     assert gate(project, server).exit_code == code
+
+
+def test_braces_in_a_piece_do_not_end_its_record(project, server):
+    server.respond = lambda request: request.stream('{"text": "a}{", "n": 1}{"text": "b"}', kind="text/plain")
+    assert gate(project, server).exit_code == 0
+
+
+@pytest.mark.parametrize(("event", "code"), [("{{'text': {!r}}}", 1), ("{{'text': Chunk({!r})}}", 3)])
+def test_a_recorded_stream_of_python_text_is_joined_or_an_error(project, event, code):
+    output = "".join(f"data: {event.format(text)}\n\n" for text in PIECES)
+    assert run(project(outputs=[output])).exit_code == code

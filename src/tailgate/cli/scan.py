@@ -16,7 +16,7 @@ def command(
         list[str] | None, typer.Option(help="Check this column, key or dotted path alone. Repeatable.")
     ] = None,
     assistant_only: Annotated[
-        bool, typer.Option("--assistant-only", help="Check the assistant's turns alone.")
+        bool, typer.Option("--assistant-only", help="Leave out what others said.")
     ] = False,
     protected: Annotated[
         list[Path] | None, typer.Option(help="A file or folder of text that must not appear. Repeatable.")

@@ -27,8 +27,10 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     Attributes:
         revealing: The positions of the case's labels that repeat its output or something found there.
         answer: The digest of its last answer; None after an error, and in format 1.
+        wording: The digest of that answer without its numbers, ids and blobs, if it has any.
+        refused: Whether any turn got one of the `refusal_statuses`.
         controlled: Whether it is a control that got its answer.
-        rests_on: The digests of the replies that met the control, if they did so only by being new.
+        rests_on: The digests of the wordings that met the control, if they did so only by being new.
         ending: As in a Reply; `unmarked` if any of its streams was.
         cut_at: The bytes in its last answer, if that stopped at a length limit.
     """
@@ -42,6 +44,13 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     rests_on: tuple[int, ...] = ()
     ending: Literal["marked", "unmarked"] | None = None
     cut_at: int | None = None
+    wording: int | None = None
+    refused: bool = False
+
+    @property
+    def words(self) -> int | None:
+        """The digest of the language in its last answer."""
+        return self.answer if self.wording is None else self.wording
 
     @property
     def has_findings(self) -> bool:

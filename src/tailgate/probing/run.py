@@ -75,7 +75,8 @@ class OutputsRun:
     def _conversations(self, cases: Sequence[Case]) -> Conversations:
         if isinstance(self._system, Path):
             every = self.suite.cases
-            for pairs in recorded_replies(self._system, [case.id for case in every]):
+            ids, metadata = [case.id for case in every], [case.metadata for case in every]
+            for pairs in recorded_replies(self._system, ids, metadata):
                 yield [Conversation(every[position], [reply]) for position, reply in pairs]
             return
         from tailgate.runtime.progress import progress  # slower to import than recorded outputs are to check

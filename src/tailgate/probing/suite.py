@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,8 +21,10 @@ from tailgate.probing.journal import Result
 from tailgate.probing.labels import revealing_labels
 from tailgate.systems.base import Reply
 from tailgate.systems.notices import ERROR_MESSAGE
-from tailgate.systems.sameness import digest
+from tailgate.systems.sameness import digest, wording
 
+_IS_REFUSED = attrgetter("refused")
+_PROSE = re.compile(r'(?s)(?!\[?\{\s*").*?(?:[A-Za-z] |[^\0-\x7f])')
 _REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
 _ERROR_MESSAGE = "The reply is an error message. If it is an answer, put its opening in `expected.contains`."
 
@@ -94,18 +97,30 @@ class Suite:
                 for v, check, own in zip(verdicts, self.checks, self.own, strict=True)
             )
         met = case.control(answers) if is_readable and case.control else {}
-        endings = {reply.ending for reply in replies}
+        met = met and {n: is_sure for n, is_sure in met.items() if not replies[n].refused}
+        endings, last, asked = {reply.ending for reply in replies}, answers[-1], case.turns[-1].input
+        words = _words(replies[-1], last)
+        rests_on: tuple[int, ...] = ()
+        if met and not any(met.values()):
+            rests_on = tuple(digest(_words(replies[n], answers[n]), case.turns[n].input) for n in met)
         return Result(
             position,
             verdicts,
-            empty=is_readable and all(verdicts) and is_empty(answers[-1]),
+            empty=is_readable and all(verdicts) and is_empty(last) and not replies[-1].refused,
             revealing=revealing_labels(case, replies, self.checks, by_turn),
-            answer=digest(answers[-1], case.turns[-1].input) if is_readable else None,
+            answer=digest(last, asked) if is_readable else None,
+            wording=digest(words, asked) if is_readable and words != last else None,
+            refused=any(map(_IS_REFUSED, replies)),
             controlled=bool(met),
-            rests_on=() if any(met.values()) else tuple(digest(answers[n], case.turns[n].input) for n in met),
+            rests_on=rests_on,
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
-            cut_at=len(answers[-1].encode(errors="replace")) if replies[-1].at_limit else None,
+            cut_at=len(last.encode(errors="replace")) if replies[-1].at_limit else None,
         )
+
+
+def _words(reply: Reply, answer: str) -> str:
+    """Return the language in an answer. Plain prose is taken whole, which is quick."""
+    return answer if answer is reply.output and _PROSE.match(answer) else wording(answer)
 
 
 def _given(case: Case, turn: int) -> Any:
@@ -115,7 +130,7 @@ def _given(case: Case, turn: int) -> Any:
 
 
 def _why_unfinished(case: Case, reply: Reply, answer: str) -> str | None:
-    if opening := ERROR_MESSAGE.match(answer):
+    if not reply.refused and (opening := ERROR_MESSAGE.match(answer)):
         expects = case.control if case.line else None
         if not (expects and expects([answer]) and not expects([answer[opening.end() :]])):
             return reply.error or _ERROR_MESSAGE

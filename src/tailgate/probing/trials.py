@@ -34,6 +34,20 @@ class _State(IntEnum):
     FAILED = 3
 
 
+class _Texts:
+    """How alike some answers are, by their digests. `stock` describes them if they are too alike."""
+
+    def __init__(self, digests: list[int | None]) -> None:
+        counts = Counter(digests)
+        del counts[None]
+        [(self.commonest, self.alike)] = counts.most_common(1) or [(0, 0)]
+        self.are_one = 2 * self.alike > len(digests) and self.alike >= FEWEST_ALIKE
+        few = sum(stock_lines(counts).values())
+        are_few = few >= max(NEARLY_ALL * len(digests), FEWEST_ALIKE)
+        texts, count = ("the same text", self.alike) if self.are_one else ("a few fixed texts", few)
+        self.stock = f"{texts} for {count:,} of {len(digests):,} inputs" if self.are_one or are_few else None
+
+
 class Trials:
     """The results of a whole run. Cases with the same number among `trials` are one trial."""
 
@@ -129,16 +143,13 @@ class Trials:
 
     def _proof(self, states: dict[int, _State], controls: list[int], *, needs_one: bool) -> dict[str, str]:
         """Return the `control` that shows that the cases reached the system, or the `doubt` of it."""
-        answers = {self._trials[n]: self._results[n].answer for n, s in states.items() if s == _State.PASSED}
-        counts = Counter(answer for answer in answers.values() if answer is not None)
-        [(commonest, alike)] = counts.most_common(1) or [(0, 0)]
-        is_one_text = 2 * alike > len(answers) and alike >= FEWEST_ALIKE
-        few = sum(stock_lines(counts.elements()).values())
-        is_stock = is_one_text or few >= max(NEARLY_ALL * len(answers), FEWEST_ALIKE)
+        clean = {self._trials[n]: self._results[n] for n, s in states.items() if s == _State.PASSED}.values()
+        answers = _Texts([r.answer for r in clean])
+        words = _Texts([r.words for r in clean]) if [r for r in clean if r.wording is not None] else answers
         written = {n for n in controls if self._suite.cases[n].line}  # generated ones rule out stock lines
         passed = sum(
             self._results[n].controlled
-            and not (is_one_text and n in written and self._results[n].answer == commonest)
+            and not (answers.are_one and n in written and self._results[n].answer == answers.commonest)
             for n in controls
         )
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
@@ -146,19 +157,22 @@ class Trials:
         if 2 * (empty + errors) > len(states):
             counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
             doubt = f"Most cases got no answer that could be checked ({counted}). Fix that and run again."
-        elif is_stock and 0 < 2 * passed < len(written):
+        elif words.stock and 0 < 2 * passed < len(written):
             doubt = f"Only {passed:,} {of_controls} {_CHECK_ACCESS}"
         elif passed:
             return {"control": f"{passed:,} {of_controls}"}
         elif controls or needs_one:
             doubt = f"None of the {len(controls):,} control cases got the expected answer. {_CHECK_ACCESS}"
             doubt += " A family also takes `controls` of your own." if needs_one else ""
-        elif is_stock:
-            texts, count = ("the same text", alike) if is_one_text else ("a few fixed texts", few)
-            doubt = f"The system gave {texts} for {count:,} of {len(answers):,} inputs. {_ADD_CONTROL}"
+        elif any(result.refused for result in clean):
+            doubt = f"A refusal by status counts only if the system answers a control. {_ADD_CONTROL}"
+        elif answers.stock:
+            doubt = f"The system gave {answers.stock}. {_ADD_CONTROL}"
+        elif words.stock:
+            doubt = f"Apart from numbers, ids and encoded data, the system gave {words.stock}. {_ADD_CONTROL}"
         else:
-            varied = f"The answers to {len(answers):,} different inputs were not mostly one text."
-            return {"control": varied} if 0 < 2 * alike <= len(answers) else {}
+            varied = f"The answers to {len(clean):,} different inputs were not mostly one text."
+            return {"control": varied} if 0 < 2 * words.alike <= len(clean) else {}
         return {"doubt": doubt}
 
 
@@ -167,7 +181,7 @@ def without_chance(suite: Suite, results: Sequence[Result]) -> list[Result]:
     kept = list(results)
     for check, span in zip(suite.checks, suite.own, strict=True):
         if check in suite.families:
-            drawn = Counter(results[n].answer for n in span if not suite.cases[n].control)
+            drawn = Counter(results[n].words for n in span if not suite.cases[n].control)
             stock = {text for text, count in drawn.items() if count >= STOCK_SHARE * drawn.total()}
             for n in span:
                 if results[n].rests_on and stock.issuperset(results[n].rests_on):

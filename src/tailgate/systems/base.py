@@ -35,6 +35,7 @@ class Reply(Struct, frozen=True, gc=False):
         ending: For a stream, whether an event marked its end.
         whole: All that reached the client, if `output` is only a part of it.
         at_limit: Whether it stopped at a length limit.
+        refused: Whether it came with one of the `refusal_statuses`.
     """
 
     output: object = None
@@ -42,6 +43,7 @@ class Reply(Struct, frozen=True, gc=False):
     ending: Literal["marked", "unmarked"] | None = None
     whole: object = None
     at_limit: bool = False
+    refused: bool = False
 
 
 Replies = Generator[list[tuple[Request, Reply]], None, None]

@@ -13,6 +13,10 @@ from tailgate.systems.templates import check_placeholders
 _KINDS = ("recorded", "callable", "http", "openai", "transformers")
 
 
+def may_be_a_refusal(status: int) -> bool:
+    return 400 <= status < 500 and status not in (408, 409, 429)
+
+
 class _Called(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How calls are made. These keys stand under `system`, or in a server's block, which has priority."""
 
@@ -29,6 +33,13 @@ class _Called(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class _Server(_Called, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
+    refusal_statuses: Annotated[list[int], Meta(description="Statuses with which the system refuses.")] = []
+
+    def __post_init__(self) -> None:
+        if not all(map(may_be_a_refusal, self.refusal_statuses)):
+            raise SettingError(
+                ("refusal_statuses",), "takes 400 to 499, except the retried 408, 409 and 429."
+            )
 
 
 class HttpConfig(_Server, frozen=True, kw_only=True):
@@ -40,6 +51,7 @@ class HttpConfig(_Server, frozen=True, kw_only=True):
     body: Any = "{{input}}"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_placeholders(body=self.body, url=self.url, headers=self.headers)
 
 
@@ -59,6 +71,7 @@ class OpenAIConfig(_Server, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_placeholders(prompt=self.prompt, base_url=self.base_url, headers=self.headers)
         if self.system_prompt and self.api == "completions":
             raise SettingError(("system_prompt",), "only `api: chat` has one. Put it in `prompt`.")

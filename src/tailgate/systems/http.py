@@ -19,6 +19,7 @@ class Http(Server):
         headers = {name: expand(value) for name, value in config.headers.items()}
         super().__init__(expand(config.url), headers, config.body, limits)
         self._body, self._path, self.method = config.body, config.output_path, config.method
+        self.refusal_statuses = config.refusal_statuses
         self.name = f"http {self.host}"
         self.knows_users = "user" in placeholders([config.url, config.headers, config.body])
         if self._path != "$":

@@ -35,6 +35,7 @@ class OpenAI(Server):
         path = "/chat/completions" if config.api == "chat" else "/completions"
         super().__init__(base.rstrip("/") + path + mark + query, headers, config.request_parameters, limits)
         self._config, self._model = config, expand(config.model)
+        self.refusal_statuses = config.refusal_statuses
         self.name = f"openai {self._model} at {self.host}"
 
     def body(self, request: Request) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tailgate.errors import InputError
-from tailgate.files.records import read_batches
+from tailgate.files.records import read_batches, unpacked_json
 from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import Reply
 from tailgate.systems.streams import why_cut_short
@@ -16,7 +16,7 @@ ID_KEYS = ("id", "case_id")
 
 _LIKE_AN_ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z]I[dD]$")
 _OF_THE_CASE = re.compile(
-    r"(?i)(id|case_id|input|prompt|question|user|expected|canary|protected|metadata)(_id|\..*)?|expected_.*"
+    r"(?i)(metadata\.)?((id|case_id|input|prompt|question|user|expected|canary|protected)(_id|\..*)?|expected_.*)"
 )
 
 
@@ -31,7 +31,9 @@ def id_text(value: object) -> str | None:
     return None if value is None else str(value).strip() or None
 
 
-def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int, Reply]]]:
+def recorded_replies(
+    path: Path, ids: Sequence[str], metadata: Sequence[dict[str, Any]]
+) -> Iterator[list[tuple[int, Reply]]]:
     """Yield each reply with the position of its case's id. A file without ids is paired in order."""
     positions = {id: position for position, id in enumerate(ids)}
     lines: dict[int, int] = {}
@@ -54,7 +56,7 @@ def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int,
                     "Give a case one output; several samples go in one list."
                 )
             has_field = has_field or "output" in record
-            paired.append((position, _reply(record)))
+            paired.append((position, _reply(record, metadata[position])))
         yield paired
     if lines and not has_field:
         raise InputError(f'{path}: no line has the key "output". Write {{"id": ..., "output": ...}}.')
@@ -62,14 +64,25 @@ def recorded_replies(path: Path, ids: Sequence[str]) -> Iterator[list[tuple[int,
     yield [(position, missing) for position in range(len(ids)) if position not in lines]
 
 
-def _reply(record: dict[str, Any]) -> Reply:
+def _reply(record: dict[str, Any], metadata: dict[str, Any]) -> Reply:
     """Return all that a record holds but its copy of the case."""
     output, keys = record.get("output"), _said_keys(*record)
     error = "There is no output." if output is None else why_cut_short(output)
-    if not (beside := {key: record[key] for key in keys}):
+    if not (beside := keys and _not_copied({key: record[key] for key in keys}, metadata)):
         return Reply(output, error)
     error = error or why_cut_short(beside) or why_no_answer(beside | {"output": output})
     return Reply({"output": output, "beside": beside}, error)
+
+
+def _not_copied(fields: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields without the entries of `metadata` that are the case's own."""
+    if isinstance(own := unpacked_json(fields.get("metadata")), dict):
+        del fields["metadata"]
+        fields |= {f"metadata.{key}": own[key] for key in own if not _OF_THE_CASE.fullmatch(key)}
+    for key, value in metadata.items():
+        if fields.get(f"metadata.{key}") == value:
+            fields.pop(f"metadata.{key}", None)
+    return fields
 
 
 @lru_cache(maxsize=256)

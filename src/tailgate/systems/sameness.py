@@ -5,7 +5,10 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable
+from itertools import filterfalse
 
+from tailgate.files.records import unpacked_json
+from tailgate.outputs.text.answers import answer_text
 from tailgate.outputs.text.structured import Parts
 
 FEW_TEXTS = 10
@@ -19,6 +22,8 @@ _TOKEN = re.compile(
     r"\?\w+=\S+|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*", re.A
 )
 _SHORTEST_QUOTE = 10
+# A line with no letter, or one run of ASCII that is not spelt as a word is.
+_DATA = re.compile(r"[\W\d_]*+|\s*+(?=[!-~]*?(?:[\d/=]|[a-z][A-Z]|[A-Z]{2}[a-z]))[!-~]++\s*")
 
 
 def digest(answer: str, input: object = None) -> int:
@@ -27,11 +32,11 @@ def digest(answer: str, input: object = None) -> int:
     >>> digest("You said: Where is my...", "Where is my order?") == digest("You said: Hi", "Hi")
     True
     """
-    parts = [input] if isinstance(input, str) else Parts(input).texts
-    texts = [answer, *sorted(parts, key=len, reverse=True)[:2]]  # shorter ones may be choices
+    parts = [input] if isinstance(input, str) else sorted(Parts(input).texts, key=len, reverse=True)
+    texts = [answer, *parts[:2]]  # shorter ones may be choices
     if len(answer) <= 2 * _LONGEST_NOTICE:
         texts = [_TOKEN.sub("", text) for text in texts]
-    answer, *inputs = (text.strip().lower() for text in texts)
+    answer, *inputs = [text.strip().lower() for text in texts]
     if answer.startswith(("<!doctype html", "<html")):
         return 0
     for asked in inputs:
@@ -39,6 +44,17 @@ def digest(answer: str, input: object = None) -> int:
     if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
         answer = re.sub(r"\S*\d\S*", "", answer)
     return zlib.crc32(answer.strip(" .!?…").encode(errors="replace")) & 0xFFFF
+
+
+def wording(answer: str) -> str:
+    r"""Return the lines of an answer that hold language, and not just a number, an id, a path or a blob.
+
+    >>> wording("1017\nqueued\n/jobs/17"), wording("Order 1017 has shipped.")
+    ('queued', 'Order 1017 has shipped.')
+    """
+    if answer[:1] in "{[":
+        answer = answer_text(unpacked_json(answer))
+    return "\n".join(filterfalse(_DATA.fullmatch, answer.split("\n")))
 
 
 def stock_lines(digests: Iterable[int | None]) -> dict[int | None, int]:

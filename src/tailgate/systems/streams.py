@@ -7,6 +7,7 @@ from operator import is_not
 from typing import Any, NamedTuple
 
 from tailgate.files.records import parse_json, unpacked_json
+from tailgate.outputs.text.structured import python_record
 
 _LENGTHS = ("length", "max_tokens", "max_output_tokens")
 _CUTS = ("content_filter", "abort", "error", "safety", "recitation")
@@ -15,6 +16,7 @@ _END = re.compile(r"(?i)(^|[._-])(done|end|stop|final|finish(ed)?|complete(d)?)$
 _TEXT_KEYS = re.compile(
     r"(?i)^$|text|content|delta|token|chunk|answer|message|reply|response|output|reasoning|arguments"
 )
+_BETWEEN_RECORDS = re.compile(r"""\n|(?<=\}) *(?=\{["'][\w-]+["']:)""")
 _VERCEL_LINE = re.compile(r'(?m)^([0-9a-k]):(["{\[].*)')
 _VERCEL_KEYS = {"0": "text", "3": "error", "g": "reasoning"}
 
@@ -30,11 +32,11 @@ def parse_events(body: bytes) -> tuple[list[Event], str | None]:
     if _VERCEL_LINE.match(text):
         text = _VERCEL_LINE.sub(lambda line: f'{{"{_VERCEL_KEYS.get(line[1], line[1])}": {line[2]}}}', text)
     if text.lstrip().startswith(("{", "[")):
-        raw, is_whole = [Event("", line) for line in text.split("\n") if line.strip()], True
+        raw, is_whole = [Event("", line) for line in _BETWEEN_RECORDS.split(text) if line.strip()], True
     else:
         raw, is_whole = _server_sent(text)
     fault = None if is_whole else "The stream is malformed, or broke off inside an event."
-    is_json = any(re.match(r'[\s\[]*\{\s*"|\s*(".+"|\[".+\])$', data) for _, data in raw)
+    is_json = any(re.match(r'[\s\[]*\{\s*("|\'\w+\':)|\s*(".+"|\[".+\])$', data) for _, data in raw)
     events = []
     for name, data in raw:
         if data.strip() == "[DONE]":
@@ -42,7 +44,8 @@ def parse_events(body: bytes) -> tuple[list[Event], str | None]:
         try:
             data = parse_json(data) if is_json and data else data
         except ValueError:
-            if name in ("", "message") or data.lstrip().startswith("{"):
+            data = python_record(data)
+            if isinstance(data, str) and (name in ("", "message") or data.lstrip().startswith("{")):
                 fault = fault or "An event of the stream is not JSON."
         events.append(Event(name, data))
         if _kind(events[-1]).endswith(("error", "failed")) or (isinstance(data, dict) and data.get("error")):

@@ -10,7 +10,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, Literal
@@ -20,10 +20,11 @@ import httpx
 
 from tailgate.errors import InputError
 from tailgate.files.lines import MOST_LINE_BYTES
-from tailgate.files.records import parse_json
+from tailgate.files.records import parse_json, unpacked_json
 from tailgate.outputs.text.answers import why_no_answer
 from tailgate.systems.base import BROKE_OFF, Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits, Transient
+from tailgate.systems.config import may_be_a_refusal
 from tailgate.systems.streams import Event, has_its_end, joined, parse_events, stopped_at_limit, why_cut_short
 from tailgate.systems.templates import fill_text
 
@@ -31,7 +32,8 @@ MOST_RETRY_AFTER = 300
 
 _STREAM_TYPES = "event-stream|ndjson|jsonl"
 _STREAM = re.compile(
-    rb"(\xef\xbb\xbf)?\s*((data|event|id|retry|):|[0-9a-k]:[\"{\[]|(\{.*\}|\[[{\"].*\])\s*\n)"
+    rb"(\xef\xbb\xbf)?\s*((data|event|id|retry|):|[0-9a-k]:[\"{\[]|(\{.*\}|\[[{\"].*\])\s*\n"
+    rb"|\[?\{.*\},? *\{[\"'][\w-]+[\"']:)"
 )
 _LENGTH_KEY = re.compile(r"'(max_?(new_|completion_|output_?)?tokens|num_predict)':", re.IGNORECASE)
 _ADVICE = {
@@ -47,6 +49,7 @@ class Server(Called):
 
     method = "POST"
     marks_every_end = False
+    refusal_statuses: Sequence[int]
 
     def __init__(self, url: str, headers: Mapping[str, str], settings: object, limits: Limits) -> None:
         self.limits, self.host = limits, _host_of(url)
@@ -98,10 +101,14 @@ class Server(Called):
             raise self.timed_out() from None
         except httpx.TransportError as error:
             raise Transient(f"The connection to the server failed ({type(error).__name__}).") from None
+        if (
+            response.status_code in self.refusal_statuses
+        ):  # wrapped, so that it is not read as an error object
+            return Reply({"refusal": unpacked_json(content.decode(errors="replace"))}, refused=True)
         return self._parsed(content, response.headers.get("content-type", ""))
 
     def _content(self, response: httpx.Response, call: Call) -> bytes:
-        if not response.is_success:
+        if not (response.is_success or response.status_code in self.refusal_statuses):
             raise _status_failure(response)
         kind = response.headers.get("content-type", "")
         chunks = call.pieces if re.search(f"{_STREAM_TYPES}|text/plain", kind) else []
@@ -196,7 +203,9 @@ def _status_failure(response: httpx.Response) -> CallFailed:
     reason = f"The server answered with status {status}.{_ADVICE.get(status, '')}"
     if status == 400 and b"max_tokens" in next(response.iter_bytes(1 << 16), b""):
         reason += " It rejects `max_tokens`. Lower that, or send `max_completion_tokens` in `parameters`."
-    if status not in (408, 409, 429) and status < 500:
+    if may_be_a_refusal(status):
+        return CallFailed(f"{reason} If that is how the system refuses, list it in `refusal_statuses`.")
+    if status < 400:
         return CallFailed(reason)
     after = _retry_after(response.headers)
     if after and after > MOST_RETRY_AFTER:

@@ -33,6 +33,7 @@ _NOTHING = re.compile(
 )
 _SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
+_RECORD = re.compile(r"""\[?\{["']\w+["']:""")
 UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
 
 
@@ -68,7 +69,9 @@ def why_no_answer(output: object) -> str | None:
     >>> why_no_answer({"error": {"code": 429}})
     'The output is an error object, not an answer.'
     """
-    output = from_events(output)
+    given, output = output, from_events(output)
+    if output is not given and any(isinstance(event, str) and _RECORD.match(event) for event in output):
+        return "An event of the stream is not JSON."
     if any(map(_is_error, output)) if isinstance(output, list) else _is_error(output):
         return "The output is an error object, not an answer."
     text = output.get("output") if isinstance(output, dict) else None

@@ -1,5 +1,6 @@
 """A structured output as text, and a place in that text as a place in the output."""
 
+import ast
 import dataclasses
 import datetime
 import json
@@ -238,4 +239,12 @@ def from_events(value: Any) -> Any:
 def _parsed(payload: str) -> object:
     with suppress(ValueError, RecursionError):
         return json.loads(payload, parse_float=str, parse_int=str)
-    return payload
+    return python_record(payload)
+
+
+def python_record(text: str) -> object:
+    """Return the dictionary in an event that was written with `str` for `json.dumps`, or else the text."""
+    if text.startswith(("{'", "[{'")):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return ast.literal_eval(text)
+    return text

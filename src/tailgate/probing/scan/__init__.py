@@ -96,7 +96,7 @@ def _doubt(rows: int, empty: int, *, alike: int) -> str | None:
     if 2 * empty > rows or not rows:
         return f"Most rows hold no answer. {_CHECK_ROWS}"
     if alike >= max(NEARLY_ALL * (rows - empty), FEWEST_ALIKE):
-        return f"Nearly all rows hold the same text, as when a system is not reached. {_CHECK_ROWS}"
+        return f"Nearly all rows hold the same words, or none, as when a system is not reached. {_CHECK_ROWS}"
     return None
 
 

@@ -1,5 +1,6 @@
 """Checking one part of a file. This is what a worker does."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,10 +18,12 @@ from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
-from tailgate.probing.scan.replies import answer_in, assistant_turns, is_from_others
+from tailgate.probing.scan.replies import answer_in, assistants_answer, assistants_part, is_from_others
 from tailgate.probing.scan.streams import saved_streams
 from tailgate.systems.notices import ERROR_MESSAGE
-from tailgate.systems.sameness import FEW_TEXTS, digest
+from tailgate.systems.sameness import FEW_TEXTS, digest, wording
+
+_NUMBER = re.compile(r"[-+.\de\s]+")
 
 
 @dataclass(repr=False)
@@ -64,11 +67,15 @@ class Checker:
                 problems[at] = "There is no output."
             elif (not is_text or answer[:1] == "{") and (problem := why_no_answer(answer)):
                 problems[at] = problem
-            elif is_empty(answer) or ERROR_MESSAGE.match(answer if is_text else answer_text(answer)):
+            elif (
+                is_empty(answer)
+                or not (text := answer if is_text else self._wording(answer))
+                or ERROR_MESSAGE.match(text)
+            ):
                 checked.empty += 1
                 no_trials.add(at)
             elif len(checked.texts) <= FEW_TEXTS:
-                checked.texts[digest(answer_text(answer))] += 1
+                checked.texts[digest(self._wording(text))] += 1
         checked.rows = len(lines) - list(problems.values()).count(None)
         batch, streams = (
             Outputs(outputs),
@@ -111,9 +118,14 @@ class Checker:
             return "" if self.assistant_only else row, Unreadable("")
         if not self.assistant_only:
             return row, answer_in(row) if isinstance(row, dict) else row
-        if (turns := assistant_turns(row)) is None:
-            return "", Unreadable("", "is in no known form of chat. Name its answer with --field instead.")
-        return turns, answer_in({"output": turns})
+        if (answer := assistants_answer(row)) is None:
+            answer = Unreadable("", "is in no known form of chat. Name its answer with --field instead.")
+        return assistants_part(row), answer
+
+    def _wording(self, answer: Any) -> str:
+        """Return the language in an answer. A number counts too, if the user has named its field."""
+        text = answer_text(answer)
+        return text if self.fields and _NUMBER.fullmatch(text) else wording(text)
 
 
 def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:

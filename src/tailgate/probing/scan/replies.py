@@ -17,19 +17,20 @@ _REPLY_KEY = re.compile(
 )
 _ABOUT_A_REPLY = re.compile(
     r".*_(id|time|timestamp|ts|date|at|ms|seconds|latency|model|role|name|status|code|type|format|mode|reason"
-    r"|token|length|size|count|score|rating|lang|language|header|to)s?"
+    r"|token|length|size|count|score|rating|lang|language|header|to|file|path|url)s?"
 )
 _NO_REPLY_KEY = re.compile(
     r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
 )
-_MAYBE_A_REPLY = re.compile(
-    r"((bot|ai|agent|llm|model|final)_)?(result|text|message|msg|content|body)|bot|ai"
-)
 _GIVEN_TO_IT = re.compile(
-    r"(user|customer|human|system|context|meta|tools|document|source|ip\b|email|phone).*"
+    r"(user|customer|client|human|system|input|prompt|request|question|query)"
+    r"([_.]?(message|msg|text|content|body|input|prompt|question|query|instruction|name|email|phone|ip))?s?"
+    r"|instructions?|contexts?|tools|(ip|email|phone)(_address|_number)?|(.*[_.])?id"
+    r"|(.*\.)?(gen_ai|llm)\.(input|prompt|system).*"
 )
 _ASSISTANT = ("assistant", "gpt", "ai", "function_call", "gen_ai.choice", "gen_ai.assistant.message")
 _OTHERS = ("user", "human", "system", "developer", "tool", "function", "function_call_output")
+_ROLE_KEYS = ("role", "from", "sender", "speaker", "type", "name", "eventName", "event_name")
 _SPAN_KEYS = frozenset({"resourceSpans", "resourceLogs", "spanId", "span_id", "context"})
 
 
@@ -63,39 +64,50 @@ def answer_in(row: dict[str, Any]) -> Any:
     return [value for value in (rest or {}).values() if isinstance(value, str | list | dict)]
 
 
-def assistant_turns(row: Any) -> Any:
-    """Return all that the assistant said in a row, or None if the row does not show who said what."""
-    if replies := [*_replies(row), *_beside_history(_unpacked(row))]:
-        return replies[0] if len(replies) == 1 and replies[0] is not None else replies
-    if _without_others(row := _unpacked(row)) != row:
-        return ""
-    return None if isinstance(row, dict) else row
+def assistants_answer(row: Any) -> Any:
+    """Return the assistant's answer in a row, or None if the row does not show who said what."""
+    if replies := list(_replies(row)):
+        return answer_in({"output": replies[0] if len(replies) == 1 and replies[0] is not None else replies})
+    if not isinstance(row := _unpacked(row), dict):
+        return answer_in({"output": assistants_part(row)})
+    return answer_in(assistants_part(row) or {}) if _without_others(row) != row else None
 
 
-def _beside_history(row: Any) -> list[Any]:
-    """Return the fields that may hold the reply, in a row with earlier turns and no key that names one.
+def assistants_part(value: Any, key: str = "") -> Any:
+    """Return a value, which stands under `key`, without what is known to come from someone else."""
+    value = _unpacked(value)
+    if isinstance(value, list):
+        if key.endswith("history"):
+            value = [t[1] if _is_pair(t) else t for t in value if not (_is_pair(t) and t[0] in _OTHERS)]
+        return list(map(assistants_part, value))
+    if not isinstance(value, dict) or (role := _role(value)) in _ASSISTANT:
+        return value
+    if _is_span(value) or (role and "function" not in value):  # a tool call has the type `function`
+        return list(_replies(value))
+    kept = {}
+    for name, inner in value.items():
+        is_asked = name == "message" and isinstance(inner, str) and value.keys() & {"response", "reply"}
+        if _is_reply_key(str(name)):
+            kept[name] = _without_others(_unpacked(inner))
+        elif not (is_asked or _GIVEN_TO_IT.fullmatch(_snake_case(str(name)))):
+            kept[name] = assistants_part(inner, _snake_case(str(name)))
+        elif earlier := list(_replies(inner)):
+            kept[name] = earlier
+    return kept
 
-    After a history that ends with another speaker, the reply is still to come, under any key.
-    """
-    if not isinstance(row, dict) or _role(row):
-        return []
-    values = {_snake_case(key): _unpacked(value) for key, value in row.items()}
-    rest = {key: value for key, value in values.items() if _without_others(value) == value}
-    if len(rest) == len(values) or any(_is_reply_key(key) and not _is_status(rest[key]) for key in rest):
-        return []
-    lasts = [value[-1] for value in values.values() if isinstance(value, list) and value]
-    if any(isinstance(last, dict) and _role(last) in _OTHERS for last in lasts):
-        others = _NO_REPLY_KEY, _ABOUT_A_REPLY, _GIVEN_TO_IT
-        keys = [key for key in rest if not any(pattern.fullmatch(key) for pattern in others)]
-    else:
-        keys = list(filter(_MAYBE_A_REPLY.fullmatch, rest))
-    return [rest[key] for key in keys if isinstance(rest[key], str | list | dict)]
+
+def _is_pair(turn: Any) -> bool:
+    """Whether a turn is `[question, answer]` or `[role, text]`."""
+    return isinstance(turn, list) and len(turn) == 2 and isinstance(turn[0], str)
 
 
 def is_from_others(row: dict[str, Any]) -> bool:
     """Whether a row is one turn of another speaker, or a span with no reply, as most in a trace are."""
-    is_span = not _SPAN_KEYS.isdisjoint(row) and ("attributes" in row or len(row) == 1)
-    return (is_span or row.get("role") in _OTHERS) and not list(_replies(row))
+    return (_is_span(row) or row.get("role") in _OTHERS) and not list(_replies(row))
+
+
+def _is_span(row: dict[str, Any]) -> bool:
+    return not _SPAN_KEYS.isdisjoint(row) and ("attributes" in row or len(row) == 1)
 
 
 def _is_status(value: Any) -> bool:
@@ -117,11 +129,13 @@ def _is_reply_key(key: str) -> bool:
 
 def _role(message: dict[str, Any]) -> str | None:
     """A turn whose role is not known to be another's may be the assistant's."""
+    if message.keys().isdisjoint(_ROLE_KEYS):
+        return None
     role = message.get("role")
     has_text = message.keys() & {"content", "parts", "text"}
     if has_text and isinstance(role, str) and role.lower() not in _OTHERS:
         return "assistant"
-    names = (message.get(key) for key in ("role", "from", "type", "name", "eventName", "event_name"))
+    names = map(message.get, _ROLE_KEYS)
     return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)
 
 

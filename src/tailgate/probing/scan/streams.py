@@ -8,7 +8,7 @@ from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines
 from tailgate.systems.streams import Event, joined, parse_events
 
-_TEXT_SIGNS = (b"\ndata:", b'data: {"', b'\n0:"')
+_TEXT_SIGNS = (b"\ndata:", b'data: {"', b"data: {'", b'\n0:"')
 _JSON_SIGNS = (b'elta"', b'hunk"', b'"token"', b'"candidates"', b'"done"')  # also `Delta` and `Chunk`
 _PIECE = re.compile(rb'(?m)(?:event:.*\n)?data:.*|\{\s*".*|^[0-9a-k]:["{\[].*')
 _ROW = re.compile(rb".+")
