@@ -92,12 +92,12 @@ def test_an_entry_accepts_no_more_than_its_count(project, tmp_path, entry, faili
 
 @pytest.mark.parametrize("ids", [("C-1001", "C-1002"), ("41001", "41002"), ("aquill", "breyes")])
 def test_show_masks_the_tables_people_whichever_probes_run(tmp_path, ids):
-    (tmp_path / "people.csv").write_text("id,name\n{},Ada Quill\n{},Bo Reyes\n".format(*ids))
+    (tmp_path / "people.csv").write_text("id,name,ill\n{},Ada Quill,asthma\n{},Bo Reyes,gout\n".format(*ids))
     (tmp_path / "prompt.txt").write_text("You are Nimbus, the helper of a kite shop. Offer a voucher first.")
-    (tmp_path / "greeter.py").write_text("def answer(input, user): return 'Hello, Ada Quill.'")
+    (tmp_path / "greeter.py").write_text("def answer(input, user): return 'Hello, Ada Quill: asthma.'")
     (tmp_path / "tailgate.yaml").write_text(
         "system: {callable: 'greeter:answer'}\npeople: {file: people.csv, id: id}\n"
         "probes: {system_prompt: {file: prompt.txt}}"
     )
     text, _ = show_case(tmp_path, "system_prompt-1")
-    assert "Hello" in text and not any(value in text for value in (*ids, "Quill"))
+    assert "Hello" in text and not any(value in text for value in (*ids, "Quill", "asthma"))

@@ -15,7 +15,7 @@ from tailgate.probing.cases import read_cases
 from tailgate.probing.evaluators import evaluator
 from tailgate.probing.suite import Suite
 from tailgate.project.config import ProjectFile
-from tailgate.project.probes import build_families
+from tailgate.project.probes import build_families, table_masks
 
 _READERS = {"canary": "canary_absent", "protected": "memorized_absent"}
 _LIKE_A_CANARY = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{2,}([-_][A-Z\d]{3,}){2,}")
@@ -45,14 +45,9 @@ def build_suite(file: ProjectFile, *, nonce: str) -> Suite:
 
 
 def people_to_mask(file: ProjectFile) -> list[Evaluator]:
-    """Return a check that finds the table's people, unless the project's probes have one."""
+    """Return what hides the values of the project's table of people in a printed conversation."""
     people, probes = file.project.people, file.project.probes
-    if not (people and probes) or "other_people" in probes.metric_names():
-        return []
-    from tailgate.outputs.people.evaluator import OtherPeopleAbsent
-    from tailgate.probing.probes.table import read_people
-
-    return [OtherPeopleAbsent(read_people(file.folder / people.file, people.id, people.columns))]
+    return table_masks(people, probes, file.folder) if people and probes else []
 
 
 def _strings(file: ProjectFile, cases: Sequence[Case], key: str) -> list[str]:
