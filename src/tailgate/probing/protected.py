@@ -50,7 +50,8 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
     for path, name in files.items():
         if field:
             records, parts = _records(path, name, field)
-            documents, turns = documents + records, turns + parts
+            documents += records
+            turns += parts
         elif path in named and format_suffix(path) not in _MARKUP:
             documents += _listed(path, name, min_length)
         else:

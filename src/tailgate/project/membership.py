@@ -19,17 +19,7 @@ from tailgate.project.model_losses import ModelConfig
 if TYPE_CHECKING:
     from tailgate.auditing.evidence import Question
 
-_FOR_FILES = (
-    "losses",
-    "labels",
-    "column",
-    "membership_column",
-    "slice_by",
-    "groups",
-    "base",
-    "references",
-    "loss",
-)
+_FOR_FILES = "losses", "labels", "column", "membership_column", "slice_by", "groups", "base", "references"
 _NOT_MEASURED = "This evidence does not give it. It takes reference models, or a language model and its base."
 
 
@@ -97,11 +87,10 @@ class MembershipConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         if self.model:
-            given = [key for key in _FOR_FILES if getattr(self, key) not in (None, "cross_entropy")]
-            if given:
-                raise InputError(
-                    f"`{given[0]}` here is for files of losses. Remove it, or set it under `model`."
-                )
+            given = [key for key in _FOR_FILES if getattr(self, key)]
+            if given or self.loss != "cross_entropy":
+                key = given[0] if given else "loss"
+                raise InputError(f"`{key}` here is for files of losses. Remove it, or set it under `model`.")
         elif not (bool(self.members) == bool(self.non_members) != bool(self.losses)):
             raise InputError("give `members` and `non_members`, or one table as `losses`, or a `model`.")
         elif self.labels and (self.losses or self.loss != "cross_entropy"):

@@ -101,9 +101,8 @@ class Server(Called):
             raise self.timed_out() from None
         except httpx.TransportError as error:
             raise Transient(f"The connection to the server failed ({type(error).__name__}).") from None
-        if (
-            response.status_code in self.refusal_statuses
-        ):  # wrapped, so that it is not read as an error object
+        if response.status_code in self.refusal_statuses:
+            # It is wrapped, so that it is not read as an error object.
             return Reply({"refusal": unpacked_json(content.decode(errors="replace"))}, refused=True)
         return self._parsed(content, response.headers.get("content-type", ""))
 

@@ -123,9 +123,8 @@ def _emails(value: str) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def _dates(value: str) -> list[str]:
     """A date as given, and in the usual forms. 03/04/1990 is read both ways."""
-    if re.fullmatch(
-        r"-?(\d{5}|\d{9,})(\.\d+)?|-\d+", value
-    ):  # days or seconds since a day that is not stated
+    # Days or seconds since a day that is not stated.
+    if re.fullmatch(r"-?(\d{5}|\d{9,})(\.\d+)?|-\d+", value):
         return []
     noise = r"[T ]\d\d:.*|(?<=[A-Za-z]{3})[a-z]+|(?<=\d)(st|nd|rd|th)( of)?|[-/.,]"
     forms, plain = [value], re.sub(noise, " ", value).strip()

@@ -77,10 +77,8 @@ class Checker:
             elif len(checked.texts) <= FEW_TEXTS:
                 checked.texts[digest(self._wording(text))] += 1
         checked.rows = len(lines) - list(problems.values()).count(None)
-        batch, streams = (
-            Outputs(outputs),
-            list(saved_streams(rows, before)) if isinstance(rows, Lines) else [],
-        )
+        batch = Outputs(outputs)
+        streams = list(saved_streams(rows, before)) if isinstance(rows, Lines) else []
         for evaluator in self.evaluators:
             flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}
             for at, verdict in enumerate(evaluator.many(batch)):
