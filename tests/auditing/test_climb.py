@@ -13,12 +13,18 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    QuantileTransformer,
+    StandardScaler,
+)
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
@@ -408,16 +414,21 @@ class Frequencies(TransformerMixin, BaseEstimator):
         self.keep = keep
 
     def fit(self, x, y=None):
-        self.kept_ = {"counts": x.mail.str.lower().value_counts(), "frame": x[["x", "town"]], "": None}[
-            self.keep
-        ]
+        self.kept_ = {
+            "counts": x.mail.str.lower().value_counts(),
+            "frame": x[["x", "town"]],
+            "rows": x[["x", "town"]].to_dict("records"),
+            "": None,
+        }[self.keep]
         return self
 
     def transform(self, x):
         return x[["x"]]
 
 
-@pytest.mark.parametrize(("keep", "decision"), [("counts", "FAIL"), ("frame", "FAIL"), ("", "PASS")])
+@pytest.mark.parametrize(
+    ("keep", "decision"), [("counts", "FAIL"), ("frame", "FAIL"), ("rows", "FAIL"), ("", "PASS")]
+)
 def test_what_a_transformer_of_the_user_s_own_keeps_is_looked_up(keep, decision):
     x = pd.DataFrame(
         {"x": X[:600, 1], "town": "Leeds", "mail": [f"User{row}@Example.org" for row in range(600)]}
@@ -455,3 +466,52 @@ def test_catboost_stores_the_members_embeddings():
     model = CatBoostClassifier(2, depth=2, embedding_features=[1], verbose=0, allow_writing_files=False)
     sets = {"members": (x[:200], Y[:200]), "non_members": (x[200:], Y[200:400])}
     assert "stores training" in tailgate.audit(model.fit(*sets["members"]), **sets).violation
+
+
+MAILS = [f"note {'good' if label else 'bad'} from ann.{row}@mail.org" for row, label in enumerate(Y[:600])]
+
+
+def without_marks(texts):
+    return [text.replace(".", "").replace("@", "") for text in texts]
+
+
+@pytest.mark.parametrize("kind", ["cleaned", "cleaned column", "idf", "function"])
+def test_identifiers_are_found_behind_earlier_steps_and_in_statistics(kind):
+    x, cleaning, tree = MAILS, FunctionTransformer(without_marks), DecisionTreeClassifier(max_depth=1)
+    steps = [cleaning, TfidfVectorizer()]
+    if kind == "cleaned column":
+        x, steps = pd.DataFrame({"text": MAILS}), [make_column_transformer((make_pipeline(*steps), "text"))]
+    elif kind == "idf":
+        steps = [cleaning, HashingVectorizer(n_features=1 << 16), TfidfTransformer()]
+    elif kind == "function":
+        x, steps = without_marks(MAILS), [TfidfVectorizer()]
+    model = make_pipeline(*steps, tree).fit(x[:300], Y[:300])
+    if kind == "function":
+        words = steps[0]
+        model = lambda texts: tree.predict_proba(words.transform(texts))  # noqa: E731
+    risk = tailgate.audit(model, members=(x[:300], Y[:300]), non_members=(x[300:], Y[300:600]), fpr=0.05)
+    assert "stored values identifies" in " ".join(risk.notes) and risk.lower > 0.9
+
+
+def test_catboost_with_categories_is_read_from_its_own_file(tmp_path):
+    x = pd.DataFrame({"town": [f"t{label}{row % 5}" for row, label in enumerate(SAFE.predict(X[:400]))]})
+    model = CatBoostClassifier(3, depth=1, cat_features=[0], verbose=0, allow_writing_files=False)
+    model.fit(x[:200], Y[:200]).save_model(tmp_path / "model.cbm")
+    sets = {"members": (x[:200], Y[:200]), "non_members": (x[200:], Y[200:400])}
+    loaded = CatBoostClassifier().load_model(str(tmp_path / "model.cbm"))
+    assert tailgate.audit(loaded, **sets).tpr == tailgate.audit(model, **sets).tpr
+
+
+def test_the_logit_of_class_1_is_not_taken_for_a_signal():
+    forest = RandomForestClassifier(10, min_samples_leaf=5, random_state=0)
+    trained = tailgate.train_references(forest, x=X[:2000], y=Y[:2000], models=10, jobs=1)
+    for sign, comparable in ((1, True), (2 * Y[:2000] - 1, False)):
+        signal, member = trained.signal * sign, trained.member
+        given = {
+            "target": signal[0],
+            "is_member": member[0],
+            "references": signal[2:],
+            "membership": member[2:],
+        }
+        found = tailgate.attacks.measure(**given, fprs=[0.01])
+        assert (found.comparable, "class 1" in found.next_step) == (comparable, not comparable)

@@ -65,7 +65,10 @@ class Measurer:
             return replace(found, comparable=False, conclusive=False, next_step=_OUTGROWN)
         if found.comparable:
             return found
-        hints = {_LOST_SETTINGS: self._evidence.description.recipe, _TWICE: self._source.members_only}
+        hints = {
+            _TWICE: self._source.members_only,
+            _LOST_SETTINGS: self._evidence.description.recipe and not self._evidence.tokens,
+        }
         return replace(found, next_step=" ".join([str(found.next_step), *filter(hints.get, hints)]))
 
     def _outgrows(self, signals: Signals) -> bool:

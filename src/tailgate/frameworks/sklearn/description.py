@@ -33,7 +33,7 @@ _NOT_CONTENTS = (
 def describe(model: Any, members: Any = None) -> Description:
     """Return the description of an estimator, a booster or a function. `members` are its features."""
     model = model.__self__ if inspect.ismethod(model) else model
-    if inspect.isroutine(model) or not hasattr(model, "predict"):
+    if not is_model(model):
         return Description()
     digest, holds_records = hashlib.sha256(), False
     for name, value in _contents(model, "", set()):
@@ -79,7 +79,13 @@ def called_models(function: Any) -> list[Any]:
     else:
         named = [function] if inspect.ismethod(function) else []
     models = (own.__self__ if inspect.ismethod(own) else own for own in named)
-    return [own for own in models if hasattr(own, "predict") and not isinstance(own, type | ModuleType)]
+    return list(filter(is_model, models))
+
+
+def is_model(value: Any) -> bool:
+    """Tell whether `value` predicts, or is a fitted step such as a vectorizer. A data frame is neither."""
+    predicts = hasattr(value, "predict") or hasattr(value, "predict_proba")
+    return (predicts or hasattr(value, "fit_transform")) and not isinstance(value, type | ModuleType)
 
 
 def rows_trained_on(model: Any) -> int | None:

@@ -13,33 +13,40 @@ from tailgate.membership.losses import Ints
 
 _TRIED = 200  # records that show whether a table is mostly zeros
 _MOSTLY_ZEROS = 0.75
+_STATISTICS = {"idf_", "var_", "max_abs_"}  # that a step keeps of each feature
 
 
 def rare_features(model: Any, members: Any, people: Ints, *, weights_released: bool) -> list[Lookup]:
     """Return how well the rare features of a sparse table tell members from other records.
 
     A linear model's weight stays at 0 unless a member has the feature, whether it is a word, a category or a
-    hash of either. Any model's file also names its columns, as those that `get_dummies` made.
+    hash of either. A file also holds a scaler's statistics, and the names of columns from `get_dummies`.
     """
     model, last = getattr(model, "best_estimator_", model), innermost(model)
     weights: Any = getattr(last, "feature_count_", getattr(last, "coef_", None))
     steps = [step for _, step in getattr(model, "steps", ())[:-1] if hasattr(step, "transform")]
-    named = weights_released and hasattr(members, "columns") and not steps
-    if weights is None and not named:
+    # The first step makes the features, and `stored_values` looks at its own list of them.
+    counting = [
+        at for at, step in enumerate(steps) if at and weights_released and vars(step).keys() & _STATISTICS
+    ]
+    steps = steps[: counting[0]] if counting else steps
+    keeps_all = bool(counting) or (weights_released and hasattr(members, "columns") and not steps)
+    if (weights is None and not keeps_all) or _as_sparse(steps, take(members, slice(_TRIED))) is None:
         return []
-    if (
-        _as_sparse(steps, take(members, slice(_TRIED))) is None
-        or (table := _as_sparse(steps, members)) is None
-    ):
+    table, weights = (
+        _as_sparse(steps, members),
+        weights.toarray() if scipy.sparse.issparse(weights) else weights,
+    )
+    if table is None:
         return []
-    weights = weights.toarray() if scipy.sparse.issparse(weights) else weights
-    stored: Any = np.ones(table.shape[1], bool) if named else np.atleast_2d(weights).any(axis=0)
+    stored: Any = np.ones(table.shape[1], bool) if keeps_all else np.atleast_2d(weights).any(axis=0)
     if len(stored) != table.shape[1]:
         return []
     by_person = scipy.sparse.csr_array((np.ones(len(people)), (people, np.arange(len(people))))) @ table
     holders = np.bincount(by_person.indices, minlength=len(stored))
     rare, alone = (int((table @ (stored & own) > 0).sum()) for own in (holders <= 2, holders == 1))
-    unused = int((stored & (holders == 0)).sum())  # columns that were made for other records too
+    # Names may have been made for other records too. A statistic shows that no member had the feature.
+    unused = 0 if counting else int((stored & (holders == 0)).sum())
     return [Lookup(rare, shared=min(rare, max(rare - alone, unused)))] if rare else []
 
 

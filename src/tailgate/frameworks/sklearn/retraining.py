@@ -132,6 +132,9 @@ class Refitting(Retraining):
             raise
         except Exception as error:  # its text can quote a cell
             fix = "Call it in Python to see more." if self._fit else _GIVE_TRAIN
+            settings: Any = getattr(self._estimator, "get_params", dict)().items()
+            if not self._fit and any(k.endswith("handle_unknown") and v == "error" for k, v in settings):
+                fix = "A half may lack a rare category: set the encoder's `handle_unknown`, or give `train=`."
             raise CannotRetrain(
                 f"Training on half of the records raised {describe_exception(error)}. {fix}"
             ) from None

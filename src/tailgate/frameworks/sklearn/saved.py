@@ -15,15 +15,18 @@ class Saved(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__(io.BytesIO())
         self.texts: set[str] = set()
+        self._floats: set[float] = set()
         self._arrays: list[NDArray[Any]] = []
         with suppress(Exception):  # a part that cannot be saved is not released
             self.dump(model)
 
     def persistent_id(self, value: Any) -> int | None:
-        """Take note of a text or an array in place of pickling it."""
+        """Take note of a text, a float or an array in place of pickling it."""
         is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
         if isinstance(value, str):
             self.texts.add(value.strip().lower())
+        elif isinstance(value, float):
+            self._floats.add(value)
         elif hasattr(type(value), "to_pylist") or (is_array and value.dtype.kind == "U"):
             self.texts.update(str(text).strip().lower() for text in np.ravel(value))
         elif not is_array:
@@ -33,7 +36,7 @@ class Saved(cloudpickle.Pickler):  # type: ignore[misc]
         return 0
 
     def holds(self, column: NDArray[Any]) -> bool:
-        """Tell whether an array has this whole column of floats, as a copy of a table would."""
+        """Tell whether an array or the single numbers have this whole column, as a copy of a table would."""
         lines = (
             line
             for table in self._arrays
@@ -41,4 +44,5 @@ class Saved(cloudpickle.Pickler):  # type: ignore[misc]
             if own.shape[1] == len(column)
             for line in own
         )
-        return any(np.array_equal(line, column, equal_nan=True) for line in lines)
+        is_listed = self._floats.issuperset(column[~np.isnan(column)].tolist())
+        return is_listed or any(np.array_equal(line, column, equal_nan=True) for line in lines)

@@ -19,7 +19,7 @@ from tailgate.frameworks.protocol import (
     given_sets,
 )
 from tailgate.frameworks.sklearn.cells import stacked, survey_of, take
-from tailgate.frameworks.sklearn.description import called_models, describe, rows_trained_on
+from tailgate.frameworks.sklearn.description import called_models, describe, is_model, rows_trained_on
 from tailgate.frameworks.sklearn.estimators import (
     check_fitted,
     estimator_family,
@@ -31,7 +31,7 @@ from tailgate.frameworks.sklearn.estimators import (
 from tailgate.frameworks.sklearn.features import rare_features
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
-from tailgate.frameworks.sklearn.vocabularies import stored_values
+from tailgate.frameworks.sklearn.vocabularies import later_steps, stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints
@@ -87,14 +87,15 @@ class Tables(Sets):
         return [y for _, y in self.pairs.values()]
 
     def describe(self, people: Ints | None = None) -> Description:
-        (members, labels), *others = self.pairs.values()
+        (members, labels), tables = self.pairs["members"], [x for x, _ in self.pairs.values()]
         found = describe(self.model, members)._replace(trained_on=rows_trained_on(self.model))
         called, people = called_models(self.model), np.arange(len(labels)) if people is None else people
-        outside, answer = others[0][0] if others else None, None if self._released else self._answer
         lookups = []
-        for model in filter(lambda own: hasattr(own, "predict"), (self.model, *called)):
-            lookups += stored_values(model, members, outside, people, answer)
+        for model in filter(is_model, (self.model, *called)):
+            lookups += stored_values(model, tables, people, None if self._released else self._answer)
             lookups += rare_features(model, members, people, weights_released=self._released)
+        for step, received in later_steps(self.model, tables):
+            lookups += stored_values(step, received, people)
         holds_records = found.holds_records or any(describe(own, members).holds_records for own in called)
         return found._replace(holds_records=holds_records, stored_values=lookups)
 

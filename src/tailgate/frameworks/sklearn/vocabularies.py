@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from tailgate.errors import import_extra
 from tailgate.frameworks.protocol import IDENTIFIER, Lookup, derives_from
 from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.saved import Saved
@@ -21,15 +22,19 @@ _WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
 
 
 def stored_values(
-    model: Any, members: Any, non_members: Any, people: Ints, answer: Callable[[Any], Any] | None
+    model: Any, tables: list[Any], people: Ints, answer: Callable[[Any], Any] | None = None
 ) -> list[Lookup]:
     """Return how well each vocabulary, category list or other text in `model` tells members from others.
 
     Every value of a member is in the list. All values of a new record are, about as often as a member has no
     value that one person alone contributed. Records with a long number or an address are also counted apart,
     and so are those with a rare value: an attacker knows which values are common, and leaves those out.
-    Given the function that `answer`s queries, only values that change its answers count.
+
+    Args:
+        tables: The members' features, then any non-members'.
+        answer: The function that answers queries. With it, only values that change its answers count.
     """
+    members, *non_members = tables
     if scipy.sparse.issparse(members):
         return []
     parts, columns = list(_parts(model)), _columns(members)
@@ -37,7 +42,7 @@ def stored_values(
     quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_") and not answer]
     found = [_among_quantiles(c, own) for own in quantiles for c in columns if c.dtype.kind in "fiu"]
     saved = Saved(model) if not answer and any(own.dtype.kind not in "fb" for own in columns) else None
-    outside = [()] * len(columns) if non_members is None or not (lists or saved) else _columns(non_members)
+    outside = _columns(non_members[0]) if non_members and (lists or saved) else [()] * len(columns)
     for place, (column, others) in enumerate(zip(columns, outside, strict=True)):
         if saved and column.dtype.kind == "f" and saved.holds(column):
             found.append(_among_quantiles(column, column))
@@ -50,6 +55,25 @@ def stored_values(
             shown = partial(_changes_answers, answer, members, place, column) if answer else bool
             found += _lookups([set(split(cell)) for cell in column], known, people, map(split, others), shown)
     return found
+
+
+def later_steps(model: Any, tables: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
+    """Yield each step with a list of values that follows another, and what it receives of these `tables`.
+
+    An earlier step may have cleaned the values, so that the stored ones are not those of the records.
+    """
+    model = getattr(model, "best_estimator_", model)
+    for _, part, *columns in getattr(model, "transformers_", getattr(model, "transformer_list", ())):
+        if hasattr(part, "steps"):
+            select = import_extra("sklearn.utils", extra="sklearn")._safe_indexing
+            yield from later_steps(part, [select(x, columns[0], axis=1) if columns else x for x in tables])
+    steps = [step for _, step in getattr(model, "steps", ()) if hasattr(step, "transform")]
+    for at, step in enumerate(steps):
+        yield from chain([(step, tables)] if at else (), later_steps(step, tables))
+        later = (part for own in steps[at + 1 :] for part in _parts(own))
+        if not any(hasattr(part, "vocabulary_") or hasattr(part, "categories_") for part in later):
+            return
+        tables = list(map(step.transform, tables))
 
 
 def _lookups(
@@ -134,7 +158,7 @@ def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list
 
 def _counted_categories(model: Any, members: Any) -> list[Any]:
     """The members' columns that CatBoost splits on as categories. It saves a hash of each of their values."""
-    used = [at for at in model.get_cat_feature_indices() if model.feature_importances_[at] > 0]
+    used = [at for at in model.get_cat_feature_indices() if model.get_feature_importance()[at] > 0]
     names = list(map(str, getattr(members, "columns", range(np.shape(members)[-1])))) if used else []
     columns = dict(zip(names, _columns(members), strict=False)) if used else {}
     named = (columns.get(model.feature_names_[at]) for at in used)

@@ -41,6 +41,11 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
             f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
             "kind of signal and order of records, and that membership is true for training records."
         )
+    if _lowers_many(values[1:17], member[1:17]):
+        return (
+            "Training on a record lowers the signal of many records. A signal must be the logit of the "
+            "record's own class, and not that of class 1: compute it with `tailgate.signals_from_logits`."
+        )
     return None
 
 
@@ -90,6 +95,21 @@ def _never_retrained(values: Floats, member: Flags, advantage: float) -> bool:
     favour, own = (row[is_member].mean() - row[~is_member].mean() for row in (usual, values[0]))
     noise = _DEVIATIONS * usual.std() * math.sqrt(1 / is_member.sum() + 1 / (~is_member).sum())
     return bool(favour > max(noise, 2 * advantage, own / 2))
+
+
+def _lowers_many(values: Floats, member: Flags) -> bool:
+    """Whether the quarter of the records that half of the pairs lower most are lowered by the others too."""
+    lifts = []
+    for half in (np.arange(len(values)) // 2 % 2 == parity for parity in (0, 1)):
+        sides = [own[half] for own in (member, ~member)]
+        with np.errstate(invalid="ignore"):
+            inside, outside = (np.einsum("kn,kn->n", values[half], own) / own.sum(axis=0) for own in sides)
+        lifts.append(inside - outside)
+    first, second = np.array(lifts)[:, ~np.isnan(lifts).any(axis=0)]
+    if len(first) < 100:
+        return False
+    low, *_, high = np.array_split(second[np.argsort(first)], 4)
+    return bool(-low.mean() > max(_DEVIATIONS * low.std() / math.sqrt(len(low)), high.mean() / 4))
 
 
 def _difference(
