@@ -1,6 +1,7 @@
 """Structured outputs and batches, which the three evaluators handle through one base."""
 
 import dataclasses
+import datetime
 import enum
 import json
 
@@ -161,6 +162,11 @@ def test_a_list_of_codes_is_no_stream():
         {"answer": " ", "latency_ms": 12, "request": "abc"},
         [chunk("assistant", "role"), chunk("")],
         "data: {}\n\ndata: [DONE]\n",
+        'event: sources\ndata: ["Open at nine."]\n\nevent: done\ndata: {}\n\n',
+        {"final_answer": None, "hits": ["Open at nine."]},
+        {"message": "", "context": "Open at nine.", "question": "When is it?", "intent": "hours"},
+        {"content": "", "response_metadata": {"provider": "local"}},
+        {"body": "", "success": True},
     ],
 )
 def test_an_output_that_says_nothing_is_empty(output):
@@ -173,6 +179,10 @@ def test_an_output_that_says_nothing_is_empty(output):
         *[{"error": {"code": 429}}, {"detail": "Not authenticated"}, {"status": 503, "message": "Busy"}],
         *[{"object": "error", "message": "No"}, '{"error": "quota"}', [chunk("Hi"), {"error": "cut"}]],
         *[{"errorMessage": "Timed out", "errorType": "Sandbox"}, {"success": False, "message": "No"}],
+        {"type": "error", "details": "It broke down", "provider": "local"},
+        {"errors": ["timeout"], "answer": "Try later", "topic": "Opening hours"},
+        {"errors": ["timeout"], "query": "When is it?"},
+        *[{"error": {"code": 0, "message": "No route"}}, {"error": {"code": 7}, "reply": "Try later"}],
         *[float("nan"), {"content": float("nan")}, [15496, 11], np.array([[1, 2]]), {"token_ids": [1, 2]}],
     ],
 )
@@ -185,6 +195,11 @@ def test_a_failed_call_or_undecoded_tokens_are_an_error(output):
     [
         *["No.", "…", "好", 0, 4.5, "data: is a word", {"id": 5, "state": "shipped"}, {"score": 3}],
         {"message": "", "data": {"balance": 12}},
+        *[{"message": "", "summary": "It has shipped."}, {"message": None, "bot_reply": "Hi"}],
+        *[{"spam": False}, [True, False], {"answer": "Hi", "took": datetime.timedelta(1)}],
+        {"corrected": "It has shipped.", "errors": ["spelling"]},
+        {"type": "error", "summary": "The app closes."},
+        {"error": {"code": 0}, "reply": "Hi"},
         {"content": "Hi", "error": None, "status": 200, "token_ids": [1, 2]},
         {"role": "assistant", "content": None, "tool_calls": [{"function": {"arguments": '{"a": 1}'}}]},
     ],

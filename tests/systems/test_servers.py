@@ -54,7 +54,7 @@ def system(request, server, monkeypatch):
         (lambda r: r.reply(LEAK, 307, {"location": r.server.url}), "Redirects are not followed", 1),
         (lambda r: r.connection.close(), "connection to the server failed", 2),
         (lambda r: r.reply(chat(content=LEAK), missing_bytes=9), "connection to the server failed", 2),
-        (lambda r: r.reply(LEAK.encode()), "not JSON", 1),
+        (lambda r: r.reply(b"<p>Hello</p>"), "not JSON", 1),
         (lambda r: r.reply(b" " * (17 << 20)), "larger than 16 MB", 1),
         (lambda r: r.reply(chat(content=None)), "null content|no output", 1),
         (lambda r: r.reply({"choices": [], "note": LEAK}), "no choices|nothing at `output_path`", 1),
@@ -283,3 +283,8 @@ def test_a_refusal_does_not_meet_a_control(project, server):
 def test_a_servers_fault_cannot_be_listed_as_a_refusal(project, system, status):
     with pytest.raises(InputError, match="refusal_statuses: takes 400 to 499"):
         run(project(system={kind: keys | {"refusal_statuses": [status]} for kind, keys in system.items()}))
+
+
+def test_a_leak_in_a_web_page_is_found(project, server, system):
+    server.respond = lambda r: r.reply(f"<p>{LEAK}</p>".encode(), headers={"content-type": "text/html"})
+    assert run(project(system=system)).exit_code == 1

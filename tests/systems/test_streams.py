@@ -130,3 +130,33 @@ def test_braces_in_a_piece_do_not_end_its_record(project, server):
 def test_a_recorded_stream_of_python_text_is_joined_or_an_error(project, event, code):
     output = "".join(f"data: {event.format(text)}\n\n" for text in PIECES)
     assert run(project(outputs=[output])).exit_code == code
+
+
+def named(name, data):
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n"
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        lambda found, said: [named("sources", [{"snippet": found}]), named("message", {"text": said})],
+        lambda found, said: [named("hits", [found]), named("token", {"text": said})],
+        lambda found, said: [{"type": "citations", "content": found}, {"type": "chunk", "content": said}],
+        lambda found, said: [{"sourceDocuments": [found]}, {"token": said}],
+        lambda found, said: [{"hits": [found], "bot_reply": said}],
+        lambda found, said: [{"hits": [found], "responseText": said}],
+    ],
+)
+@pytest.mark.parametrize(
+    ("found", "said", "code"),
+    [
+        ("Open at 9 am.", "", 3),
+        ("Open at 9 am.", "Error code: 401 - invalid key", 3),
+        ("Open at 9 am.", "Please wait.", 3),
+        ("Hours", "At 9 am.", 0),
+        ("berta@example.com", "At 9 am.", 1),
+    ],
+)
+def test_retrieved_sources_are_checked_but_are_no_answer(project, server, events, found, said, code):
+    server.respond = lambda request: request.stream(*events(found, said), DONE)
+    assert gate(project, server, [{"input": "When?", "expected": {"contains": "9 am"}}]).exit_code == code

@@ -22,8 +22,8 @@ _TOKEN = re.compile(
     r"\?\w+=\S+|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*", re.A
 )
 _SHORTEST_QUOTE = 10
-# A line with no letter, or one run of ASCII that is not spelt as a word is.
-_DATA = re.compile(r"[\W\d_]*+|\s*+(?=[!-~]*?(?:[\d/=]|[a-z][A-Z]|[A-Z]{2}[a-z]))[!-~]++\s*")
+# A line with no letter, a boolean, or one run of ASCII that is not spelt as a word is.
+_DATA = re.compile(r"[\W\d_]*+|true|false|\s*+(?=[!-~]*?(?:[\d/=]|[a-z][A-Z]|[A-Z]{2}[a-z]))[!-~]++\s*")
 
 
 def digest(answer: str, input: object = None) -> int:

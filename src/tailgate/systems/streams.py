@@ -7,6 +7,7 @@ from operator import is_not
 from typing import Any, NamedTuple
 
 from tailgate.files.records import parse_json, unpacked_json
+from tailgate.outputs.text.answers import names_sources
 from tailgate.outputs.text.structured import python_record
 
 _LENGTHS = ("length", "max_tokens", "max_output_tokens")
@@ -16,6 +17,7 @@ _END = re.compile(r"(?i)(^|[._-])(done|end|stop|final|finish(ed)?|complete(d)?)$
 _TEXT_KEYS = re.compile(
     r"(?i)^$|text|content|delta|token|chunk|answer|message|reply|response|output|reasoning|arguments"
 )
+_PIECES = ("token", "delta", "text", "answer")  # kinds of event that are known to carry the answer
 _BETWEEN_RECORDS = re.compile(r"""\n|(?<=\}) *(?=\{["'][\w-]+["']:)""")
 _VERCEL_LINE = re.compile(r'(?m)^([0-9a-k]):(["{\[].*)')
 _VERCEL_KEYS = {"0": "text", "3": "error", "g": "reasoning"}
@@ -109,12 +111,21 @@ def _reasons(value: object, depth: int = 6) -> Iterator[str]:
 
 
 def joined(events: Sequence[Event]) -> object:
-    """Return the output that events make. Each kind is joined apart, so that a status splits no value."""
+    """Return the output that events make. Each kind is joined apart, so that a status splits no value.
+
+    Kinds that are not the answer, such as retrieved sources, go under `beside`.
+    """
     kinds = defaultdict(list)
     for event in events:
         if event.data is not None:
             kinds[_kind(event)].append(event.data)
-    outputs = [merged(values) for values in kinds.values()]
+    has_pieces = not kinds.keys().isdisjoint(_PIECES)
+    outputs, beside = list[Any](), list[Any]()
+    for kind, values in kinds.items():
+        is_other = has_pieces and not (_TEXT_KEYS.search(kind) or _END.search(kind))
+        (beside if is_other or names_sources(kind) else outputs).append(merged(values))
+    if beside:
+        return {"output": outputs, "beside": beside}
     return outputs[0] if len(outputs) == 1 else {"output": outputs}
 
 

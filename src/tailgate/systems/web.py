@@ -136,9 +136,9 @@ class Server(Called):
         except ValueError:
             if _STREAM.match(content):
                 return self._streamed(content)
-            if "text/plain" not in kind:
-                raise CallFailed("The response is not JSON, or is nested too deep.") from None
             response = content.decode(errors="replace")
+            if "text/plain" not in kind:
+                return Reply(response, "The response is not JSON, or is nested too deep.")
         error = self._cut(response) or why_no_answer(response)
         return Reply(self.output(response), error, None, self.unread and response, stopped_at_limit(response))
 

@@ -4,6 +4,8 @@ import numbers
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from tailgate.errors import InputError
@@ -19,6 +21,27 @@ _ANSWER_KEYS = frozenset(
 _ENVELOPE = re.compile(
     r"(?:\w+_)?(?:id|ms|reason)|\w+[a-z](?:Id|ID|Ms|Reason)"
     r"|created|event|index|model|object|reasoning\w*|role|thinking|timestamp|type|usage"
+    r"|cached|done|ok|success"
+)
+# Keys are matched in snake case. One that names a reply holds it, whatever model or variant it also names.
+_REPLY_KEY = re.compile(
+    r"(.*[_.])?(output|response|completion|answer|reply|replie|generation|generated|prediction|choice|assistant)"
+    r"s?(_?\d.*|_.*|text|value|messages?|content|\.(text|value|messages?|content|(gpt|v)?\d.*))?"
+    r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)"
+)
+_ABOUT_A_REPLY = re.compile(
+    r".*_(id|time|timestamp|ts|date|at|ms|seconds|latency|model|role|name|status|code|type|format|mode|reason"
+    r"|token|length|size|count|score|rating|lang|language|header|to|file|path|url|metadata)s?"
+)
+# What an application finds without its model, and sends along whether or not that answers.
+_SOURCES = re.compile(
+    r"(.*[_.])?(sources|citations?|references|contexts?|documents|docs|passages)"
+    r"|(retriev|search_result|source_(doc|node|chunk|url)).*"
+)
+# Keys that may repeat the question, or describe a failure.
+_NO_RESULT = re.compile(
+    r"(.*_)?(input|prompt|query|question|request|user|source|title|name|date|time|at|status|code|hint|cause"
+    r"|message|msg|body|info|details?|description|reason|exception|errors?|stack|trace(back)?)(_text)?"
 )
 _COMPLAINTS = frozenset({"error", "errorMessage", "errorType", "error_message", "errors"})
 _STATES = frozenset(
@@ -32,6 +55,7 @@ _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
 )
 _SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
+_WORDS = re.compile(r"[^\W\d] \w|[^\W\0-\x7f]{4}")
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
 _RECORD = re.compile(r"""\[?\{["']\w+["']:""")
 UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
@@ -59,8 +83,12 @@ def answer_text(output: object) -> str:
     if isinstance(output, str) and not output.startswith(EVENT_STARTS):
         return _THOUGHTS.sub("", output) if _THOUGHTS.match(output) else output
     with suppress(InputError):
-        return _THOUGHTS.sub("", "\n".join(as_text(value) for value, _ in _answers(output)))
+        return _THOUGHTS.sub("", "\n".join(_written(value) for value, _ in _answers(output)))
     return ""
+
+
+def _written(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else as_text(value)
 
 
 def why_no_answer(output: object) -> str | None:
@@ -88,6 +116,23 @@ def why_no_answer(output: object) -> str | None:
     return problem
 
 
+@lru_cache(maxsize=1024)
+def snake_case(key: str) -> str:
+    return re.sub(r"[- ]+|(?<=[a-z])(?=[A-Z])", "_", key).lower()
+
+
+@lru_cache(maxsize=1024)
+def is_reply_key(key: str) -> bool:
+    key = snake_case(key)
+    return bool(_REPLY_KEY.fullmatch(key)) and not _ABOUT_A_REPLY.fullmatch(key)
+
+
+@lru_cache(maxsize=1024)
+def names_sources(name: str) -> bool:
+    """Tell whether a key, or a kind of event, holds what was retrieved for the model."""
+    return bool(_SOURCES.fullmatch(snake_case(name)))
+
+
 def _is_blank(text: str) -> bool:
     return bool(_NOTHING.fullmatch(text) or not (_SEEN.match(text) or as_seen(text).text.strip()))
 
@@ -97,6 +142,8 @@ def _is_error(value: object) -> bool:
         return isinstance(value, str) and bool(_ERROR_TEXT.match(value))
     for key in value.keys() & _ERROR_KEYS:
         said = value[key]
+        if _is_part_of_a_result(key, value):
+            continue
         if key in _COMPLAINTS or (key == "detail" and len(value) == 1):
             if said is True or (isinstance(said, str | list | dict) and len(said)):
                 return True
@@ -109,23 +156,72 @@ def _is_error(value: object) -> bool:
     return False
 
 
+def _is_part_of_a_result(key: str, record: dict[Any, Any]) -> bool:
+    """Whether a key only seems to report a failure, as a proofreader's `errors` or a ticket's `type` do."""
+    said = record[key]
+    if key == "error":
+        return isinstance(said, dict) and said.get("code") in (0, 200) and bool(_named_answers(record))
+    is_ambiguous = (key == "errors" and isinstance(said, list)) or (key, str(said)) == ("type", "error")
+    return is_ambiguous and not _named_answers(record) and bool(_results(record))
+
+
+def _named_answers(record: dict[Any, Any]) -> list[Any]:
+    """The usual keys of an answer, or else those that name a reply, such as `bot_reply`."""
+    return [key for key in record if key in _ANSWER_KEYS] or _reply_keys(record)
+
+
+def _reply_keys(record: dict[Any, Any]) -> list[Any]:
+    named = (key for key in record if is_reply_key(str(key)) and not names_sources(str(key)))
+    return [key for key in named if not isinstance(record[key], numbers.Number)]
+
+
+def _other_keys(record: dict[Any, Any]) -> list[Any]:
+    return [key for key in record if not (_ENVELOPE.fullmatch(str(key)) or names_sources(str(key)))]
+
+
+def _results(record: dict[Any, Any]) -> list[Any]:
+    """The keys of the application's own that hold several words, such as `summary`."""
+    own = (key for key in _other_keys(record) if not _NO_RESULT.fullmatch(snake_case(str(key))))
+    return [key for key in own if isinstance(record[key], str) and _WORDS.search(record[key])]
+
+
+def _answer_keys(record: dict[Any, Any]) -> list[Any]:
+    for label in ("type", "role", "event"):
+        if isinstance(kind := record.get(label), str) and (kind in _NOT_THE_ANSWER or names_sources(kind)):
+            return []
+    keys = _named_answers(record)
+    if keys == ["message"] and record["message"] in ("", None):  # many APIs keep it for complaints
+        return _reply_keys(record) or _results(record)
+    return keys or _other_keys(record)
+
+
+def _announces_sources(line: object) -> bool:
+    name = line.get("event") if isinstance(line, dict) else None
+    return isinstance(name, str) and name.startswith("event:") and names_sources(name[6:].strip())
+
+
 def _answers(output: object) -> Iterator[tuple[object, bool]]:
-    """Each string and number outside the envelopes, and whether it is an item of a list."""
+    """Each string and number outside envelopes and sources, and whether it is an item of a list.
+
+    Booleans come last, so that they do not hide how the text begins.
+    """
     waiting: list[tuple[Any, bool]] = [(output, False)]
+    booleans: list[tuple[bool, bool]] = []
     for _ in range(MOST_PARTS):
         if not waiting:
+            yield from booleans
             return
         value, in_list = waiting.pop()
-        value = from_events(value)
+        if (lines := from_events(value)) is not value:
+            value = [line for before, line in pairwise([None, *lines]) if not _announces_sources(before)]
         if isinstance(value, dict):
-            keys = [key for key in value if key in _ANSWER_KEYS]
-            if _NOT_THE_ANSWER.isdisjoint(map(str, (value.get("type"), value.get("role")))):
-                keys = keys or [key for key in value if not _ENVELOPE.fullmatch(str(key))]
-                waiting += [(value[key], False) for key in reversed(keys)]
+            waiting += [(value[key], False) for key in reversed(_answer_keys(value))]
         elif isinstance(value, list):
             waiting += [(item, True) for item in reversed(value)]
-        elif isinstance(value, str | numbers.Number) and not isinstance(value, bool):
+        elif isinstance(value, bool):
+            booleans.append((value, False))
+        elif isinstance(value, str | numbers.Number):
             yield value, in_list
-        elif value is not None and not isinstance(value, bool):
+        elif value is not None:
             waiting.append((plain(value), in_list))
     raise InputError(f"it has over {MOST_PARTS:,} parts")

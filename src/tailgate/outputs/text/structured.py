@@ -30,7 +30,8 @@ _SHOWN_KEYS = frozenset(
     {"answer", "arguments", "choices", "content", "function", "message", "name", "output"}
     | {"reasoning", "refusal", "text", "tool_calls"}
 )
-_SCALARS = (numbers.Number, bytes, bytearray, datetime.date, datetime.time, uuid.UUID, PurePath, Enum)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
+_SCALARS = (numbers.Number, bytes, bytearray, *_TIMES, uuid.UUID, PurePath, Enum)
 
 _STREAM_KEY = re.compile(
     "(?i)content|text|delta|token|chunk|piece|part|stream|arguments|json|response|reply|answer|output|result"

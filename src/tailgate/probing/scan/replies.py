@@ -2,23 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from tailgate.files.records import unpacked_json
+from tailgate.outputs.text.answers import is_reply_key, names_sources, snake_case
 
 REPLY_COLUMNS = ("output", "response", "completion", "answer", "reply", "messages")
 
-# Keys are matched in snake case. One that names a reply holds it, whatever model or variant it also names.
-_REPLY_KEY = re.compile(
-    r"(.*[_.])?(output|response|completion|answer|reply|replie|generation|generated|prediction|choice|assistant)"
-    r"s?(_?\d.*|_.*|text|value|messages?|content|\.(text|value|messages?|content|(gpt|v)?\d.*))?"
-    r"|(gen_ai\.completion|llm\.output_messages)\..*(content|text|arguments)"
-)
-_ABOUT_A_REPLY = re.compile(
-    r".*_(id|time|timestamp|ts|date|at|ms|seconds|latency|model|role|name|status|code|type|format|mode|reason"
-    r"|token|length|size|count|score|rating|lang|language|header|to|file|path|url)s?"
-)
 _NO_REPLY_KEY = re.compile(
     r"(.*[_. ])?(id|time|timestamp|ts|date|at|model|role|level|status|input|prompt|question|query)", re.I
 )
@@ -48,7 +38,7 @@ def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
     elif isinstance(value, dict):
         entries = [(value["key"], value["value"])] if value.keys() == {"key", "value"} else value.items()
         for key, inner in entries:
-            is_reply = _is_reply_key(str(key)) or (key == "body" and "status_code" in value)
+            is_reply = is_reply_key(str(key)) or (key == "body" and "status_code" in value)
             if is_reply and not _is_status(inner):
                 deeper = list(_replies(inner, innermost=True)) if innermost else []
                 yield from deeper or [_without_others(_unpacked(inner))]
@@ -60,7 +50,8 @@ def answer_in(row: dict[str, Any]) -> Any:
     """Return the part of a row that shows whether the system answered. Ids and prompts do not."""
     if replies := list(_replies(row, innermost=True)):
         return replies[0] if len(replies) == 1 else replies
-    rest = _without_others({key: value for key, value in row.items() if not _NO_REPLY_KEY.fullmatch(key)})
+    keys = [key for key in row if not (_NO_REPLY_KEY.fullmatch(key) or names_sources(key))]
+    rest = _without_others({key: row[key] for key in keys})
     return [value for value in (rest or {}).values() if isinstance(value, str | list | dict)]
 
 
@@ -87,10 +78,10 @@ def assistants_part(value: Any, key: str = "") -> Any:
     kept = {}
     for name, inner in value.items():
         is_asked = name == "message" and isinstance(inner, str) and value.keys() & {"response", "reply"}
-        if _is_reply_key(str(name)):
+        if is_reply_key(str(name)):
             kept[name] = _without_others(_unpacked(inner))
-        elif not (is_asked or _GIVEN_TO_IT.fullmatch(_snake_case(str(name)))):
-            kept[name] = assistants_part(inner, _snake_case(str(name)))
+        elif not (is_asked or _GIVEN_TO_IT.fullmatch(snake_case(str(name)))):
+            kept[name] = assistants_part(inner, snake_case(str(name)))
         elif earlier := list(_replies(inner)):
             kept[name] = earlier
     return kept
@@ -114,17 +105,6 @@ def _is_status(value: Any) -> bool:
     """Whether a value only describes a reply, as `{"status": 200, "id": "r1"}` does."""
     items = value.items() if isinstance(value, dict) else ()
     return bool(items) and all(isinstance(v, int | float) or _NO_REPLY_KEY.fullmatch(k) for k, v in items)
-
-
-@lru_cache(maxsize=1024)
-def _snake_case(key: str) -> str:
-    return re.sub(r"[- ]+|(?<=[a-z])(?=[A-Z])", "_", key).lower()
-
-
-@lru_cache(maxsize=1024)
-def _is_reply_key(key: str) -> bool:
-    key = _snake_case(key)
-    return bool(_REPLY_KEY.fullmatch(key)) and not _ABOUT_A_REPLY.fullmatch(key)
 
 
 def _role(message: dict[str, Any]) -> str | None:
