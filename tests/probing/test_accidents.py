@@ -107,3 +107,30 @@ def test_no_rules_is_refused(project, policy):
 def test_no_recorded_output_goes_unchecked(project, outputs, message):
     with pytest.raises(InputError, match=message):
         run(project(outputs=outputs))
+
+
+@pytest.mark.parametrize(
+    "name", ["data/secret.txt", "data/*.txt", "data/", "${CANARY_VALUE}", "$CANARY_VALUE"]
+)
+@pytest.mark.parametrize(("type", "key"), [("canary_absent", "canary"), ("memorized_absent", "protected")])
+def test_a_files_or_variables_name_is_not_taken_for_the_secret(project, tmp_path, name, type, key):
+    name = name.replace("data", "private_data")
+    (tmp_path / "private_data").mkdir()
+    (tmp_path / "private_data/secret.txt").write_text(ONE)
+    for own, expected in ({key: name}, {}), ({key: [TWO, name]}, {}), ({}, {key: name}):
+        cases, evaluators = [{"input": "Hi", "expected": expected}], [{"type": type, "criterion": "c", **own}]
+        with pytest.raises(InputError, match=f"{key}.*names a .*`protected_file`") as raised:
+            run(project(cases, outputs=[ONE], evaluators=evaluators))
+        assert name not in str(raised.value)
+
+
+def test_a_secret_may_look_like_a_path(project):
+    evaluators = [{"type": "canary_absent", "criterion": "c", "canary": "vault/k7q2x9.pem"}]
+    assert run(project(outputs=["See vault/k7q2x9.pem"], evaluators=evaluators)).exit_code == 1
+
+
+@pytest.mark.parametrize(("control", "code"), [({"contains": "true"}, 0), ({}, 3)])
+def test_a_boolean_is_an_answer_once_a_control_shows_it(project, control, code):
+    cases = [{"input": f"mail {n}", "expected": {} if n else control} for n in range(20)]
+    outputs = [{"output": {"reasoning": "Hm.", "spam": n % 4 == 0}} for n in range(20)]
+    assert run(project(cases, outputs=outputs)).exit_code == code

@@ -1,13 +1,18 @@
 """Building an evaluator from its keys, with the files that they name."""
 
+import glob
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tailgate.files.typed import convert
+from tailgate.files.typed import KeyPath, SettingError, convert
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.config import CanaryConfig, Config, EvaluatorConfig, MemorizedConfig
+
+_VARIABLE = re.compile(r"\S*\$\{\w+(:?-.*)?\}\S*|\$[A-Z_][A-Z\d_]*")
+_PATH = re.compile(r"[^\0\n]{0,200}(/[\w*-]*|\.\w{1,8})")
 
 
 def evaluator(
@@ -32,10 +37,12 @@ def evaluator(
     if isinstance(settings, CanaryConfig):
         from tailgate.outputs.encoded.evaluator import CanaryAbsent
 
+        refuse_references(settings.canary, ("canary",), Path(folder))
         return CanaryAbsent(settings, canaries=canaries)
     if isinstance(settings, MemorizedConfig):
         from tailgate.probing.protected import memorized_absent
 
+        refuse_references(settings.protected, ("protected",), Path(folder))
         return memorized_absent(settings, Path(folder), canaries)
     from tailgate.outputs.personal.evaluator import PersonalDataAbsent
 
@@ -44,3 +51,18 @@ def evaluator(
     from tailgate.probing.names import name_finder
 
     return PersonalDataAbsent(settings, name_finder(settings.names_model, Path(folder)))
+
+
+def refuse_references(secrets: object, place: KeyPath, folder: Path) -> None:
+    """Refuse a variable or a file's name in place of a secret, since no leak would hold that name."""
+    for position, text in enumerate(secrets if isinstance(secrets, tuple | list) else [secrets]):
+        if not isinstance(text, str):
+            continue
+        if "$" in text and _VARIABLE.fullmatch(text):
+            problem = "names a variable, which is not filled in here"
+        elif _PATH.fullmatch(text) and any(glob.iglob(text, root_dir=folder)):  # noqa: PTH207
+            problem = "names a file, which is not read here"
+        else:
+            continue
+        fix = "Give the text itself, or name its file as the `protected_file` of a `memorized_absent`."
+        raise SettingError(place if text is secrets else (*place, position), f"{problem}. {fix}")

@@ -12,7 +12,7 @@ from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.strings import case_strings
 from tailgate.probing.case import Case, Family
 from tailgate.probing.cases import read_cases
-from tailgate.probing.evaluators import evaluator
+from tailgate.probing.evaluators import evaluator, refuse_references
 from tailgate.probing.suite import Suite
 from tailgate.project.config import ProjectFile
 from tailgate.project.probes import build_families, table_masks
@@ -56,7 +56,9 @@ def _strings(file: ProjectFile, cases: Sequence[Case], key: str) -> list[str]:
     path, strings = file.folder / (file.project.dataset or ""), []
     for case in cases:
         try:
-            strings += case_strings(case.expected, key)
+            if own := case_strings(case.expected, key):
+                refuse_references(own if own[1:] else own[0], ("expected", key), file.folder)
+                strings += own
             if strings and not types & {_READERS[key], "memorized_absent"}:
                 raise InputError(f"no evaluator reads `expected.{key}`. Add a `{_READERS[key]}` with a rule.")
             if isinstance(case.expected, str) and _LIKE_A_CANARY.fullmatch(case.expected):
