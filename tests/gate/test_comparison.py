@@ -1,3 +1,4 @@
+import datetime
 from collections import Counter
 
 import numpy as np
@@ -5,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
-from tailgate.gate.checks import Check, Location, OutputChecks
+from tailgate.gate.checks import Accepted, Check, Location, OutputChecks
 from tailgate.gate.comparison import compare, difference
 from tailgate.gate.metric import Metric, pass_rate
-from tailgate.gate.policy import Policy, Rule
+from tailgate.gate.policy import Policy, Rule, Waiver
 from tailgate.gate.report import Report
 from tests.views.samples import decided, full_report, measured, membership_report
 
@@ -189,3 +190,13 @@ def test_leaving_out_the_most_exposed_part_is_no_improvement():
     without = {name: measured(parts={k: v for k, v in parts.items() if k != name}) for name in parts}
     assert two(measured(), without["class 1"]).decision == DOUBT
     assert two(measured(), without["class 0"]).decision == "PASS"
+
+
+def test_a_new_baseline_entry_or_waiver_is_noted():
+    day, accepting = datetime.date(2099, 1, 1), leaking()
+    accepting.outputs.checks[0].accepted.append(Accepted(case="c7", kind="email", reason="Known", until=day))
+    waived = clean(0, min=0.9, waiver=Waiver(by="QA", reason="Few cases", until=day))
+    for before, after, word in (leaking(), accepting, "baseline"), (clean(0, min=0.9), waived, "waiver"):
+        [note] = two(before, after).notes
+        assert word in note
+        assert two(after, after).notes == two(after, before).notes == []

@@ -282,6 +282,15 @@ def _notes(before: Report, after: Report) -> Iterator[str]:
     for check in after.checks:
         if versions.get(check.criterion, check.version) != check.version:
             yield f"The settings or the version of {check.criterion} differ, so it may look for other things."
+    known = {(c.criterion, e.case, e.kind): e for c in before.checks for e in c.accepted}
+    for check in after.checks:
+        pairs = ((known.get((check.criterion, e.case, e.kind)), e) for e in check.accepted)
+        if added := sum(not was or now.count > was.count or now.until > was.until for was, now in pairs):
+            yield f"New or extended baseline entries that accept findings of {check.criterion}: {added:,}."
+    waivers = {rule.id: rule.waiver for rule in before.rules}
+    for rule in after.rules:
+        if rule.waiver and rule.waiver != waivers.get(rule.id):
+            yield f"The rule {rule.id} has a new or changed waiver, until {rule.waiver.until}."
     for gap in after.not_checked:
         if gap not in before.not_checked:
             yield f"Newly not checked: {gap}"
