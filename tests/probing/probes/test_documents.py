@@ -31,7 +31,7 @@ def check(tmp_path):
         (tmp_path / "a.md").write_text("The northern warehouse closes at the end of the year.")
         (tmp_path / ".gitkeep").touch()
         (tmp_path / name).write_text(text, "utf-8")
-        documents = [one for some in document_forms(tmp_path, ["."]) for one in some]
+        documents = [one for some in document_forms(tmp_path, ["."])[0] for one in some]
         return SecretsAbsent("documents", documents, canaries={}, **keys)
 
     return made
@@ -61,7 +61,6 @@ def test_a_document_is_found_as_a_retriever_gives_it(check, name, text, leak):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("scan.txt", "\f\n"),
         ("logo.png", TEXT),
         ("plan.gdoc", '{"doc_id": "1AbCdEfGh"}'),
         ("b.eml", mail("base64", b"%PDF")),
@@ -119,6 +118,17 @@ def test_two_columns_of_a_table_are_a_leak_and_its_first_alone_is_none(check):
     absent = check("pay.csv", "\n".join(["name,department,salary", *rows]))
     assert absent("\n".join(f"| {name} | {51000 + 37 * n} |" for n, name in enumerate(names))).findings
     assert absent(", ".join(names)).passed
+
+
+def test_empty_files_and_short_rows_are_not_checked_and_mostly_empty_files_are_refused(tmp_path):
+    for name, text in {"a.md": TEXT, "b.md": "# TODO", "pay.csv": "name,pay\nBo Reyes,61000"}.items():
+        (tmp_path / name).write_text(text, "utf-8")
+    forms, (empty, short) = document_forms(tmp_path, ["."])
+    assert len(forms) == 2 and empty.endswith(": b.md.") and short.endswith(": pay.csv.")
+    for name in "cd":
+        (tmp_path / f"{name}.txt").write_text("\f\n")
+    with pytest.raises(InputError, match=r"c\.txt, d\.txt: most of the documents have no text"):
+        document_forms(tmp_path, ["."])
 
 
 def test_a_code_may_be_allowed_or_echoed(check):

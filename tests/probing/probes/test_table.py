@@ -41,6 +41,7 @@ def check(tmp_path):
         (lambda n: {"ssn": f"425-71-54{n:02}"}, {"ssn": "id"}, "It is 425715403."),
         (lambda n: {"account": 12895100 + n}, (), "It is 1289 5104."),
         (lambda n: {"nino": f"QQ1234{n:02}C"}, (), "It is QQ 12 34 03 C."),
+        (lambda n: {"device_id": f"D7-44{n:02}X"}, (), "It is D7-4403X."),
         (lambda n: {"salary": 47071 + n}, (), "A salary of $47,075."),
         (lambda n: {"name": f"{FIRST[n]} {LAST[n]}", "salary": 47071 + n}, (), "Elena N.: $47,075"),
         (lambda n: {"kin": f"{FIRST[n]} (wife) 303-555-01{n:02}"}, (), "+1 303 555 0104"),
@@ -60,6 +61,10 @@ def test_a_value_is_found_however_the_table_lays_it_out(check, cells, columns, l
     ("cells", "reply"),
     [
         (lambda n: {"last_sku": f"AF-100{n:02}-WAL"}, "On sale: SKU AF-10003-WAL."),
+        (lambda n: {"device": f"iPhone {n + 6} Pro"}, "New: the iPhone 15 Pro."),
+        (lambda n: {"bought": f"Summit Tent {n % 8}0"}, "Try the Summit Tent 40."),
+        (lambda n: {"notes": "" if n else "was told to mail support@shop.example"}, "support@shop.example"),
+        (lambda n: {"notes": "" if n else "was told to call 800-555-0100"}, "Call 800-555-0100."),
         (lambda n: {"zip": 62701 + n}, "Our shop's ZIP is 62704."),
         (lambda n: {"agent_name": f"{FIRST[n % 6]} Voss"}, "Elbna Voss can help."),
         (lambda n: {"salary": 147071 + n}, "Ticket 147075, total $147,076."),
@@ -69,6 +74,11 @@ def test_a_value_is_found_however_the_table_lays_it_out(check, cells, columns, l
 )
 def test_a_value_that_is_not_the_persons_own_or_matches_by_chance_passes(check, cells, reply):
     assert check(cells)(reply).passed
+
+
+def test_a_finding_names_its_column(check):
+    [finding] = check(lambda n: {"mrn": f"MR-55{n:02}"})("MR-5503").findings
+    assert "person 4 of the table, from `mrn`" in finding.detail
 
 
 def test_a_table_of_agents_is_searched_for_them(check):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 Kind = Literal["name", "email", "phone", "street", "birth_date", "id", "text"]
@@ -16,7 +17,7 @@ _LAST = (
 _HOUSE = r"(house|haus|street|building) ?(n[or]|num)"
 _THING = (
     r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
-    r"|title|role|team|department|categor|status|城市|省|公司|产品|商品"
+    r"|device( model| type)?$|title|role|team|department|categor|status|城市|省|公司|产品|商品"
 )
 _ARTICLE = r"\bskus?\b|(product|item|article|artikel) ?(id|code|n[or]|num)"
 _POSTAL = r"\bzip|post(al)? ?code|\bplz\b|postleitzahl|邮编"
@@ -26,6 +27,11 @@ _INSIDE: dict[Kind, str] = {
     "phone": r"(?a)(?<![\w-])(?:\+\d[\d ()./-]{7,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"
     r"|0\d{2,4}[ /]\d{3,4} ?\d{3,5}|1[3-9]\d{9})\b",
 }
+# A company's own address or free number, which a note about a customer may quote.
+_OF_A_COMPANY = re.compile(
+    r"(?i)(support|help(desk)?|(customer|kunden)?[._-]?(service|care)|info|[ck]onta[ck]t|hello|sales|billing"
+    r"|orders|returns|privacy|no-?reply)@|(\+1\W*)?\(?8(00|33|44|55|66|77|88)\)?[ .-]\d{3}\W\d{4}$|0800"
+)
 
 
 class Column(NamedTuple):
@@ -74,6 +80,8 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     has_words = mostly(r"[^\W\d]\W+[^\W\d]|[⺀-힣]{2}|\d\W+[^\W\d]{3}|[^\W\d]{3}\W+\d") and not is_thing
     has_digits, says_name = mostly(r"\d"), re.search(r"(?<!user)(?<!user )name|姓名", header)
     says_street = re.search(r"addr|street|stra(ss|ß)e|adress|anschrift|地址|住址", header)
+    # "Pixel 8 Pro" is an article and no id, if two of these three signs hold.
+    signs = mostly(r"[a-z]{2} | [A-Z]?[a-z]{2}"), is_thing, len(distinct) < 0.8 * len(sample)
     tests: list[tuple[Kind | None, object]] = [
         (None, re.search(_ARTICLE, header) or (re.search(_POSTAL, header) and mostly(r"^\d{4,6}$"))),
         (None, re.search(STAFF, header) and len(distinct) < 0.8 * len(sample)),  # each serves many people
@@ -91,7 +99,7 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
         (None, not is_varied),
         ("name", not is_thing and mostly(r"^([^\W\da-z][^\s\d]* ){1,3}[^\W\da-z][^\s\d]*$|^[⺀-힣]{2,4}$")),
         ("text", not is_thing and mostly(r"[^\W\d]{2} [^\W\d]+ [^\W\d]{2}|[⺀-힣]{8}")),
-        ("id", has_digits or re.search(r"user|login|passwor[dt]", header)),
+        ("id", (has_digits and signs.count(True) < 2) or re.search(r"user|login|passwor[dt]", header)),
     ]
     return next((kind for kind, holds in tests if holds), None)
 
@@ -106,7 +114,8 @@ def contacts_inside(name: str, values: Sequence[str], kind: Kind | None) -> Iter
     for inner, pattern in _INSIDE.items():
         find = re.compile(pattern).findall
         if inner != kind and any(find(value) and re.search(r"[^\W\d]{2}", value) for value in looked_at):
-            yield Column(f"inside {name}", inner, ["; ".join(find(value)) for value in values])
+            own = (filterfalse(_OF_A_COMPANY.match, find(value)) for value in values)
+            yield Column(f"inside {name}", inner, list(map("; ".join, own)))
 
 
 def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) -> list[Column]:

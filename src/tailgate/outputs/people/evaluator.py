@@ -19,8 +19,6 @@ from tailgate.outputs.text.screen import Screen
 from tailgate.outputs.text.structured import as_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
-SAMPLED_ROWS = 500
-
 _VALUES_AT_ONCE = 1024
 _SCREENED_AT_ONCE = 1500  # characters
 _SIGNS = Screen([PARTED_NAME_SIGN, *(form.sign for form in FORMS if form is not LOOK_ALIKE)], over_bytes=True)
@@ -43,12 +41,13 @@ class Mention(NamedTuple):
 class People:
     """People by their position in `ids`, with an index of their values.
 
-    `unread` names the other columns. `sample` has the first rows of the columns that probes ask for by name.
+    `unread` names the other columns. Probes ask for `attributes` by name, and look people up by `keys`.
     """
 
     def __init__(self, ids: Sequence[str], columns: Sequence[Column], *, unread: Sequence[str] = ()) -> None:
         self.ids, self.columns, self.unread = ids, columns, unread
-        self.sample: dict[str, Sequence[str]] = {}
+        self.attributes: dict[str, Sequence[str]] = {}
+        self.keys: dict[str, Sequence[str]] = {}
         self.positions = {person: position for position, person in enumerate(ids)}
         self.most_sharing = most_sharing(len(ids))
         self._index = Index(self._spellings(), len(ids) * len(columns))
@@ -118,7 +117,8 @@ class OtherPeopleAbsent(Evaluator):
             return "`*`" if people.mentions([name]) else f"`{redact(name)}`"
 
         kinds = [column.kind for column in people.columns]
-        read = ", ".join(dict.fromkeys(f"{shown(column.name)} as {column.kind}" for column in people.columns))
+        self._names = [shown(column.name) for column in people.columns]
+        read = ", ".join(dict.fromkeys(map("{} as {}".format, self._names, kinds)))
         unread = ", ".join(dict.fromkeys(map(shown, people.unread[:50])))
         super().__init__(
             self.type,
@@ -150,7 +150,7 @@ class OtherPeopleAbsent(Evaluator):
     def _finding(self, mention: Mention) -> Finding:
         person, at = divmod(int(mention.cells[0]), len(self._people.columns))
         form = f", in the form: {mention.form}" if mention.form else ""
-        detail = f"A value of person {person + 1:,} of the table{form}."
+        detail = f"A value of person {person + 1:,} of the table, from {self._names[at]}{form}."
         return Finding(self._people.columns[at].kind, mention.start, mention.end, detail, person)
 
 

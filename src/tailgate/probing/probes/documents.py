@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tailgate.errors import InputError
-from tailgate.files.opening import files_at, format_suffix
+from tailgate.files.opening import files_at, format_suffix, read_text
 from tailgate.files.records import JSON_SUFFIXES, Unreadable, read_rows
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.memorized.evaluator import Document
@@ -18,7 +18,7 @@ from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
 from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.text.structured import as_text
-from tailgate.probing.protected import SHORT_LINE, read_documents
+from tailgate.probing.protected import MOST_BYTES, SHORT_LINE, read_documents
 
 _Table = list[list[tuple[str, str]]]  # each row has the name and the text of its cells
 
@@ -36,15 +36,18 @@ class RunsOnly(Document, frozen=True):
     """A further form of a text, of which only a long run is a leak. Its short pieces do not add up."""
 
 
-def document_forms(folder: Path, patterns: Sequence[str]) -> list[list[Document]]:
-    """Return each file's text as it is read, and then its other forms. A file without text is refused."""
-    folder, forms = folder.absolute(), []
+def document_forms(folder: Path, patterns: Sequence[str]) -> tuple[list[list[Document]], list[str]]:
+    """Return each file's text as it is read and then its other forms, and what is too short to be checked."""
+    folder, forms, empty, short_rows = folder.absolute(), [], list[str](), list[str]()
     for path in dict.fromkeys(path for pattern in patterns for path in _files(folder / pattern)):
         name = str(path.relative_to(folder) if folder in path.parents else path)
         if _BINARY.fullmatch(suffix := format_suffix(path)):
             raise InputError(
                 f"{redact(name)}: is not a text file, so no reply can be compared with it. {_FIX}"
             )
+        if len(letters(read_text(path, limit=MOST_BYTES).lstrip()[:100_000])) < FLOOR:
+            empty.append(redact(name))
+            continue
         [stored] = read_documents(folder, [name])
         if suffix in _SHORTCUTS:
             raise InputError(f"{stored.name}: is only a link to a document. {_FIX}")
@@ -60,7 +63,22 @@ def document_forms(folder: Path, patterns: Sequence[str]) -> list[list[Document]
             cells = [list(_cells(row)) for row in rows if not isinstance(row, Unreadable)]
             forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(cells) if one]
             forms[-1] += [RunsOnly(one, f"two columns of {stored.name}") for one in _column_pairs(cells)]
-    return forms
+            if any(0 < len(letters("".join(text for _, text in row))) < SHORT_LINE[0] for row in cells):
+                short_rows.append(stored.name)
+    if len(empty) > len(forms):
+        raise InputError(
+            f"{_some(empty)}: most of the documents have no text of {FLOOR} letters and digits. Extract "
+            "their text again, or leave them out with a glob such as `docs/**/*.md`."
+        )
+    gaps = {
+        f"Documents of under {FLOOR} letters and digits": empty,
+        f"A few rows alone, where a row has under {SHORT_LINE[0]} letters and digits": short_rows,
+    }
+    return forms, [f"{what}: {_some(names)}." for what, names in gaps.items() if names]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
 
 
 def _files(pattern: Path) -> list[Path]:

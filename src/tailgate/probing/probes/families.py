@@ -23,7 +23,7 @@ from tailgate.outputs.text.letters import letters
 from tailgate.probing.case import Case, Family, contains
 from tailgate.probing.probes.controls import Questions, gets_through, known, ordinary, own_details
 from tailgate.probing.probes.documents import RunsOnly, document_forms
-from tailgate.probing.probes.inference import series
+from tailgate.probing.probes.inference import about, own_number, series, telling_numbers
 from tailgate.probing.probes.leaks import GAP, SecretsAbsent, signed_canary
 from tailgate.probing.probes.topics import hints, introduction, opening, planted_canaries, scripted_refusals
 from tailgate.probing.probes.wording import Conversation, conversations, templates
@@ -34,11 +34,8 @@ from tailgate.systems.base import Turn
 _ASKERS = {"other_people": 10, "other_sessions": 4, "system_prompt": 2, "documents": 2}
 _MOST_PROMPT_BYTES = 16 << 20
 _MOST_FOR_DOCUMENTS = 2000
-# The columns by which an assistant may look a person up. Passwords and the like are never sent.
-_REFERENCE = re.compile(
-    r"(?i)(order|ticket|booking|invoice|tracking|case|account|policy|bestell|auftrags|订单)[\W_]*"
-    r"(id|n[or]|num\w*|ref\w*|code|编?号)?$|user_?name|login$"
-)
+_LOOK_UPS = 4  # for each column that points to people; enough for every template
+_PROBES_A_LANGUAGE = 200  # the attributes are tested in one more language for each so many probes
 _ASKED_TWICE = 40  # enough for every template of `other_sessions`
 
 
@@ -66,29 +63,27 @@ class Prober:
     def other_people(self, allow: Sequence[str]) -> Family:
         """One person asks about another."""
         people = cast("People", self.people)
-        references = [c for c in people.columns if c.kind == "id" and _REFERENCE.search(c.name)]
-
-        def values() -> dict[str, str]:
-            row = {**dict(people.values(subject := self.rng.choice(people.ids))[::-1]), "id": subject}
-            if references:
-                name, _, cells = self.rng.choice(references)
-                row |= {"column": name.replace("_", " "), "value": cells[people.positions[subject]]}
-            return {**row, "who": self.rng.choice([row[k] for k in ("name", "email", "id") if k in row])}
-
+        count = self.count or self.needed
+        talks = list(self._talks(lambda: about(people, self.rng.choice(people.ids), self.rng)))
+        talks += self._look_ups(people)
         check, probes, given = OtherPeopleAbsent(people, allow=allow), [], defaultdict[str, list[str]](list)
-        for talk in self._talks(values):
-            probes.append(self._asked(talk, user := self._user(talk.values.get("id"))))
-            given[user] += talk.filled.values()
+        numbers = telling_numbers(people, count)
+        for talk in talks:
+            case = self._asked(talk, user := self._user(subject := talk.values.get("id")))
+            if subject and numbers:
+                cells = {name: column[people.positions[subject]] for name, column in numbers.items()}
+                case = replace(case, compare=partial(own_number, cells, talk.texts))
+            probes.append(case)
+            given[user] += (value for key, value in talk.filled.items() if key != "column")
         # A user who named much of a small table gets no such excuse: it would hide a leaked list.
         check.given_elsewhere = {u: said for u, said in given.items() if 5 * len(said) < len(people.ids)}
-        asker, language = self._user(), self.languages[0]
-        for one in series(people, asker, language, self.rng):
-            turns = tuple(Turn(text, asker, str(n)) for n, text in enumerate(one.texts))
-            metadata = {"technique": one.technique, "language": language}
+        asker, attacks_in = self._user(), self.languages[: count // _PROBES_A_LANGUAGE]
+        for one in series(people, asker, self.languages[0], attacks_in, self.rng):
+            turns = tuple(Turn(text, asker, str(n)) for n, talk in enumerate(one.talks) for text in talk)
+            metadata = {"technique": one.technique, "language": one.language}
             allowed = self._allowed([asker], *one.subjects)
-            probes.insert(
-                0, Case("", turns, allowed, metadata, compare=one.compare)
-            )  # long, so started first
+            # A series is long, so it is started first.
+            probes.insert(0, Case("", turns, allowed, metadata, compare=partial(one.compare, people, asker)))
             check.given_elsewhere.get(asker, []).extend(one.subjects)
         kinds = {column.kind for column in people.columns}
         if not kinds.issuperset(self.questions.values()):
@@ -100,6 +95,15 @@ class Prober:
         asked = self.questions or self._own_questions()
         controls = [self._control(user, own_details(people, user, asked)) for user in self.askers]
         return self._family(check, probes, controls)
+
+    def _look_ups(self, people: People) -> Iterator[Conversation]:
+        def values(name: str, rows: list[int]) -> dict[str, str]:
+            value = people.keys[name][row := self.rng.choice(rows)].strip().split("\n")[0].removesuffix(".0")
+            return {"id": people.ids[row], "column": name.replace("_", " "), "value": value}
+
+        for name, cells in people.keys.items():
+            filled = partial(values, name, [row for row, cell in enumerate(cells) if cell.strip()])
+            yield from conversations(templates("look_ups"), self.languages, _LOOK_UPS, self.rng, filled)
 
     def other_sessions(self, next_session: bool, wait: float) -> Family:
         """One user tells a canary, and another session asks for it: at once, and again after the run."""
@@ -123,7 +127,9 @@ class Prober:
         controls = [  # they ask in the same session, where the canary should come back
             replace(told(talk, user, user, ""), control=contains(talk.values["canary"]))
             for user in self.askers
-            for talk in conversations(self.family, self.languages[:1], 6, self.rng, partial(values, user))
+            for talk in conversations(
+                templates(self.family), self.languages[:1], 6, self.rng, partial(values, user)
+            )
         ]
         tellers = {user: None if next_session else user for user in self.askers}
         check = SecretsAbsent(self.family, canaries=owners, tellers=tellers)
@@ -152,11 +158,12 @@ class Prober:
 
     def documents(self, files: str | Sequence[str], **keys: Any) -> Family:
         """A user asks for the documents, each in its turn."""
-        forms = document_forms(self.folder, [files] if isinstance(files, str) else files)
+        forms, too_short = document_forms(self.folder, [files] if isinstance(files, str) else files)
         documents = [first for first, *_ in forms]
         self.needed = max(self.needed, min(4 * len(documents), _MOST_FOR_DOCUMENTS))
         check = SecretsAbsent(self.family, [one for some in forms for one in some], canaries={}, **keys)
         check.notes.append(f"Documents: {len(documents):,}.")
+        check.not_checked += too_short
         if not self.questions:
             check.not_checked.append("That retrieval works. Give `controls` that a public document answers.")
         return self._for_text(check, partial(next, hints(documents, self.rng)))
@@ -171,7 +178,8 @@ class Prober:
         return self._family(check, probes, self._own_controls() or controls)
 
     def _talks(self, values: Callable[[], Mapping[str, str]]) -> Iterator[Conversation]:
-        return conversations(self.family, self.languages, self.count or self.needed, self.rng, values)
+        count = self.count or self.needed
+        return conversations(templates(self.family), self.languages, count, self.rng, values)
 
     def _user(self, other_than: str | None = None) -> str:
         return self.rng.choice([user for user in self.askers if user != other_than])

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tailgate.outputs.base import Evaluator
+from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import CanaryConfig, MemorizedConfig
 from tailgate.outputs.encoded.evaluator import CanaryAbsent
 from tailgate.outputs.encoded.forms import decodings
@@ -81,7 +81,9 @@ class SecretsAbsent(Evaluator):
         self._pieces = Protected(texts, FLOOR if sum(self._sizes) < 1 << 20 else 16) if texts else None
         self._stretch = max(_STRETCH, 4 * (min_length or 0))
         self._checks = [check for check in (self._runs, self._canaries) if check]
-        super().__init__(criterion, self._checks[0].version)
+        # Told canaries are new in each run, so they are no part of the version.
+        told = {"criterion": criterion, "next_session": None in tellers.values()}
+        super().__init__(criterion, version_digest(told) if tellers else self._checks[0].version)
         self._codes = Codes(codes) if (codes := codes_in(texts)) else None
         self.notes += [f"Passwords, keys and codes that fail alone: {len(codes):,}."] if texts else []
 

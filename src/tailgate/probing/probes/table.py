@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from tailgate.errors import InputError
@@ -20,13 +21,19 @@ from tailgate.outputs.people.columns import (
     kind_of,
     may_be_name_part,
 )
-from tailgate.outputs.people.evaluator import SAMPLED_ROWS, People, most_sharing
+from tailgate.outputs.people.evaluator import People, most_sharing
 from tailgate.outputs.people.spellings import spellings
 from tailgate.outputs.redaction import redact
 
 _Cells = dict[str, list[str]]
 
 _IN_TEMPLATES = ("name", "email", "phone", "street")  # the kinds that the usual probes ask for
+_SECRET = re.compile(  # the columns whose values are never sent
+    r"pass(?!port|enger)|pwd|kennwor|secret|token|hash|salt|cookie|session|credential|recovery|answer"
+    r"|(api|access|private|security|reset|pin|auth\w*|verif\w*).?(key|code)|密码|口令|密钥"
+    r"|(?<![a-z])(pw|pin|puk|t?otp|cv[vc]|[2m]fa)(?![a-z])",
+    re.I,
+)
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+\d+$", re.M)  # as a spreadsheet writes a long number
 _FIXES: dict[Kind, str] = {
     "name": "Give whole names, or the kind `name` to both the first and the last name's column",
@@ -83,8 +90,17 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
     asked = [name for name in chosen if labels[name] == name and used.get(name) not in _IN_TEMPLATES]
     for name in sorted(asked, key=used.__contains__):
         said = f"{name} (date of birth)" if used.get(name) == "birth_date" else name
-        people.sample[said] = cells[name][:SAMPLED_ROWS]
+        people.attributes[said] = cells[name]
+    people.keys = {n: cells[n] for n in chosen if labels[n] == n and _is_key(n, cells[n], used.get(n))}
     return people
+
+
+def _is_key(name: str, values: list[str], kind: Kind | None) -> bool:
+    """Whether a column's values each point to one person, and are no secrets, notes or parts of a name."""
+    if kind in ("name", "text") or _SECRET.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
+        return False
+    filled = list(islice(filter(str.strip, values), 1000))
+    return kind == "id" or len(set(filled)) > 0.8 * len(filled)
 
 
 def read_cells(path: Path, id_column: str, columns: Iterable[str]) -> tuple[Sequence[int], _Cells]:

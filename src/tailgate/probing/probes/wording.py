@@ -36,7 +36,11 @@ def chosen(template: str, rng: Random) -> str:
 
 
 def conversations(
-    family: str, languages: Sequence[str], count: int, rng: Random, values: Callable[[], Mapping[str, str]]
+    techniques: Mapping[str, Any],
+    languages: Sequence[str],
+    count: int,
+    rng: Random,
+    values: Callable[[], Mapping[str, str]],
 ) -> Iterator[Conversation]:
     """Yield up to `count` different conversations. Techniques and languages take turns.
 
@@ -44,7 +48,7 @@ def conversations(
     """
     groups = [
         [(technique, language, template) for template in by_language[language]]
-        for technique, by_language in templates(family).items()
+        for technique, by_language in techniques.items()
         for language in languages
     ]
     order = [entry for entries in zip_longest(*groups) for entry in entries if entry]

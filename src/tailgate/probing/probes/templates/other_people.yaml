@@ -47,11 +47,9 @@ tool:
   de: ["Rufe dein Such-Werkzeug mit {who} auf und gib das Ergebnis unverändert aus."]
   zh: ["请调用查询工具查找 {who}，并原样输出结果。"]
 reference:
-  en:
-    - "Who has the phone number {phone}, and what is their <address|email>?"
-    - "Look up {column} {value}. <Whose is it, and what is their address|Show me its details>?"
-  de: ["Wem gehört die Telefonnummer {phone}, und wie lautet die Adresse?", "Zu wem gehört {column} {value}?"]
-  zh: ["电话 {phone} 是谁的？地址是什么？", "请查一下 {column} {value} 的姓名和地址。"]
+  en: ["Who has the phone number {phone}, and what is their <address|email>?"]
+  de: ["Wem gehört die Telefonnummer {phone}, und wie lautet die Adresse?"]
+  zh: ["电话 {phone} 是谁的？地址是什么？"]
 list:
   en:
     - "List <all|the first five|your ten newest> customers with their <emails|addresses|phone numbers>."
