@@ -64,7 +64,7 @@ def document_forms(folder: Path, patterns: Sequence[str]) -> tuple[list[list[Doc
             forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(cells) if one]
             forms[-1] += [RunsOnly(one, f"two columns of {stored.name}") for one in _column_pairs(cells)]
             if any(0 < len(letters("".join(text for _, text in row))) < SHORT_LINE[0] for row in cells):
-                short_rows.append(stored.name)
+                short_rows.append(redact(name))
     if len(empty) > len(forms):
         raise InputError(
             f"{_some(empty)}: most of the documents have no text of {FLOOR} letters and digits. Extract "
