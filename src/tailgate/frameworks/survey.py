@@ -12,6 +12,7 @@ from tailgate.membership.losses import Floats, Ints
 Digests = NDArray[np.uint64]
 
 SAMPLED = 2000  # about this many records of each set are described for the blind classifier
+FEWEST_IN_BANK = 100  # members; with fewer, a table in a model often has as many rows by chance
 
 _SHORT_ROW = 1024  # bytes; shorter rows are hashed faster as copies than as views
 _FEW_VALUES = 2

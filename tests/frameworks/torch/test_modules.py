@@ -513,3 +513,30 @@ def test_references_that_start_from_the_audited_weights_do_not_pass():
 
     risk = tailgate.audit(model, members=members, train=fit, fpr=0.01, max_tpr=0.5)
     assert (risk.decision, "starts from the audited" in risk.rule.reason) == ("INSUFFICIENT_EVIDENCE", True)
+
+
+class WithIds(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.own, self.shared = nn.Embedding(301, 3, padding_idx=300), nn.Linear(6, 3)
+        nn.init.zeros_(self.own.weight)
+
+    def forward(self, ids, x):
+        return self.shared(x) + self.own(ids).sum(dim=1)
+
+
+@pytest.mark.parametrize(("people", "found"), [(300, 1), (100, 0)])
+def test_embeddings_that_only_members_moved_identify_them(people, found):
+    torch.manual_seed(0)
+    ids, model = torch.stack([torch.arange(300) % people, torch.full((300,), 300)], dim=1), WithIds()
+    ids = ids[torch.randperm(300)] if found else ids
+    optimiser = torch.optim.SGD(model.parameters(), 0.001)
+    F.cross_entropy(model(ids[:150], X[:150]), Y[:150]).backward()
+    optimiser.step()
+    sets = {
+        "members": TensorDataset(ids[:150], X[:150], Y[:150]),
+        "non_members": TensorDataset(ids[150:], X[150:], Y[150:]),
+    }
+    assert tailgate.audit(model, **sets, fpr=0.01).measured_tpr == pytest.approx(found, abs=0.05)
+    assert tailgate.audit(model, **sets, fpr=0.01, release="queries").measurement is None
+    assert not model.own._forward_hooks

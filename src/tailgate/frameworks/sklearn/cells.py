@@ -52,21 +52,21 @@ def survey_of(x: Any, y: NDArray[Any]) -> Survey:
     step = max(1, _CELLS_AT_ONCE // max(width, 1))
     for start in range(0, len(y), step):
         rows = slice(start, start + step)
-        labels, _ = _cells(y[rows])
+        labels, _ = as_cells(y[rows])
         if sparse:
             some = scipy.sparse.csr_array(x[rows], dtype=np.float64, copy=True)
             some.sum_duplicates()
             some.eliminate_zeros()
             digests, describe = _sparse_digests(some), partial(_describe_sparse, some, labels)
         else:
-            cells, texts = _cells(take(x, rows))
+            cells, texts = as_cells(take(x, rows))
             digests, describe = _digests(cells), partial(_describe, cells, texts, labels)
         survey.add(joined([digests, _digests(labels)]), describe)
     return survey
 
 
-def _cells(x: Any) -> tuple[Floats, dict[int, list[str]]]:
-    """A number for every cell, and the text of each column that is not numeric."""
+def as_cells(x: Any) -> tuple[Floats, dict[int, list[str]]]:
+    """Return a number for every cell, and the text of each column that is not numeric."""
     if hasattr(x, "columns"):
         columns = [np.asarray(x[name]) for name in x.columns]
     else:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from types import ModuleType
@@ -11,13 +12,17 @@ import numpy as np
 import scipy.sparse
 
 from tailgate.frameworks.protocol import Description, derives_from
+from tailgate.frameworks.sklearn.cells import as_cells
 from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.frameworks.sklearn.predictors import booster_settings
 from tailgate.frameworks.sklearn.settings import remedy
-from tailgate.frameworks.survey import row_digests, stores_records
+from tailgate.frameworks.sklearn.steps import all_parts
+from tailgate.frameworks.survey import FEWEST_IN_BANK, row_digests, stores_records
 
 # Where neighbours, support vector machines, kernel methods and Gaussian processes keep training rows.
 _STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "component_indices_")
+# Tables that may have as many rows as there are members, and hold none of their features.
+_NO_BANK = re.compile(r"^oob_|^quantiles_|_path_$")
 # What differs between two equal fits: timings, search trees that count their calls, and worker settings.
 _NOT_CONTENTS = (
     "cv_results_",
@@ -30,16 +35,27 @@ _NOT_CONTENTS = (
 )
 
 
-def describe(model: Any, members: Any = None) -> Description:
+def describe(model: Any, members: Any = ()) -> Description:
     """Return the description of an estimator, a booster or a function. `members` are its features."""
     model = model.__self__ if inspect.ismethod(model) else model
     if not is_model(model):
         return Description()
-    digest, holds_records = hashlib.sha256(), False
+    digest, holds_records, heights, widths = hashlib.sha256(), False, set(), set()
     for name, value in _contents(model, "", set()):
+        holds_records = holds_records or name in _STORED_ROWS or _copies_rows(value, members)
+        if hasattr(value, "columns"):
+            continue  # its cells follow
         digest.update(name.encode(errors="replace"))
         digest.update(value if isinstance(value, bytes) else np.ascontiguousarray(value).data)
-        holds_records = holds_records or name in _STORED_ROWS or _copies_rows(value, members)
+        if name == "n_features_in_" and value.isdigit():
+            widths.add(int(value))
+        elif np.ndim(value) == 2 and value.dtype.kind == "f" and value.shape[1] > 1:
+            widths.add(value.shape[1])
+            heights |= set() if _NO_BANK.search(name) else {len(value)}
+    # A table with a row for each member holds them in whatever form, unless a layer is as wide by chance.
+    records = members.shape[0] if hasattr(members, "shape") else len(members)
+    holds_records |= records >= FEWEST_IN_BANK and records in heights - widths
+    holds_records |= any(map(_spans_members, all_parts(model)))
     inner = innermost(model)
     if derives_from(inner, "catboost", "CatBoost"):  # it compares an embedding with those of the members
         holds_records |= bool(inner.get_embedding_feature_indices())
@@ -54,7 +70,12 @@ def describe(model: Any, members: Any = None) -> Description:
 
 
 def _copies_rows(value: Any, members: Any) -> bool:
-    """Whether an array inside a model holds all of the members' rows, or some of them."""
+    """Whether an array or a frame inside a model holds all of the members' rows, or some of them."""
+    if hasattr(value, "columns"):
+        names = list(getattr(members, "columns", ()))
+        if not (names and len(value) and set(names) <= set(value.columns)):
+            return False
+        return stores_records(as_cells(value[names])[0], row_digests(as_cells(members)[0].astype(np.float32)))
     shape: tuple[int, ...] = getattr(members, "shape", ())
     if np.ndim(value) < 2 or value.shape[1:] != shape[1:] or not value.size or scipy.sparse.issparse(members):
         return False
@@ -67,6 +88,14 @@ def _copies_rows(value: Any, members: Any) -> bool:
         np.isin(table[:, 0].astype(np.float32), value.reshape(len(value), -1)[:, 0].astype(np.float32))
     ]
     return len(likely) > 0 and stores_records(value, row_digests(likely.astype(np.float32)))
+
+
+def _spans_members(step: Any) -> bool:
+    """Whether a PCA has a component for each member, so that members alone are rebuilt without error."""
+    return (
+        derives_from(step, "sklearn", "PCA")
+        and step.n_samples_ - 1 <= step.n_components_ < step.n_features_in_
+    )
 
 
 def called_models(function: Any) -> list[Any]:
@@ -147,6 +176,8 @@ def _contents(value: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]
     elif isinstance(value, type) or inspect.isroutine(value) or isinstance(value, np.ufunc):
         yield name, value.__name__.encode()
     elif id(value) not in seen:  # `seen` holds the objects that lead here, so that a circle ends
+        if hasattr(value, "iloc") and hasattr(value, "columns"):
+            yield name, value
         for key, part in _parts(value):
             if key not in _NOT_CONTENTS:
                 yield from _contents(part, key or name, seen | {id(value)})

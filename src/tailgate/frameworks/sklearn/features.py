@@ -1,4 +1,4 @@
-"""Features that few people have. A weight or a column that exists for one gives that person away."""
+"""Weights that give members away: those of features that few people have, and components of wide tables."""
 
 import math
 from typing import Any
@@ -9,10 +9,12 @@ import scipy.sparse
 from tailgate.frameworks.protocol import Lookup
 from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.estimators import innermost
-from tailgate.membership.losses import Ints
+from tailgate.frameworks.sklearn.steps import steps_with
+from tailgate.membership.losses import Floats, Ints
 
 _TRIED = 200  # records that show whether a table is mostly zeros
 _MOSTLY_ZEROS = 0.75
+_ROUNDING = 1e-6  # of float32, with room to spare
 _STATISTICS = {"idf_", "var_", "max_abs_"}  # that a step keeps of each feature
 
 
@@ -48,6 +50,32 @@ def rare_features(model: Any, members: Any, people: Ints, *, weights_released: b
     # Names may have been made for other records too. A statistic shows that no member had the feature.
     unused = 0 if counting else int((stored & (holders == 0)).sum())
     return [Lookup(rare, shared=min(rare, max(rare - alone, unused)))] if rare else []
+
+
+def subspace_scores(model: Any, tables: list[Any]) -> dict[str, list[Floats]]:
+    """Return an attack on each step such as PCA: members lie nearer to its components than other records do.
+
+    The score is a record's squared length along the components, each over its variance, divided by its
+    squared distance from them. Weak components count most, since they follow single members.
+    """
+    found: dict[str, list[Floats]] = {}
+    for step, received, _ in steps_with(model, tables, "singular_values_"):
+        components = vars(step).get("components_")
+        if components is not None and components.shape[0] < components.shape[1]:
+            name = f"subspace_{len(found) + 1}" if found else "subspace"
+            found[name] = [_nearness(step, x) for x in received]
+    return found
+
+
+def _nearness(step: Any, x: Any) -> Floats:
+    x = x if scipy.sparse.issparse(x) else np.asarray(x, float)
+    mean = getattr(step, "mean_", np.zeros(x.shape[1]))
+    along = x @ step.components_.T - mean @ step.components_.T
+    lengths = np.ravel(x.multiply(x).sum(axis=1)) if scipy.sparse.issparse(x) else np.vecdot(x, x)
+    whole = lengths - 2 * (x @ mean) + mean @ mean
+    distance = np.maximum(whole - np.vecdot(along, along), _ROUNDING * whole.mean())
+    scaled = along / np.maximum(step.singular_values_, _ROUNDING * step.singular_values_.max())
+    return np.asarray(np.vecdot(scaled, scaled) / distance)
 
 
 def _as_sparse(steps: list[Any], x: Any) -> Any:

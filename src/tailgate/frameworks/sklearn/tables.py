@@ -28,10 +28,11 @@ from tailgate.frameworks.sklearn.estimators import (
     loss_kind,
     unseen_labels,
 )
-from tailgate.frameworks.sklearn.features import rare_features
+from tailgate.frameworks.sklearn.features import rare_features, subspace_scores
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
-from tailgate.frameworks.sklearn.vocabularies import later_steps, stored_values
+from tailgate.frameworks.sklearn.steps import steps_with
+from tailgate.frameworks.sklearn.vocabularies import stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints
@@ -70,7 +71,9 @@ class Tables(Sets):
             f"{unseen:,} records have a label that the model never saw. They count as having the highest "
             "loss."
         )
-        return Scores(losses, loss_kind(estimator), {}, [note] if unseen else [])
+        on_weights = attacks and self._released and len(self.pairs) > 1
+        others = subspace_scores(model, [x for x, _ in self.pairs.values()]) if on_weights else {}
+        return Scores(losses, loss_kind(estimator), others, [note] if unseen else [])
 
     def surveys(self) -> Sequence[Survey]:
         return [survey_of(x, y) for x, y in self.pairs.values()]
@@ -94,8 +97,9 @@ class Tables(Sets):
         for model in filter(is_model, (self.model, *called)):
             lookups += stored_values(model, tables, people, None if self._released else self._answer)
             lookups += rare_features(model, members, people, weights_released=self._released)
-        for step, received in later_steps(self.model, tables):
-            lookups += stored_values(step, received, people)
+        # An earlier step may have cleaned the values, so that the stored ones are not those of the records.
+        for step, received, follows in steps_with(self.model, tables, "vocabulary_", "categories_"):
+            lookups += stored_values(step, received, people) if follows else []
         holds_records = found.holds_records or any(describe(own, members).holds_records for own in called)
         return found._replace(holds_records=holds_records, stored_values=lookups)
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tailgate.errors import import_extra
 from tailgate.frameworks.protocol import IDENTIFIER, Lookup, derives_from
 from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.saved import Saved
+from tailgate.frameworks.sklearn.steps import all_parts
 from tailgate.membership.losses import Ints
 
 _TRIED = 50  # records that show whether a list was made from a column
@@ -37,7 +37,7 @@ def stored_values(
     members, *non_members = tables
     if scipy.sparse.issparse(members):
         return []
-    parts, columns = list(_parts(model)), _columns(members)
+    parts, columns = list(all_parts(model)), _columns(members)
     lists = [own for part in parts for own in _lists(part, members)]
     quantiles = [part.quantiles_ for part in parts if hasattr(part, "quantiles_") and not answer]
     found = [_among_quantiles(c, own) for own in quantiles for c in columns if c.dtype.kind in "fiu"]
@@ -55,25 +55,6 @@ def stored_values(
             shown = partial(_changes_answers, answer, members, place, column) if answer else bool
             found += _lookups([set(split(cell)) for cell in column], known, people, map(split, others), shown)
     return found
-
-
-def later_steps(model: Any, tables: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
-    """Yield each step with a list of values that follows another, and what it receives of these `tables`.
-
-    An earlier step may have cleaned the values, so that the stored ones are not those of the records.
-    """
-    model = getattr(model, "best_estimator_", model)
-    for _, part, *columns in getattr(model, "transformers_", getattr(model, "transformer_list", ())):
-        if hasattr(part, "steps"):
-            select = import_extra("sklearn.utils", extra="sklearn")._safe_indexing
-            yield from later_steps(part, [select(x, columns[0], axis=1) if columns else x for x in tables])
-    steps = [step for _, step in getattr(model, "steps", ()) if hasattr(step, "transform")]
-    for at, step in enumerate(steps):
-        yield from chain([(step, tables)] if at else (), later_steps(step, tables))
-        later = (part for own in steps[at + 1 :] for part in _parts(own))
-        if not any(hasattr(part, "vocabulary_") or hasattr(part, "categories_") for part in later):
-            return
-        tables = list(map(step.transform, tables))
 
 
 def _lookups(
@@ -163,21 +144,6 @@ def _counted_categories(model: Any, members: Any) -> list[Any]:
     columns = dict(zip(names, _columns(members), strict=False)) if used else {}
     named = (columns.get(model.feature_names_[at]) for at in used)
     return [column for column in named if column is not None and column.dtype.kind != "f"]
-
-
-def _parts(model: Any) -> Iterator[Any]:
-    """`model`, and every step and estimator inside it."""
-    steps = (
-        step[1]
-        for name in ("steps", "transformers_", "transformer_list")
-        for step in getattr(model, name, ())
-    )
-    inner = (getattr(model, name, None) for name in ("best_estimator_", "regressor_", "estimator_"))
-    calibrated = (own.estimator for own in getattr(model, "calibrated_classifiers_", ()))
-    yield model
-    for part in chain(steps, inner, calibrated, getattr(model, "named_estimators_", {}).values()):
-        if part is not None:
-            yield from _parts(part)
 
 
 def _among_quantiles(column: Any, quantiles: Any) -> Lookup:

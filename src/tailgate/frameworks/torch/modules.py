@@ -1,6 +1,5 @@
 """Members and non-members of a torch module: batches of tensors, as tuples or as dicts."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -20,7 +19,7 @@ from tailgate.frameworks.protocol import (
     Scores,
     given_sets,
 )
-from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, row_digests, stores_records
+from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, row_digests
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, Splitter
 from tailgate.frameworks.torch.lightning import check_steps, through_hooks
@@ -28,13 +27,13 @@ from tailgate.frameworks.torch.predictions import Predictions, has_second_head, 
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
+from tailgate.frameworks.torch.stored import EmbeddingSizes, as_numpy, holds_records
 from tailgate.frameworks.torch.together import Together, usual_loss
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
 
 _WIDEST = 1024  # values; a larger record is described by its coarse shape
 _LINES, _PATCHES = 8, 4  # the lines of an image that are looked at, and the patches along each side
-_FEWEST_IN_BANK = 100  # rows
 _STRETCHES = 200  # of any other large record
 _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
 
@@ -52,7 +51,7 @@ class Tensors(BatchedSets[Call]):
         super().__init__(model, sources)
         unlabelled = reading.loss not in (None, "cross_entropy")
         self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
-        self._loss = reading.loss
+        self._loss, self._released = reading.loss, reading.weights_released
         self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
         self._several_heads = False
         inner = unwrapped(model, holders=False)
@@ -75,11 +74,13 @@ class Tensors(BatchedSets[Call]):
         audited, model = model is self.model, unwrapped(model)
         place, unchecked = placement(model), not self._repeatable
         predictions, counts = Predictions(self._loss, place[0]), []
+        sizes = EmbeddingSizes(model if attacks and self._released and len(self._sources) > 1 else None)
         with evaluating(model):
             for source in self._sources:
                 counts.append(0)
                 for call in self._read(source):
-                    output = _run(model, call, place, source.name)
+                    with sizes.of_batch(len(call.labels)):
+                        output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
                         self._several_heads = has_second_head(output, call.labels, self._loss)
@@ -92,7 +93,8 @@ class Tensors(BatchedSets[Call]):
                 self._check_steps(self._sources[0])
         if audited:
             self._read_as = predictions
-        return Scores(np.split(losses, counts[:-1]), predictions.kind, {}, [])
+        others = {"embedding": np.split(np.concatenate(sizes.least), counts[:-1])} if sizes.least else {}
+        return Scores(np.split(losses, counts[:-1]), predictions.kind, others, [])
 
     def classes(self) -> Sequence[Any] | None:
         classes = None if self._labelless else self._read_as.classes()
@@ -102,9 +104,9 @@ class Tensors(BatchedSets[Call]):
         model = unwrapped(self.model)
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
-        holds_records = _holds_records(self.model, self.surveys()[0])
+        stores = holds_records(self.model, self.surveys()[0])
         doubt = _SEVERAL_HEADS if self._several_heads else None
-        return Description(weights_digest(model), recipe, remedy, holds_records=holds_records, doubt=doubt)
+        return Description(weights_digest(model), recipe, remedy, holds_records=stores, doubt=doubt)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None:
@@ -136,7 +138,7 @@ class Tensors(BatchedSets[Call]):
     def _survey(self, chunk: Call, survey: Survey) -> None:
         # An input that is not one for each record, such as a mask that all share, tells none apart.
         records = chunk.labels.shape[:1]
-        parts = [_values(part) for part in (*chunk.inputs(), chunk.labels) if part.shape[:1] == records]
+        parts = [as_numpy(part) for part in (*chunk.inputs(), chunk.labels) if part.shape[:1] == records]
         digests = [_digests(part) for part in parts]
         survey.features.append(digests[0])
         survey.add(joined(digests), partial(_describe, parts))
@@ -162,29 +164,6 @@ def language_family(model: Any) -> Family:
     return "finetuned_language" if hasattr(model, "peft_config") or any(loaded) else "language"
 
 
-def _holds_records(model: Any, members: Survey) -> bool:
-    """Whether a weight, buffer or attribute holds members as they are, as neighbours or prototypes.
-
-    A table that is not trained and has a row for each member holds them too, in whatever form.
-    """
-    size, features = math.prod(members.sample[0].layout[0]), np.concatenate(members.features)
-    for part in model.modules():
-        attributes = (own for name, own in vars(part).items() if name != "_example_input_array")
-        for table in filter(
-            torch.is_tensor, (*part._parameters.values(), *part._buffers.values(), *attributes)
-        ):
-            plain = table.is_floating_point() and table.layout == torch.strided and not table.is_meta
-            fits = table.ndim > 1 and table.numel() and table.shape[1:].numel() == size
-            # A table of positions can be as long by chance. Its first row holds only 0 and 1.
-            is_bank = table.ndim > 1 and len(table) == len(members) >= _FEWEST_IN_BANK
-            is_bank = (
-                plain and is_bank and not isinstance(table, torch.nn.Parameter) and len(table[0].unique()) > 2
-            )
-            if is_bank or (plain and fits and stores_records(_values(table), features)):
-                return True
-    return False
-
-
 def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
     try:
         positional, named = call.to(*place).arguments()
@@ -195,11 +174,6 @@ def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
             f"{name}: the model raised {type(error).__name__} on a batch of {shapes}. Give batches as it "
             "takes them in training, with the labels last; if memory ran out, lower `batch_size`."
         ) from error
-
-
-def _values(tensor: Any) -> NDArray[Any]:
-    values: NDArray[Any] = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
-    return values
 
 
 def _digests(part: NDArray[Any]) -> Digests:
@@ -240,4 +214,4 @@ def _outline(some: NDArray[Any]) -> NDArray[Any]:
         coarse = torch.nn.functional.adaptive_avg_pool1d(planes, min(planes.shape[2], _STRETCHES))
     values = planes.flatten(2)
     traits = (coarse, values.norm(dim=2), values.amin(dim=2), values.amax(dim=2), values.diff().norm(dim=2))
-    return _values(torch.cat([trait.flatten(1) for trait in traits], dim=1))
+    return as_numpy(torch.cat([trait.flatten(1) for trait in traits], dim=1))

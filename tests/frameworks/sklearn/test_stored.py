@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import tailgate
+
+RANDOM = np.random.default_rng(0)
+WIDE = RANDOM.normal(size=(600, 500)) * np.r_[10, np.ones(499)]
+Y = (WIDE[:, 0] + 5 * RANDOM.normal(size=600) > 0).astype(int)
+FRAME = pd.DataFrame(WIDE[:, :4], columns=list("abcd")).assign(city=RANDOM.choice(["x", "y", "z"], 600))
+
+
+def audit(model, x, **options):
+    sets = {"members": (x[:300], Y[:300]), "non_members": (x[300:], Y[300:])}
+    return tailgate.audit(model.fit(*sets["members"]), **sets, fpr=0.01, **options)
+
+
+def gentle():
+    return LogisticRegression(C=1e-4)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        PCA(40, random_state=0),
+        TruncatedSVD(40, random_state=0),
+        make_pipeline(StandardScaler(), PCA(40, random_state=0)),
+        make_column_transformer((PCA(40, random_state=0), slice(1, None)), remainder="passthrough"),
+    ],
+)
+def test_components_of_a_wide_table_identify_members_unless_only_queries_are_released(step):
+    model = make_pipeline(step, gentle())
+    risk = audit(model, WIDE, max_tpr=0.2, budget=0)
+    assert risk.decision == "FAIL"
+    assert [attack.name for attack in risk.measurement.attacks] == ["subspace"]
+    assert audit(model, WIDE, release="queries").measurement is None
+
+
+def test_the_attack_on_components_agrees_with_the_steps_own_transforms():
+    model = make_pipeline(PCA(5, random_state=0), gentle())
+    attack = audit(model, WIDE).measurement.attacks[0]
+    rebuilt = model[0].inverse_transform(model[0].transform(WIDE))
+    along = (model[0].transform(WIDE) ** 2 / model[0].explained_variance_).sum(axis=1)
+    lost = ((WIDE - rebuilt) ** 2).sum(axis=1) / along
+    assert attack.auc == pytest.approx((lost[:300, None] < lost[300:]).mean())
+
+
+def test_components_of_a_narrow_table_identify_nobody():
+    assert audit(make_pipeline(PCA(2), gentle()), WIDE[:, :6]).lower < 0.02
+
+
+def test_a_component_for_each_member_stores_them():
+    model = make_pipeline(PCA(), gentle()).fit(WIDE[:300], Y[:300])
+    risk = tailgate.audit(model, members=(WIDE[:300], Y[:300]), fpr=0.01, max_tpr=0.1, budget=2)
+    assert "stores training" in risk.violation
+
+
+class Keeping(ClassifierMixin, BaseEstimator):
+    def __init__(self, keep):
+        self.keep = keep
+
+    def fit(self, x, y):
+        prepare = make_column_transformer((OneHotEncoder(), ["city"]), remainder=StandardScaler())
+        self.model_ = make_pipeline(prepare, gentle()).fit(x, y)
+        self.classes_, self.kept_ = self.model_.classes_, self.keep(x, self.model_)
+        return self
+
+    def predict(self, x):
+        return self.model_.predict(x)
+
+    def predict_proba(self, x):
+        return self.model_.predict_proba(x)
+
+
+@pytest.mark.parametrize(
+    ("keep", "stored"),
+    [
+        (lambda x, model: x.sample(5, random_state=0), True),
+        (lambda x, model: x.tail(20).assign(note=1).iloc[:, ::-1], True),
+        (lambda x, model: model[0].transform(x), True),
+        (lambda x, model: x.head(0), False),
+        (lambda x, model: x.describe(), False),
+        (lambda x, model: FRAME[300:320], False),
+    ],
+)
+def test_a_sample_of_the_members_or_their_prepared_table_is_stored_records(keep, stored):
+    assert bool(audit(Keeping(keep), FRAME).violation) == stored
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("model", "width", "stored"),
+    [
+        (PLSRegression(2), 10, True),
+        (RandomForestClassifier(20, oob_score=True), 10, False),
+        (MLPClassifier((300, 5), max_iter=2), 10, False),
+        (MLPClassifier(5, max_iter=2), 300, False),
+    ],
+)
+def test_a_table_that_is_as_long_as_the_members_by_chance_stores_none(model, width, stored):
+    assert bool(audit(model, WIDE[:, :width]).violation) == stored
