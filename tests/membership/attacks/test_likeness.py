@@ -57,3 +57,12 @@ def test_a_persons_rows_count_once():
         return bool(problem(signal[0], member[0], signal[1:], member[1:], known))
 
     assert sum(alarms(people) for _ in range(20)) == 0 < sum(alarms(None) for _ in range(20))
+
+
+@pytest.mark.parametrize("models", [4, 16])
+@pytest.mark.parametrize("order", [np.arange(2000), np.random.default_rng(1).permutation(2000)])
+def test_signals_that_are_all_in_one_wrong_order_are_unlike(order, models):
+    member = halves(np.random.default_rng(0), models + 2, 2000)[1:]
+    signal = np.array([trained(TREE, half)[order] for half in member])
+    found = problem(signal[0], member[0], signal[1:], member[1:])
+    assert found is None if order[1] == 1 else "in the order in which the records are numbered" in found

@@ -17,7 +17,8 @@ _DEVIATIONS = 5
 _SIDED_MODELS = 8  # from here on, there are enough models to treat the in and the out ones apart
 _TINY = 1e-9
 _MOST_GROWTH, _LEAST_GAIN = 2.5, 0.001  # the second is a share of the base's loss
-_FEW = 16  # records
+_FEW, _FEWEST_MOVED = 16, 30  # records
+_UNRELATED = 0.1  # a correlation
 _SURE_SIGNAL = 10  # larger signals are squeezed, so that a few cannot rule a mean
 
 
@@ -40,6 +41,11 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
         return (
             f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
             "kind of signal and order of records, and that membership is true for training records."
+        )
+    if _lifts_other_records(values[1:17], member[1:17]):
+        return (
+            "Each reference model lifts the signals of some records, and they are not those that it trained "
+            "on. Return the signals in the order in which the records are numbered."
         )
     if _lowers_many(values[1:17], member[1:17]):
         return (
@@ -95,6 +101,29 @@ def _never_retrained(values: Floats, member: Flags, advantage: float) -> bool:
     favour, own = (row[is_member].mean() - row[~is_member].mean() for row in (usual, values[0]))
     noise = _DEVIATIONS * usual.std() * math.sqrt(1 / is_member.sum() + 1 / (~is_member).sum())
     return bool(favour > max(noise, 2 * advantage, own / 2))
+
+
+def _lifts_other_records(values: Floats, member: Flags) -> bool:
+    """Whether complementary pairs differ record by record, as if they memorised, yet not by their membership.
+
+    Pairs that differ by their seeds are no further apart than other models. Pairs that differ in a few
+    weights move many records together, and so their differences correlate with each other.
+    """
+    if len(values) < 4 or len(values) % 2 or (member[::2] == member[1::2]).any():
+        return False
+    values = np.tanh(values / _SURE_SIGNAL)
+    within, across = values[::2] - values[1::2], values - np.roll(values, 2, axis=0)
+    lifts = np.where(member[::2], within, -within).mean(axis=0)
+    # The lift that would set each pair so much further apart than other models.
+    hidden = math.sqrt(2 * max(0, np.mean(within**2) - np.mean(across**2)))
+    if lifts.mean() > 3 * lifts.std() / math.sqrt(len(lifts)) or hidden <= values.mean(axis=0).std() / 2:
+        return False
+    # Many records must differ, or else the correlations are near 0 by chance.
+    squares = within**2 + _TINY**2
+    spread = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1)
+    unit = within / np.sqrt(squares.sum(axis=1, keepdims=True))
+    correlations = (unit @ unit.T)[np.triu_indices(len(unit), 1)]
+    return bool(spread.min() > _FEWEST_MOVED and np.mean(correlations**2) < _UNRELATED**2)
 
 
 def _lowers_many(values: Floats, member: Flags) -> bool:
