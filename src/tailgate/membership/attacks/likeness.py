@@ -115,7 +115,7 @@ def _lifts_other_records(values: Floats, member: Flags) -> bool:
     within, across = values[::2] - values[1::2], values - np.roll(values, 2, axis=0)
     lifts = np.where(member[::2], within, -within).mean(axis=0)
     # The lift that would set each pair so much further apart than other models.
-    hidden = math.sqrt(2 * max(0, np.mean(within**2) - np.mean(across**2)))
+    hidden = math.sqrt(2 * max(0.0, float(np.mean(within**2) - np.mean(across**2))))
     if lifts.mean() > 3 * lifts.std() / math.sqrt(len(lifts)) or hidden <= values.mean(axis=0).std() / 2:
         return False
     # Many records must differ, or else the correlations are near 0 by chance.
