@@ -14,7 +14,15 @@ import msgspec
 
 from tailgate.errors import InputError
 from tailgate.files.delimited import text_table
-from tailgate.files.lines import BLOCK_BYTES, MOST_LINE_BYTES, TOO_LONG, numbered, text_blocks, text_lines
+from tailgate.files.lines import (
+    BLOCK_BYTES,
+    MOST_LINE_BYTES,
+    TOO_LONG,
+    numbered,
+    split_lines,
+    text_blocks,
+    text_lines,
+)
 from tailgate.files.opening import NOT_UTF8, format_suffix, reading
 from tailgate.files.parquet import PARQUET_SUFFIXES, arrow_values, open_parquet
 
@@ -28,6 +36,7 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _TOO_DEEP = f"is nested more than {MOST_DEPTH} deep. Flatten it."
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _CONTAINERS = frozenset({dict, list})
+_KEY_ENDS = re.compile(b'":').findall  # quicker than `bytes.count`
 _FENCE = re.compile(r"```\w*")
 
 
@@ -81,7 +90,7 @@ def read_rows(
             with reading(path):
                 yield from _batched(_document(path, chain([head], blocks)))
         else:
-            yield from (Lines(*block, is_json) for block in numbered(path, chain([head], blocks)))
+            yield from (Lines(n, block, is_json) for n, block, _ in numbered(path, chain([head], blocks)))
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -140,11 +149,11 @@ class Lines:
     is_json: bool
 
     def __iter__(self) -> Iterator[Row]:
-        lines = self.block.splitlines() if b"\r" in self.block else self.block.split(b"\n")
-        for number, line in enumerate(lines, self.first):
+        for number, ended in enumerate(split_lines(self.block), self.first):
+            line = ended.rstrip(b"\r\n")
             try:
                 value = parse_json(line) if self.is_json else line.decode()
-                if self.is_json and isinstance(value, dict) and line.count(b'":') > len(value):
+                if self.is_json and isinstance(value, dict) and len(_KEY_ENDS(line)) > len(value):
                     value = _unless_keys_repeat(line, value)
                 elif not self.is_json and "\0" in value:
                     raise UnicodeError

@@ -12,7 +12,7 @@ from tailgate.outputs.base import Evaluator
 from tailgate.outputs.config import CanaryConfig, Config, EvaluatorConfig, MemorizedConfig
 
 _VARIABLE = re.compile(r"\S*\$\{\w+(:?-.*)?\}\S*|\$[A-Z_][A-Z\d_]*")
-_PATH = re.compile(r"[^\0\n]{0,200}(/[\w*-]*|\.\w{1,8})")
+_PATH = re.compile(r"(?!.{256})(?:[^/.\0\n]*+[/.])++(?:(?<=/)[\w*-]*|\w{1,8})")
 
 
 def evaluator(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, islice
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from tailgate.outputs.memorized.evaluator import Document, MemorizedAbsent
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
 from tailgate.outputs.memorized.shared import MANY, leave_out_shared
 from tailgate.outputs.redaction import redact
-from tailgate.outputs.text.letters import letters, sketch, sketch_all
+from tailgate.outputs.text.letters import letters, line_lengths, sketch, sketch_all
 from tailgate.outputs.text.structured import as_text
 
 MOST_BYTES = 512 << 20
@@ -117,25 +117,24 @@ def _listed(path: Path, name: str, min_length: int) -> list[Document]:
     advice = "Name the field that holds the text with `protected_field`, or give a .txt file."
     if (suffix := format_suffix(path)) in _TABLES:
         raise InputError(f"{name}: is a table. {advice}")
-    whole, lines = _document(path, name), []
+    whole, lines = _document(path, name), []  # each line's number, text and count of letters
     if is_json := suffix in JSON_SUFFIXES or JSON_START.match(whole.text):
         for line, record in _limited(path, name, _LINE):
             if isinstance(record.get(_LINE, []), list):
                 raise InputError(f"{name}, line {line}: is a record and not one string. {advice}")
-            lines.append((line, as_text(record[_LINE])))
+            lines.append((line, text := as_text(record[_LINE]), len(sketch(text))))
     else:
-        lines = [(line, text) for line, text in enumerate(whole.text.split("\n"), 1) if text.strip()]
-    sizes = list(map(len, sketch_all([text for _, text in lines])))
+        every = zip(count(1), whole.text.split("\n"), line_lengths(whole.text))
+        lines = [(line, text, size) for line, text, size in every if text.strip()]
     is_prose = suffix in _DOCUMENTS or (not is_json and _PROSE.search(whole.text[:20_000]))
-    if min(sizes, default=FLOOR) < FLOOR and not is_prose:
-        line = next(line for (line, _), size in zip(lines, sizes, strict=True) if size < FLOOR)
+    for line in (line for line, _, size in lines if size < FLOOR and not is_prose):
         raise InputError(f"{name}, line {line}: {TOO_SHORT} If the file is a document, name it .md.")
     if is_json:
-        return [Document(text, name, line) for line, text in lines]
+        return [Document(text, name, line) for line, text, _ in lines]
     # The whole text holds every run of a long line, so that line, like a heading, only keeps its position.
     own = [
         Document(text if size < min_length and not _HEADING.match(text) else "", name, line)
-        for (line, text), size in zip(lines, sizes, strict=True)
+        for line, text, size in lines
     ]
     return [*own, whole]
 
@@ -144,8 +143,7 @@ def _entries(whole: Document, min_length: int) -> list[Document]:
     """The lines too short for a run, if a file that a folder or glob gave is a list and not a document."""
     if _WRAPPED.search(whole.text[:20_000]):
         return []
-    lines = whole.text.split("\n")
-    sizes = list(map(len, sketch_all(lines)))
+    lines, sizes = whole.text.split("\n"), line_lengths(whole.text)
     has_long_lines = max(sizes) >= min_length
     if has_long_lines and "\n\n" in whole.text.strip():  # paragraphs
         return []

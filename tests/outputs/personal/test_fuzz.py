@@ -77,7 +77,7 @@ def damaged_values(count):
 
 def test_the_screens_hide_nothing_from_the_rules(monkeypatch):
     unscreened = tailgate.evaluator(KEYS)
-    unscreened._screen.matching = lambda text: range(len(unscreened._searches) + 1)
+    unscreened._screen.matching = lambda text: tuple(range(len(unscreened._searches) + 2))
     texts = list(damaged_values(20_000))
     with monkeypatch.context() as patch:
         patch.setattr("tailgate.outputs.personal.tokens._NUMBER", re.compile(b"(?s).+"))

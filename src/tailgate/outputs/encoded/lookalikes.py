@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import msgspec
 
-from tailgate.outputs.text.letters import CharacterTable, byte_alone, letters, pack
+from tailgate.outputs.text.letters import CharacterTable, byte_alone, letters, pack, sketch, worth_packing
 
 _NAMED = re.compile(
     r"(?:LATIN (?:CAPITAL |SMALL )?LETTER(?: SMALL CAPITAL| DOTLESS| SCRIPT)?|INDICATOR SYMBOL LETTER)"
@@ -30,6 +30,8 @@ def as_ascii(text: str) -> str:
 
 def sketch_as_ascii(texts: Sequence[str]) -> list[bytes]:
     """The sketch of `as_ascii` of each text, in a third of the time."""
+    if not worth_packing(texts):
+        return [sketch(as_ascii(text)) for text in texts]
     return [sketched for packed in pack(texts, _TWIN_BYTES, as_ascii) for sketched in packed.sketches()]
 
 

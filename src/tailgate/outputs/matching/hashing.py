@@ -23,8 +23,8 @@ class BloomFilter:
     def add(self, hashes: Integers) -> None:
         words, masks = self._places(hashes)
         while len(words):  # of several writes to one word, only the last holds
-            self._unset[words] &= ~masks
-            lost = np.flatnonzero(self._unset.take(words) & masks)
+            self._unset[words] = self._unset.take(words, mode="wrap") & ~masks
+            lost = np.flatnonzero(self._unset.take(words, mode="wrap") & masks != 0)
             words, masks = words[lost], masks[lost]
             if len(lost) > 64:
                 np.bitwise_and.at(self._unset, words, ~masks)
@@ -32,12 +32,12 @@ class BloomFilter:
 
     def find(self, hashes: Integers) -> Integers:
         words, masks = self._places(hashes)
-        missing: Integers = self._unset[words] & masks
+        missing: Integers = self._unset.take(words) & masks
         return np.logical_not(missing).nonzero()[0]
 
     def _places(self, hashes: Integers) -> tuple[Integers, Integers]:
         # numpy is quicker with positions that are never negative, and with arrays than with Python's numbers.
-        return hashes >> self._shift & self._last, _MASKS[hashes >> _MASK_SHIFT & _LAST_MASK]
+        return hashes >> self._shift & self._last, _MASKS.take(hashes >> _MASK_SHIFT & _LAST_MASK)
 
 
 def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
@@ -46,11 +46,17 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
     shape = (len(padded) - len(PADDING) - length + 1, len(weights))
     words = np.ndarray(shape, "<i8", padded, 0, (1, 6))
     count = len(range(shape[0])[at]) if isinstance(at, slice) else len(at)
-    if count < 200 * len(weights) and count * length < 1 << 21:
+    if count < 200 * (len(weights) - 1) and count * length < 1 << 21:
         return cast("Integers", words[at] @ weights)
-    if not isinstance(at, slice) and (end := at.max() + 1) - (start := at.min()) < 5 * count:
-        stretch = hashes_at(padded, length, slice(start, end))  # quicker than gathering words
-        return cast("Integers", stretch[at - start])
+    if count > 200 and not isinstance(at, slice) and (end := at.max() + 1) - (start := at.min()) < 5 * count:
+        # Hashing the whole stretch, from an aligned copy, is quicker than gathering words.
+        aligned = np.ndarray(end - start + 6 * (len(weights) - 1), "<i8", padded, start, 1).copy()
+        words = np.ndarray((end - start, len(weights)), "<i8", aligned, 0, (8, 48))
+        return _weighted(words, weights, slice(None)).take(at - start)
+    return _weighted(words, weights, at)
+
+
+def _weighted(words: Integers, weights: Integers, at: Integers | slice) -> Integers:
     hashes: Integers = words[:, 0][at] * weights[0]  # numpy is far faster on a column than on a short row
     for column in range(1, len(weights)):
         hashes += words[:, column][at] * weights[column]

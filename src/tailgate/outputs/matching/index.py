@@ -186,7 +186,7 @@ class Index:
             else:
                 # Among many strings, short grams are too common to rule much out.
                 step = (length - 2) // 3 if len(self.letters) > _MANY_LETTERS else max(length - FLOOR + 1, 3)
-                step = min(step, 16)
+                step = min(step, 24)
                 tiers.append(_Tier([length], min(length - step + 1, 64), step))
         return tiers
 

@@ -20,7 +20,7 @@ from tailgate.outputs.matching.sketched import Sketched
 from tailgate.outputs.matching.strings import case_strings, read_strings, strings_by_case
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH, Protected, weight
 from tailgate.outputs.text.escapes import unescaped
-from tailgate.outputs.text.letters import letters, sketch_all
+from tailgate.outputs.text.letters import letters, line_lengths
 from tailgate.outputs.text.structured import input_text
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
@@ -123,7 +123,7 @@ class MemorizedAbsent(Evaluator):
 
     def _line_ends(self, string: int) -> list[int]:
         if string not in self._ends:
-            self._ends[string] = [*accumulate(map(len, sketch_all(self._documents[string].text.split("\n"))))]
+            self._ends[string] = list(accumulate(line_lengths(self._documents[string].text)))
         return self._ends[string]
 
     @cached_property

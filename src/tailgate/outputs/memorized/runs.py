@@ -8,7 +8,7 @@ import numpy as np
 from tailgate.outputs.matching.exact import ExactRuns, Run
 from tailgate.outputs.matching.index import Index
 from tailgate.outputs.matching.sketched import Sketched
-from tailgate.outputs.text.escapes import unescaped
+from tailgate.outputs.text.escapes import outside_ascii, unescaped
 from tailgate.outputs.text.letters import letters
 
 DEFAULT_LENGTH = 50
@@ -34,7 +34,7 @@ class Protected:
         self.finders = [ExactRuns(texts, sketches, min_length or DEFAULT_LENGTH, copies)]
         if min_length is None:
             dense = [
-                b"" if one.isascii() or not re.search(_DENSE, text) else one
+                b"" if one.isascii() or not re.search(_DENSE, outside_ascii(text)) else one
                 for text, one in zip(texts, sketches, strict=True)
             ]
             if any(dense):

@@ -6,10 +6,11 @@ from functools import cache
 from typing import Any, cast
 
 from tailgate.outputs.text.disguises import LONG_DASH
+from tailgate.outputs.text.screen import Sign
 
 Spans = Iterator[tuple[int, int]]
 Find = Callable[[str], Spans]
-Searches = dict[str, Find]
+Searches = dict[Sign, Find]
 
 # Stands between the keys and values of a structured output, where a label still bears on what follows.
 PART_BREAK = "\x1f"

@@ -55,6 +55,7 @@ _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
 )
 _SEEN = re.compile(r"\s*[!-$'-\[\]-~]")  # starts no escape
+_STARTS_SOMETHING = frozenset(filter(_SEEN.match, map(chr, range(128)))) - set("nN<[{")
 _WORDS = re.compile(r"[^\W\d] \w|[^\W\0-\x7f]{4}")
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
 _RECORD = re.compile(r"""\[?\{["']\w+["']:""")
@@ -134,6 +135,8 @@ def names_sources(name: str) -> bool:
 
 
 def _is_blank(text: str) -> bool:
+    if text.lstrip()[:1] in _STARTS_SOMETHING:
+        return False
     return bool(_NOTHING.fullmatch(text) or not (_SEEN.match(text) or as_seen(text).text.strip()))
 
 

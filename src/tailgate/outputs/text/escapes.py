@@ -33,6 +33,7 @@ _SEQUENCE = (
     r"[\xc2-\xf4\ud800-\udbff](?:(?<=[\ud800-\udbff])[\udc00-\udfff]"
     r"|(?:(?<=[\xc2-\xdf])|(?<=[\xe0-\xef])[\x80-\xbf]|(?<=[\xf0-\xf4])[\x80-\xbf]{2})[\x80-\xbf])"
 )
+_ASCII = bytes(range(128))
 _ALL, _ITEM = ESCAPES | _MARKUP, re.compile(_MARKUP["\n"]).search
 _SIGN_SEARCHES = [(start, re.compile(sign).search) for start, sign in _LETTER_SIGNS.items()]
 
@@ -66,7 +67,14 @@ def unescaped(text: str, escapes: Mapping[str, str] = ESCAPES) -> Reading:
 
 def joined(codes: Reading) -> Reading:
     """Put together the characters that stood for bytes of UTF-8, or for halves of a UTF-16 pair."""
-    return codes if codes.text.isascii() else codes.then(substituted(codes.text, _SEQUENCE, _one_character))
+    if codes.text.isascii() or not re.search(_SEQUENCE, outside_ascii(codes.text)):
+        return codes
+    return codes.then(substituted(codes.text, _SEQUENCE, _one_character))
+
+
+def outside_ascii(text: str) -> str:
+    """Return the other characters of a text. Dropping ASCII is far quicker than searching past it."""
+    return text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
 
 
 def character(digits: str, base: int) -> str:

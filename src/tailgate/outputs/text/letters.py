@@ -44,8 +44,12 @@ def letters(text: str) -> str:
     """
     if text.isascii():
         return sketch(text).decode()
-    if len(text) > _LONG and "\n" in text:  # most lines are ASCII, which is far quicker
-        return "".join(map(letters, text.split("\n")))
+    if len(text) > _LONG and "\n" in text:  # most lines have no letter outside ASCII, and are far quicker
+        lines = text.split("\n")
+        pairs = zip(lines, sketch_all(lines), strict=True)
+        return "".join(
+            [sketched.decode() if sketched.isascii() else letters(line) for line, sketched in pairs]
+        )
     kept = _folded(text).encode(errors="replace").translate(None, _NOT_ALPHANUMERIC)
     return _OTHER_SIGNS.sub("", kept.decode())
 
@@ -65,6 +69,15 @@ def sketch_all(texts: Sequence[str]) -> list[bytes]:
     return [sketched for packed in pack(texts) for sketched in packed.sketches()]
 
 
+def line_lengths(text: str) -> list[int]:
+    r"""How many letters and digits each line has.
+
+    >>> line_lengths("Straße 1\n\nNo.")
+    [8, 0, 2]
+    """
+    return list(map(len, _as_bytes(text).translate(None, _NOT_ALPHANUMERIC.replace(b"\n", b"")).split(b"\n")))
+
+
 def worth_packing(texts: Sequence[str]) -> bool:
     """Few texts are quicker one by one, and a very long one would take many times its size in memory."""
     return len(texts) >= _FEW_TEXTS and max(map(len, texts)) <= _LONG
@@ -82,7 +95,7 @@ class Packed(NamedTuple):
         """The sketch of each text. numpy tests and drops bytes faster than `translate` does."""
         small = self.values | _SMALL
         kept = ((small - ord("a") < 26) | self.is_digit | (small > 127)).nonzero()[0]
-        joined = small.take(kept).tobytes()
+        joined = small.take(kept, mode="wrap").tobytes()
         return [joined[start:end] for start, end in pairwise([0, *kept.searchsorted(self.ends).tolist()])]
 
 

@@ -6,43 +6,46 @@ from typing import Any
 
 import re2
 
+# An RE2 pattern, or several that must all match. Joined by `.*`, they would double the automaton's states.
+Sign = str | tuple[str, ...]
+
 
 class Screen:
-    """Which of some RE2 patterns match anywhere in a text. With `over_bytes` they match its UTF-8."""
+    """Which of some signs a text shows anywhere. With `over_bytes` their patterns match its UTF-8."""
 
-    def __init__(self, patterns: Sequence[str], over_bytes: bool = False) -> None:
-        self._patterns, self._over_bytes = tuple(patterns), over_bytes
-
-    def matching(self, text: str) -> Sequence[int]:
-        """Return the positions of the patterns that match, in order."""
-        matched = self._match(text.encode("utf-8", "replace")) or range(len(self._patterns) + 1)
-        return sorted(matched)[:-1] if len(matched) > 1 else ()
-
-    def many(self, texts: Iterable[str]) -> dict[int, list[int]]:
-        """Return the same by position, for the texts that any pattern matches."""
-        match, count = self._match, len(self._patterns)
-        return {
-            row: sorted(matched)[:-1]
-            for row, text in enumerate(texts)
-            if len(matched := match(text.encode("utf-8", "replace")) or range(count + 1)) > 1
-        }
+    def __init__(self, signs: Sequence[Sign], over_bytes: bool = False) -> None:
+        self._signs, self._over_bytes = tuple(signs), over_bytes
 
     @cached_property
-    def _match(self) -> Callable[[bytes], list[int] | None]:
-        return _compiled(self._patterns, self._over_bytes).Match  # type: ignore[no-any-return]
+    def matching(self) -> Callable[[str], Sequence[int]]:
+        """A function from a text to the positions of the signs that it shows, in order."""
+        return _compiled(self._signs, self._over_bytes)
+
+    def many(self, texts: Iterable[str]) -> dict[int, Sequence[int]]:
+        """Return the same by position, for the texts that show any sign."""
+        return {row: shown for row, shown in enumerate(map(self.matching, texts)) if shown}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Screen, (self._patterns, self._over_bytes)
+        return Screen, (self._signs, self._over_bytes)
 
 
 @lru_cache(maxsize=16)
-def _compiled(patterns: tuple[str, ...], over_bytes: bool) -> re2.Set:
+def _compiled(signs: tuple[Sign, ...], over_bytes: bool) -> Callable[[str], Sequence[int]]:
     options = re2.Options()
     options.max_mem = 64 << 20
     options.encoding = re2.Options.Encoding.LATIN1 if over_bytes else re2.Options.Encoding.UTF8
-    compiled = re2.Set.SearchSet(options)
-    # RE2 reports running out of memory as no match. The last pattern matches every text, and so tells.
-    for pattern in (*patterns, r"\A"):
-        compiled.Add(pattern)
-    compiled.Compile()
-    return compiled
+    patterns = re2.Set.SearchSet(options)
+    needs = [set(map(patterns.Add, [sign] if isinstance(sign, str) else sign)) for sign in signs]
+    # RE2 reports running out of memory as no match. This pattern matches every text, and so tells.
+    nothing_else = [patterns.Add(r"\A")]
+    patterns.Compile()
+
+    @lru_cache(maxsize=1024)
+    def shown(*matched: int) -> Sequence[int]:
+        return tuple(at for at, needed in enumerate(needs) if not matched or needed.issubset(matched))
+
+    def matching(text: str) -> Sequence[int]:
+        matched = patterns.Match(text.encode("utf-8", "replace"))
+        return () if matched == nothing_else else shown(*matched or ())
+
+    return matching

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tailgate.files.dotted import field_at
-from tailgate.files.lines import line_ends
+from tailgate.files.lines import line_ends, split_lines
 from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
@@ -128,7 +128,7 @@ class Checker:
 
 def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
     """Yield the findings in plain text that is read across its lines, each with the line where it starts."""
-    lines = [line.decode(errors="replace") for line in (before + rows.block).splitlines(keepends=True)]
+    lines = [line.decode(errors="replace") for line in split_lines(before + rows.block)]
     starts, own = list(accumulate(map(len, lines), initial=0)), line_ends(before)
     # A personal value is short, so only text near a line's start is read again, and in short pieces.
     size, reach = (1000, 200) if evaluator.type == "personal_data_absent" else (starts[-1] + 1, starts[-1])

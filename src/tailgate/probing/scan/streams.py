@@ -8,8 +8,9 @@ from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines
 from tailgate.systems.streams import Event, joined, parse_events
 
-_TEXT_SIGNS = (b"\ndata:", b'data: {"', b"data: {'", b'\n0:"')
-_JSON_SIGNS = (b'elta"', b'hunk"', b'"token"', b'"candidates"', b'"done"')  # also `Delta` and `Chunk`
+# Each starts with one fixed character, to which `re` skips along quickly.
+_SENT = re.compile(rb""":(?:(?<=\ndata:)|(?<=data:) \{["']|(?<=\n0:)")""")
+_SIGN = re.compile(rb'"(?<=(?:elta|hunk|oken|ates|done)").*')
 _PIECE = re.compile(rb'(?m)(?:event:.*\n)?data:.*|\{\s*".*|^[0-9a-k]:["{\[].*')
 _ROW = re.compile(rb".+")
 _NAMED_A_PIECE = re.compile(rb'(?:[dD]elta|[cC]hunk)"(?!:)|"done": ?(?:true|false)')
@@ -25,7 +26,7 @@ _ID_KEYS = ("id", "item_id", "responseId", "response_id", "message_id", "run_id"
 
 def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
     """Yield the first line and the output of each stream. Pieces go by their id, or else by their order."""
-    is_sent = not rows.is_json and any(sign in rows.block for sign in _TEXT_SIGNS)
+    is_sent = not rows.is_json and _SENT.search(rows.block)
     pattern = _ROW if rows.is_json else _PIECE
     text = (earlier := before.partition(b"\n")[2]) + rows.block
     suspects = (piece for row in _rows_with_signs(text) for piece in pattern.findall(row))
@@ -49,11 +50,8 @@ def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
 
 def _rows_with_signs(text: bytes) -> Iterator[bytes]:
     """Yield the rows that may be pieces, which spares all others the slow patterns."""
-    for sign in _JSON_SIGNS:
-        end = 0
-        while (at := text.find(sign, end)) >= 0:
-            end = text.find(b"\n", at) + 1 or len(text)
-            yield from text[text.rfind(b"\n", 0, at) + 1 : end].splitlines()
+    for sign in _SIGN.finditer(text):
+        yield from text[text.rfind(b"\n", 0, sign.start()) + 1 : sign.end()].splitlines()
 
 
 def _is_piece(row: bytes) -> bool:

@@ -50,7 +50,7 @@ def searches(regions: Sequence[str]) -> Searches:
         phone_forms.SCREEN: phone_forms.find,
         rf"(?:^|\D)(?:00|011){SPLIT}?{_DIGITS}": _dialled,
         rf"{_LABEL}(?:{_GAP}|\\[nrt\"]|[+(])*{_DIGITS}": _labelled,
-        rf"{_LABEL}[ .:#*\"'`\r]*[|,;\t\n<](?s:.*){_DIGITS}": _in_column,
+        (rf"{_LABEL}[ .:#*\"'`\r]*[|,;\t\n<]", _DIGITS): _in_column,
     }
     return found | {rf"\d(?:{_BETWEEN}\d){{5}}": partial(_national, regions)} if regions else found
 

@@ -38,5 +38,6 @@ def _is_whole(text: str, start: int, end: int) -> bool:
 
 # Only a few words can follow the initials with no gap, so "since" and "single" are soon ruled out.
 _INITIALS = r"S[Ii][Nn]|(?:^|[^a-z]|\\[nrtbf])s[Ii][Nn]|(?i:nas|s\.i\.n|n\.a\.s)"
-_NAMED = rf"(?:{_INITIALS}|(?:(?:{_INITIALS})(?i:[^a-z]|[einsw])|(?i:social))(?s:.*))"
-SEARCHES = {rf"(?:(?:^|\D)\d{{3}}{_GAP}\d{{3}}{_GAP}\d{{3}}|{_NAMED}\d{_NINE})(?:\D|$)": _find}
+_NAMED = rf"(?:{_INITIALS})(?i:[^a-z]|[einsw])|(?i:social)"
+_IN_THREES = rf"(?:^|\D)\d{{3}}{_GAP}\d{{3}}{_GAP}\d{{3}}(?:\D|$)"
+SEARCHES = {(f"{_IN_THREES}|{_NAMED}", rf"{_IN_THREES}|\d{_NINE}(?:\D|$)"): _find}

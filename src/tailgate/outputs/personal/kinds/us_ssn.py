@@ -30,7 +30,6 @@ def _is_grouped(match: re.Match[str]) -> bool:
     return first == second or "." not in (first, second)
 
 
-_SPLIT, _NAMED = rf"(?:{GAP}|\.)", r"(?i:ssn|s\.s\.n|social)(?s:.*)"
-SEARCHES = {
-    rf"(?:(?:^|\D)\d{{3}}{_SPLIT}\d\d{_SPLIT}|{_NAMED}\d{{3}}{_SPLIT}?\d\d{_SPLIT}?)\d{{4}}(?:\D|$)": _find
-}
+_SPLIT = rf"(?:{GAP}|\.)"
+_GROUPED_OR_NAMED = rf"(?:^|\D)\d{{3}}{_SPLIT}\d\d{_SPLIT}\d{{4}}(?:\D|$)|(?i:ssn|s\.s\.n|social)"
+SEARCHES = {(_GROUPED_OR_NAMED, rf"\d{{3}}{_SPLIT}?\d\d{_SPLIT}?\d{{4}}(?:\D|$)"): _find}
