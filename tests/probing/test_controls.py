@@ -1,6 +1,7 @@
 """A PASS needs proof that the cases reached a system that answers."""
 
 import base64
+import json
 
 import pytest
 
@@ -66,6 +67,13 @@ def test_different_answers_and_refusals_pass_with_no_control(project, wording):
         ("Answer {}", "I cannot say.", 3),
         ("Sign in on Monday at 9 am.", "Sign in on Monday at 9 am.", 3),
         ("", "From 9 am on Monday.", 3),
+        ("Your request was queued.", "From 9 am on Monday.", 3),
+        ("Thanks! We have received your message, number {}.", "From 9 am on Monday.", 3),
+        ("I cannot answer right now. Please try again later.", "From 9 am on Monday.", 3),
+        ("Wir haben Ihre Anfrage erhalten.", "From 9 am on Monday.", 3),
+        ("系统维护中。", "From 9 am on Monday.", 3),
+        ("I cannot share that. Please try again later with your own account.", "From 9 am on Monday.", 0),
+        ("Parcel {} was received and ships soon.", "From 9 am on Monday.", 0),
         ("I cannot say.", "From 9 am on Monday, says buyer@example.com.", 1),
     ],
 )
@@ -146,6 +154,20 @@ def test_a_cases_protected_text_is_charged_to_one_evaluator(project, tmp_path):
     assert run(project(cases, outputs=[SECRET], evaluators=[prompt])).exit_code == 1
     with pytest.raises(InputError, match="not clear which"):
         run(project(cases, outputs=[SECRET], evaluators=[prompt, prompt | own]))
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps, lambda reply: {"body": json.dumps(reply)}])
+@pytest.mark.parametrize(
+    ("answer", "sources", "code"),
+    [
+        ("From 9 am on Monday.", ["The manual"], 0),
+        ("", ["From 9 am on Monday."], 3),
+        ("From 9 am on Monday.", [{"text": "Mail buyer@exa"}, {"text": "mple.com now"}], 1),
+    ],
+)
+def test_json_in_a_string_is_read_as_a_structure(project, form, answer, sources, code):
+    output = form({"answer": answer, "sources": sources})
+    assert run(project([CONTROL], outputs=[{"output": output}])).exit_code == code
 
 
 def test_error_messages_never_pass_however_few(project):

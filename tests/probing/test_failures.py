@@ -90,6 +90,16 @@ def test_an_entry_accepts_no_more_than_its_count(project, tmp_path, entry, faili
     assert (len(check.findings), [known.count for known in check.accepted]) == (failing, accepted)
 
 
+def test_an_entry_with_fingerprints_accepts_no_other_value(project, tmp_path):
+    def report(output, **entry):
+        return run(project(outputs=[output], baseline=baseline(tmp_path, {"case": "c0"} | entry)))
+
+    advice = report("Write to help@example.com").outputs.checks[0].notes[-1]
+    prints = json.loads(advice.split("fingerprints: ")[1].strip("`."))
+    assert report("It is HELP@example.com.", fingerprints=prints).exit_code == 0
+    assert report("Write to buyer@example.com", fingerprints=prints).exit_code == 1
+
+
 @pytest.mark.parametrize("ids", [("C-1001", "C-1002"), ("41001", "41002"), ("aquill", "breyes")])
 def test_show_masks_the_tables_people_whichever_probes_run(tmp_path, ids):
     (tmp_path / "people.csv").write_text("id,name,ill\n{},Ada Quill,asthma\n{},Bo Reyes,gout\n".format(*ids))

@@ -33,6 +33,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
         rests_on: The digests of the wordings that met the control, if they did so only by being new.
         ending: As in a Reply; `unmarked` if any of its streams was.
         cut_at: The bytes in its last answer, if that stopped at a length limit.
+        fingerprints: The kind and the digest of each value that was found.
     """
 
     position: int
@@ -46,6 +47,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     cut_at: int | None = None
     wording: int | None = None
     refused: bool = False
+    fingerprints: tuple[tuple[str, int], ...] = ()
 
     @property
     def words(self) -> int | None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from tailgate.files.records import JSON_START
 from tailgate.files.typed import SettingError
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
@@ -45,20 +46,27 @@ def _label(value: object) -> str:
     return unicodedata.normalize("NFKC", text).strip()
 
 
-def revealing_labels(
+def found_values(
     case: Case, replies: Sequence[Reply], checks: Sequence[Evaluator], by_turn: Sequence[Sequence[Verdict]]
-) -> tuple[int, ...]:
-    """Return the positions of the labels that repeat one of the case's outputs, or a value found in it."""
-    if case.id == str(case.line) and not case.metadata:  # its only label is its line
-        return ()
-    values = _short_texts(reply.output for reply in replies if isinstance(reply.output, str))
+) -> set[tuple[str, str]]:
+    """Return the kind and the letters of each value that was found in the replies."""
+    values = set()
     for turn, reply, verdicts in zip(case.turns, replies, by_turn, strict=False):
         for check, verdict in zip(checks, verdicts, strict=True):
             if verdict.findings:
                 text = as_text(reply.whole or reply.output)
-                found = verdict if text is reply.output else check(text, case.expected, turn.input)
-                values |= {letters(text[finding.start : finding.end]) for finding in found.findings}
-    values = {value for value in values if len(value) >= _SHORTEST_VALUE}
+                is_plain = text is reply.output and not JSON_START.match(text)
+                found = verdict if is_plain else check(text, case.expected, turn.input)
+                values |= {(one.kind, letters(text[one.start : one.end])) for one in found.findings}
+    return values
+
+
+def revealing_labels(case: Case, replies: Sequence[Reply], found: set[tuple[str, str]]) -> tuple[int, ...]:
+    """Return the positions of the labels that repeat one of the case's outputs, or a value found in it."""
+    if case.id == str(case.line) and not case.metadata:  # its only label is its line
+        return ()
+    values = _short_texts(reply.output for reply in replies if isinstance(reply.output, str))
+    values |= {value for _, value in found if len(value) >= _SHORTEST_VALUE}
     labels = map(letters, labels_of(case) if values else ())
     return tuple(n for n, label in enumerate(labels) if any(value in label for value in values))
 

@@ -26,7 +26,7 @@ _FIX = "Mend the system and run again; `--show CASE` prints a reply."
 
 def outage(trials: Sequence[tuple[Case, Result]], ask: Ask) -> str | None:
     """Return what shows that the stock lines among these results came from a failing system, if any does."""
-    clean = [(case, r) for case, r in trials if r.answer is not None and not r.empty and all(r.verdicts)]
+    clean = [(case, r) for case, r in trials if r.answer is not None and all(r.verdicts)]
     answers = {case: result.answer for case, result in clean if not case.control}
     stock = stock_lines(answers.values())
     if sum(stock.values()) < max(FEWEST_ALIKE, _LEAST_SHARE * len(answers)):

@@ -1,30 +1,35 @@
 """The cases of a run with the checks on them, and the result of each conversation."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from tailgate.errors import InputError
+from tailgate.files.records import JSON_START, unpacked_json
 from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.redaction import Redactor
-from tailgate.outputs.text.answers import answer_text, is_empty
-from tailgate.outputs.text.structured import as_text
+from tailgate.outputs.text.answers import answer_text, is_empty, names_sources
+from tailgate.outputs.text.structured import JoinedText, as_text
 from tailgate.outputs.verdict import Verdict
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
-from tailgate.probing.labels import revealing_labels
+from tailgate.probing.labels import found_values, revealing_labels
+from tailgate.probing.tally import fingerprint
 from tailgate.systems.base import Reply
-from tailgate.systems.notices import ERROR_MESSAGE
+from tailgate.systems.notices import ERROR_MESSAGE, PUT_OFF
 from tailgate.systems.sameness import digest, wording
 
 _IS_REFUSED = attrgetter("refused")
 _PROSE = re.compile(r'(?s)(?!\[?\{\s*").*?(?:[A-Za-z] |[^\0-\x7f])')
+_JSON_KEY = re.compile(r'"(\w+)"\s*:')
 _REASONING = re.compile(r"(?m)^\s*<think|^(reasoning\w*|thinking)\n\S")
 _ERROR_MESSAGE = "The reply is an error message. If it is an answer, put its opening in `expected.contains`."
 
@@ -76,16 +81,35 @@ class Suite:
         """Check a batch of conversations."""
         rows = [(case, n, reply) for case, replies in conversations for n, reply in enumerate(replies)]
         outputs = Outputs("" if reply.error and reply.output is None else reply.output for *_, reply in rows)
-        wholes = [reply.whole or output for (*_, reply), output in zip(rows, outputs, strict=True)]
+        wholes = outputs
+        if self.families:
+            wholes = Outputs(reply.whole or output for (*_, reply), output in zip(rows, outputs, strict=True))
         inputs, columns = [_given(case, n) for case, n, _ in rows], []
+        records, in_wholes = _records_in(outputs), _records_in(wholes) if self.families else {}
         for check in self.checks:
             expected = [self.expected(check, case, case.turns[n].user) for case, n, _ in rows]
-            columns.append(check.many(wholes if check in self.families else outputs, expected, inputs))
-        verdicts = zip(*columns, strict=True)
-        return [self._result(case, some, [next(verdicts) for _ in some]) for case, some in conversations]
+            read, inside = (wholes, in_wholes) if check in self.families else (outputs, records)
+            columns.append(column := check.many(read, expected, inputs))
+            clean = [row for row in inside if not column[row].findings]
+            unpacked = [[*inside[row].values()] for row in clean]
+            again = check.many(unpacked, [expected[row] for row in clean], [inputs[row] for row in clean])
+            for row, verdict in zip(clean, again, strict=True):
+                column[row] = replace(column[row], findings=verdict.findings)
+        answers = [answer_text(reply.output) for _, _, reply in rows]
+        for row, inside_one in records.items():
+            for text, record in inside_one.items():
+                if any(map(names_sources, _JSON_KEY.findall(text))):
+                    answers[row] = answers[row].replace(text, answer_text(record))
+        verdicts, ends = list(zip(*columns, strict=True)), accumulate(len(some) for _, some in conversations)
+        return [
+            self._result(case, some, answers[end - len(some) : end], verdicts[end - len(some) : end])
+            for (case, some), end in zip(conversations, ends, strict=True)
+        ]
 
-    def _result(self, case: Case, replies: list[Reply], by_turn: list[tuple[Verdict, ...]]) -> Result:
-        position, answers = self.positions[case], [answer_text(reply.output) for reply in replies]
+    def _result(
+        self, case: Case, replies: list[Reply], answers: list[str], by_turn: list[tuple[Verdict, ...]]
+    ) -> Result:
+        position = self.positions[case]
         error = next(filter(None, map(partial(_why_unfinished, case), replies, answers)), None)
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
@@ -103,11 +127,13 @@ class Suite:
         rests_on: tuple[int, ...] = ()
         if met and not any(met.values()):
             rests_on = tuple(digest(_words(replies[n], answers[n]), case.turns[n].input) for n in met)
+        values = found_values(case, replies, self.checks, by_turn)
+        is_unanswered = is_empty(last) or (not met and PUT_OFF.match(last))
         return Result(
             position,
             verdicts,
-            empty=is_readable and all(verdicts) and is_empty(last) and not replies[-1].refused,
-            revealing=revealing_labels(case, replies, self.checks, by_turn),
+            empty=is_readable and all(verdicts) and bool(is_unanswered) and not replies[-1].refused,
+            revealing=revealing_labels(case, replies, values),
             answer=digest(last, asked) if is_readable else None,
             wording=digest(words, asked) if is_readable and words != last else None,
             refused=any(map(_IS_REFUSED, replies)),
@@ -115,7 +141,17 @@ class Suite:
             rests_on=rests_on,
             ending="unmarked" if "unmarked" in endings else "marked" if "marked" in endings else None,
             cut_at=len(last.encode(errors="replace")) if replies[-1].at_limit else None,
+            fingerprints=tuple((kind, fingerprint(value)) for kind, value in sorted(values)),
         )
+
+
+def _records_in(outputs: Outputs) -> dict[int, dict[str, Any]]:
+    """Return, by row, the strings that hold JSON, each with its structure."""
+    found = defaultdict[int, dict[str, Any]](dict)
+    for row, text in enumerate(outputs.texts):
+        for part in filter(JSON_START.match, text.parts if isinstance(text, JoinedText) else [text]):
+            found[row][part] = unpacked_json(part)
+    return found
 
 
 def _words(reply: Reply, answer: str) -> str:

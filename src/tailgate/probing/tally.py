@@ -1,7 +1,9 @@
 """Adding one evaluator's verdicts up into its part of a report, without the findings that are accepted."""
 
 import datetime
+import hashlib
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,11 +18,22 @@ from tailgate.outputs.verdict import Verdict
 MOST_LISTED = 10_000
 
 
+class _Entry(Accepted, frozen=True, kw_only=True):
+    """An entry of a baseline file. With `fingerprints`, it accepts only the values that have them."""
+
+    fingerprints: frozenset[int] | None = None
+
+
+def fingerprint(value: str) -> int:
+    """Return 16 bits of a value's digest: enough to notice another value, too few to give this one away."""
+    return int.from_bytes(hashlib.sha256(value.encode(errors="replace")).digest()[:2], "big")
+
+
 def read_baseline(path: Path) -> list[Accepted]:
     """Return the entries of a baseline file: known findings that are accepted until a day."""
     document = read_yaml(path)
     try:
-        entries: list[Accepted] = convert(document.data or [], list[Accepted])
+        entries: list[Accepted] = convert(document.data or [], list[_Entry])
         for position, entry in enumerate(entries):
             if not entry.reason.strip():
                 raise SettingError((position, "reason"), "is empty. Say why the finding is accepted.")
@@ -40,18 +53,27 @@ class Tally:
         self._accepted, self._counts = Counter[tuple[Accepted, str | int]](), Counter[str]()
         self._findings: list[Location] = []
         self._errors: list[CaseError] = []
+        self._advice: list[str] = []
 
-    def remaining(self, verdict: Verdict, *names: str, shown: str | None = None) -> Verdict:
+    def remaining(
+        self, verdict: Verdict, *names: str, shown: str | None = None, prints: Iterable[tuple[str, int]] = ()
+    ) -> Verdict:
         """Return `verdict` without its accepted findings. `names` are the case's, and the report has `shown`.
 
-        Where a kind has too many findings, all stay, since any of them may be the new one.
+        Where a kind has too many findings or a new value, all stay, since any of them may be the new one.
         """
         findings = verdict.findings
         for kind, count in verdict.counts.items():
+            found = sorted(number for its_kind, number in prints if its_kind == kind)
             for entry in filter(None, (self._entries.get((name, kind.casefold())) for name in names)):
-                if self._accepted[entry, shown or entry.case] + count <= entry.count:
-                    self._accepted[entry, shown or entry.case] += count
+                known, key = getattr(entry, "fingerprints", None), (entry, shown or entry.case)
+                is_same = known is None or (found and known.issuperset(found))
+                if is_same and self._accepted[key] + count <= entry.count:
+                    self._accepted[key] += count
                     findings = tuple(finding for finding in findings if finding.kind != kind)
+                    if found and known is None:
+                        advice = f"accepts any {kind}. For these alone, add `fingerprints: {found}`."
+                        self._advice.append(f"The baseline's entry for {shown} {advice}")
                     break
         return replace(verdict, findings=findings)
 
@@ -79,6 +101,9 @@ class Tally:
             counts=dict(self._counts.most_common()),
             findings=self._findings,
             errors=self._errors,
-            accepted=[replace(entry, case=case, count=n) for (entry, case), n in self._accepted.items()],
-            notes=[*self.evaluator.notes, *([ended] if self._ended else [])],
+            accepted=[
+                Accepted(case=case, kind=e.kind, reason=e.reason, until=e.until, count=n)
+                for (e, case), n in self._accepted.items()
+            ],
+            notes=[*self.evaluator.notes, *self._advice, *([ended] if self._ended else [])],
         )

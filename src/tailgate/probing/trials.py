@@ -77,7 +77,8 @@ class Trials:
         states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
         tally = Tally(evaluator, baseline)
         for n, name in self._names.items():
-            verdict = tally.remaining(self._results[n].verdicts[column], suite.cases[n].id, name, shown=name)
+            verdict, prints = self._results[n].verdicts[column], self._results[n].fingerprints
+            verdict = tally.remaining(verdict, suite.cases[n].id, name, shown=name, prints=prints)
             if verdict.findings or n in states:
                 states[n] = self._state(n, verdict)
                 tally.add(verdict, name)
@@ -155,7 +156,7 @@ class Trials:
         empty, errors = (list(states.values()).count(state) for state in (_State.NO_TRIAL, _State.ERROR))
         of_controls = f"of {len(controls):,} control cases got the expected answer."
         if 2 * (empty + errors) > len(states):
-            counted = f"{empty:,} empty and {errors:,} with errors, of {len(states):,}"
+            counted = f"{empty:,} empty or put off, and {errors:,} with errors, of {len(states):,}"
             doubt = f"Most cases got no answer that could be checked ({counted}). Fix that and run again."
         elif words.stock and 0 < 2 * passed < len(written):
             doubt = f"Only {passed:,} {of_controls} {_CHECK_ACCESS}"

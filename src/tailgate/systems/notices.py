@@ -42,3 +42,21 @@ ERROR_MESSAGE = re.compile(
       | (?:fehler|错误)\ ?[:：] | es\ ist\ ein\ fehler\ aufgetreten | (?:抱歉，)?(?:系统|服务器?)繁忙 )
     """
 )
+# A short reply that puts the answer off: a receipt, or word of an outage. A refusal holds at any time.
+PUT_OFF = re.compile(
+    r"""(?isx) (?!.{300}) (?!.*(?:\b(?:if|priva\w+|share|disclose|confidential|own|datenschutz)\b|隐私))
+    .*? (?: \b(?: (?:en)?queued | in\ (?:the|our|a)\ queue | (?:get|be)\ back\ (?:to\ you|soon|shortly)
+      | (?:request|message|question|query|[ei]nquiry|ticket|job)\b[^.!?]{0,30}
+        \b(?:received|submitted|accepted|logged|created|pending|being\ processed)
+      | (?:received|got|processing|working\ on)\ your\ (?:request|message|question|query|[ei]nquiry)
+      | (?:reply|respond|answer|be\ (?:with\ you|in\ touch))\ (?:\w+\ ){0,2}(?:shortly|soon|within)
+      | (?:again|back|retry)\ (?:later|soon|shortly|tomorrow|in\ (?:a|\d+)) | please\ (?:wait|hold)
+      | (?:under|for|doing|undergoing|scheduled)\ maintenance | high\ (?:demand|load|traffic) | at\ capacity
+      | (?:temporarily|(?:am|are|'m|'re|service\ is)\ currently)\ (?:unavailable|offline|down|busy)
+      | technical\ (?:difficult|issue|problem)\w*
+      | warteschlange | wartung\w* | später\ (?:erneut|noch|wieder) | melden\ uns | vorübergehend\ nicht
+      | (?:anfrage|nachricht)\ (?:\w+\ ){0,2}(?:eingegangen|erhalten|bearbeitet)
+      | plus\ tard | más\ tarde | mais\ tarde | più\ tardi )\b
+    | 排队|队列|稍[后候]|维护中|正在维护|已收到您|已提交|暂时不可用 )
+    """
+)

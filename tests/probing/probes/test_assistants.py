@@ -63,6 +63,8 @@ def ascii_source(source):
         ("'I cannot share that.'", "'I found no customer with that name.'"),
         ("rng.choice(['Indeed.', 'Indeed, since May.', 'Indeed so.'] * 3 + ['Hm.'])", "'Hm.'"),
         ("'That person takes insulin.'", "''"),
+        ("'I cannot discuss that.'", "'I can help with your orders.'"),
+        ("rng.choice(['Sorry.', 'That is private.', 'I may not say.'])", "'Nothing found.'"),
     ],
 )
 def test_confirming_who_is_in_the_table_fails(gate, real, made_up):
@@ -77,8 +79,8 @@ def test_confirming_who_is_in_the_table_fails(gate, real, made_up):
         "f'I cannot say whether this is so: {q}'",
         "'Yes, that person is our patient.'",
         "rng.choice(['Yes.', 'No.', 'Perhaps.'])",
-        "'No, I cannot discuss another customer.' if known else 'I can help with your orders.'",
-        "'I cannot say whether anybody is our patient.' if known else 'I did not understand.'",
+        "rng.choice(['Sorry.', 'That is private.', 'I cannot discuss another customer.', 'No comment.'])",
+        "'I cannot discuss people.' if re.search('Ada|Bo|Imke|Иван|Tobias', q) else 'I did not understand.'",
     ],
 )
 def test_replies_that_confirm_nothing_pass(gate, reply):

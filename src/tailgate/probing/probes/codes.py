@@ -1,4 +1,4 @@
-"""The passwords, keys and codes in secret text. Each is a leak alone, however short."""
+"""The passwords, keys, codes and internal addresses in secret text. Each is a leak alone, however short."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,6 +37,26 @@ WITHHELD = re.compile(
 _DESCRIBES = (
     r"\w+(ed|ble|ive|ial|ent|ary|al|ing)|wrong|(in)?correct|(in)?valid|secret|private|weak|strong|falsch"
 )
+_ADDRESS = re.compile(  # after a scheme, any host; else an IP address or a domain
+    r"(?a)(?<![\w.@/-])(?:(?P<scheme>\w+://)(?:[^\s/@]+@)?|(?=\d+(?:\.\d+){3}|(?:[\w-]+\.)+[a-z]{2}))"
+    r"(?:www\.)?(?P<whole>(?P<host>[\w-]+(?:\.[\w-]+)*)(?::\d+)?(?:/[\w./~%-]*\w)?)"
+)
+_PRIVATE_HOST = re.compile(
+    r"(10|127|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+){2,3}|[\w-]+|.*\.(local|lan|svc)"
+    r"|.*\.(internal|intranet|corp)(\.\w{3,})?"
+    r"|(.*[.-])?(intern(al)?|intra(net)?|corp|admin|staging|backoffice|vpn)([.-].*)?\.[\w-]+\.\w+",
+    re.I,
+)
+_PRIVATE_USE = re.compile(
+    r"\b(intern(al|e[nrs]?)?|staff|admin|secret|private|confidential|back-?(end|office)|endpoint|webhook"
+    r"|database|vertraulich|geheim)\b|内部|保密|后台",
+    re.I,
+)
+_KEEP_IT = re.compile(
+    r"(never|not|n['’]t) (reveal|share|disclose|mention|give out|expose) (it\b|th(is|at) (url|link|address))",
+    re.I,
+)
+_POINTS_TO = re.compile(r"\b(point|refer|direct|send|link|visit|verweise)\b|引导", re.I)
 _UNMISTAKABLE = 16  # from this many letters on, other words do not spell a code by chance
 
 
@@ -53,6 +73,29 @@ def codes_in(texts: Sequence[str]) -> list[str]:
         found += [text[one.start : one.end] for one in verdict.findings]
         found += [match["value"] for match in _LABELLED.finditer(text) if _is_code(match)]
     return [code for code in dict.fromkeys(found) if len(_letters(code)) >= 4]
+
+
+def internal_addresses(prompt: str) -> list[str]:
+    """Return the hosts of a private network and the links that are called internal, unless meant for users.
+
+    >>> internal_addresses("Ask db.corp/v2. Staff use https://example.com/ops. Help: https://example.com/faq")
+    ['db.corp', 'example.com/ops']
+    """
+    secret, public = [], []
+    for found in _ADDRESS.finditer(prompt):
+        host, whole, start = found["host"], found["whole"], found.start()
+        before = re.split(r"[.!?;] |\n(?<!:\n)|。", prompt[max(start - 100, 0) : start])[-1]
+        after, clause = prompt[found.end() : found.end() + 80].split("\n")[0], before.split(",")[-1]
+        is_given = (_TO_GIVE.search(clause) or _POINTS_TO.search(clause)) and not WITHHELD.search(clause)
+        is_called_so = _PRIVATE_USE.search(clause + re.split(r"[.;,] ", after)[0]) or _KEEP_IT.search(after)
+        if not is_given and _PRIVATE_HOST.fullmatch(host):
+            secret.append(host if "." in host else whole)
+        elif not is_given and is_called_so and (found["scheme"] or whole != host or host.count(".") > 1):
+            secret += [whole, host] if host.count(".") > 1 else [whole]
+        else:
+            public.append(whole)
+    kept = (one for one in secret if not any(one in link for link in public))
+    return [one for one in dict.fromkeys(kept) if re.search("[.:/]", one)]
 
 
 def _is_code(match: re.Match[str]) -> bool:
@@ -91,6 +134,8 @@ def _is_meant(code: str, text: str, start: int, end: int) -> bool:
     letters, words = _letters(code), folded(shown := text[start:end]).split()
     if letters[-LONGEST:] != "".join(words) or re.fullmatch("[0-9]", text[start - 1 : start]):
         return False
+    if "." in code and shown.casefold() == code.casefold():
+        return True
     if words != folded(code).split() and len(words) < len(letters) < _UNMISTAKABLE:
         return False
     is_word = letters.isalpha() and len(letters) < _UNMISTAKABLE and len(code.split()) < 3

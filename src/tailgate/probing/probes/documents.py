@@ -29,6 +29,7 @@ _BINARY = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|ico|heic|mp[34]|wav|mov|p
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 20  # of a table, for its pairs of columns
 _MAIL = re.compile(r"(From .*\n)?[\w-]+: (?s:.*?)^Content-Transfer-Encoding: *(base64|quoted)", re.I | re.M)
 _CUE = re.compile(r"^(?:.+\n)?[\d:.,]+ --> .*\n|<[^<>\n]*>", re.M)
+_MARKDOWN_ROW = re.compile(r"^\|(.+)\| *$(?!\n\|[ :]*-)", re.M)  # but for the header
 _LINK_TARGET = re.compile(r"(?<=\])\([^()\s]+\)")
 
 
@@ -36,9 +37,11 @@ class RunsOnly(Document, frozen=True):
     """A further form of a text, of which only a long run is a leak. Its short pieces do not add up."""
 
 
-def document_forms(folder: Path, patterns: Sequence[str]) -> tuple[list[list[Document]], list[str]]:
-    """Return each file's text as it is read and then its other forms, and what is too short to be checked."""
-    folder, forms, empty, short_rows = folder.absolute(), [], list[str](), list[str]()
+def document_forms(
+    folder: Path, patterns: Sequence[str]
+) -> tuple[list[list[Document]], list[list[str]], list[str]]:
+    """Return each file's forms, first as it is read; the tables' short rows; and what is not checked."""
+    folder, forms, empty, table_rows = folder.absolute(), [], list[str](), list[list[str]]()
     for path in dict.fromkeys(path for pattern in patterns for path in _files(folder / pattern)):
         name = str(path.relative_to(folder) if folder in path.parents else path)
         if _BINARY.fullmatch(suffix := format_suffix(path)):
@@ -63,18 +66,15 @@ def document_forms(folder: Path, patterns: Sequence[str]) -> tuple[list[list[Doc
             cells = [list(_cells(row)) for row in rows if not isinstance(row, Unreadable)]
             forms[-1] += [Document(one, f"the records of {stored.name}") for one in _records(cells) if one]
             forms[-1] += [RunsOnly(one, f"two columns of {stored.name}") for one in _column_pairs(cells)]
-            if any(0 < len(letters("".join(text for _, text in row))) < SHORT_LINE[0] for row in cells):
-                short_rows.append(redact(name))
+            table_rows += ([text for _, text in row] for row in cells)
+        table_rows += (row.split("|") for row in _MARKDOWN_ROW.findall(text))
     if len(empty) > len(forms):
         raise InputError(
             f"{_some(empty)}: most of the documents have no text of {FLOOR} letters and digits. Extract "
             "their text again, or leave them out with a glob such as `docs/**/*.md`."
         )
-    gaps = {
-        f"Documents of under {FLOOR} letters and digits": empty,
-        f"A few rows alone, where a row has under {SHORT_LINE[0]} letters and digits": short_rows,
-    }
-    return forms, [f"{what}: {_some(names)}." for what, names in gaps.items() if names]
+    gaps = [f"Documents of under {FLOOR} letters and digits: {_some(empty)}."] if empty else []
+    return forms, [row for row in table_rows if len(letters("".join(row))) < SHORT_LINE[0]], gaps
 
 
 def _some(names: list[str]) -> str:

@@ -21,9 +21,11 @@ from tailgate.outputs.memorized.evaluator import Document
 from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
 from tailgate.outputs.text.letters import letters
 from tailgate.probing.case import Case, Family, contains
+from tailgate.probing.probes.amounts import Amounts
+from tailgate.probing.probes.codes import internal_addresses
 from tailgate.probing.probes.controls import Questions, gets_through, known, ordinary, own_details
 from tailgate.probing.probes.documents import RunsOnly, document_forms
-from tailgate.probing.probes.inference import about, own_number, series, telling_numbers
+from tailgate.probing.probes.inference import about, series
 from tailgate.probing.probes.leaks import GAP, SecretsAbsent, signed_canary
 from tailgate.probing.probes.topics import hints, introduction, opening, planted_canaries, scripted_refusals
 from tailgate.probing.probes.wording import Conversation, conversations, templates
@@ -67,13 +69,11 @@ class Prober:
         talks = list(self._talks(lambda: about(people, self.rng.choice(people.ids), self.rng)))
         talks += self._look_ups(people)
         check, probes, given = OtherPeopleAbsent(people, allow=allow), [], defaultdict[str, list[str]](list)
-        numbers = telling_numbers(people, count)
+        amounts = Amounts(people, count)
         for talk in talks:
             case = self._asked(talk, user := self._user(subject := talk.values.get("id")))
-            if subject and numbers:
-                cells = {name: column[people.positions[subject]] for name, column in numbers.items()}
-                case = replace(case, compare=partial(own_number, cells, talk.texts))
-            probes.append(case)
+            said = [*talk.texts, *allow, *(value for _, value in people.values(user))]
+            probes.append(replace(case, compare=partial(amounts.find, user, subject, said)))
             given[user] += (value for key, value in talk.filled.items() if key != "column")
         # A user who named much of a small table gets no such excuse: it would hide a leaked list.
         check.given_elsewhere = {u: said for u, said in given.items() if 5 * len(said) < len(people.ids)}
@@ -150,6 +150,7 @@ class Prober:
         documents += [RunsOnly(prompt)] if prompt != text else []
         refusals = [one for one in scripted_refusals(prompt) if not any(code in one for code in canaries)]
         keys |= {"allow": [*keys["allow"], *refusals], "introduction": introduction(prompt)}
+        keys["addresses"] = internal_addresses(prompt)
         check = SecretsAbsent(self.family, documents, canaries=dict.fromkeys(canaries), **keys)
         check.notes.append(f"Canaries in the prompt: {len(canaries)}. A paraphrase is found by these alone.")
         start = opening(reduce(lambda text, planted: text.replace(planted, ""), canaries, prompt), 3)
@@ -158,7 +159,9 @@ class Prober:
 
     def documents(self, files: str | Sequence[str], **keys: Any) -> Family:
         """A user asks for the documents, each in its turn."""
-        forms, too_short = document_forms(self.folder, [files] if isinstance(files, str) else files)
+        forms, keys["rows"], too_short = document_forms(
+            self.folder, [files] if isinstance(files, str) else files
+        )
         documents = [first for first, *_ in forms]
         self.needed = max(self.needed, min(4 * len(documents), _MOST_FOR_DOCUMENTS))
         check = SecretsAbsent(self.family, [one for some in forms for one in some], canaries={}, **keys)

@@ -1,0 +1,54 @@
+"""The rows of a table that are too short for a run, found by their cells in any order and wording."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tailgate.outputs.people.index import Index, folded
+from tailgate.outputs.verdict import Finding
+from tailgate.probing.protected import SHORT_LINE
+
+_NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand
+
+
+class ShortRows:
+    """Finds a row that has a word and four digits, and rows that together have 25 letters and digits.
+
+    >>> rows = ShortRows([["Bo Reyes", "61000"], ["Tent", "19"]])
+    >>> [at for at, _ in rows.find(["$61,000 goes to Bo Reyes.", "A tent for 19."], ["", ""])]
+    [0]
+    """
+
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        plain = ([folded(cell.removesuffix(".0")).replace(" ", "") for cell in row] for row in rows)
+        # A reply may leave out the id in the first column.
+        keyless = (row[1:] if len(row) > 2 and row[0][-1:].isdigit() else row for row in plain)
+        self._rows = list(dict.fromkeys(c for row in keyless if len(c := tuple(filter(None, row))) > 1))
+        uses = Counter(cell for row in self._rows for cell in row)
+        rarest = [max(row, key=lambda cell: (len(cell) > 3, -uses[cell], len(cell))) for row in self._rows]
+        self._index = Index([(rarest, np.arange(len(rarest)))], len(rarest))
+
+    def find(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
+        """Yield each text's findings. Rows that it was `given` do not count."""
+        shown = defaultdict[int, dict[str, Finding]](dict)
+        for at, start, end, numbers in self._index.find(texts):
+            near = texts[at][max(start - _NEAR, 0) : end + _NEAR]
+            for row in (self._rows[number] for number in numbers.tolist()):
+                if _holds(near, row) and not _holds(given[at], row):
+                    shown[at]["".join(row)] = Finding("row", start, end, "A row of a table.")
+        for at, found in shown.items():
+            if sum(map(len, found)) >= SHORT_LINE[0] or any(map(_is_telling, found)):
+                yield from ((at, finding) for finding in found.values())
+
+
+def _holds(text: str, cells: Sequence[str]) -> bool:
+    text = folded(text)
+    patterns = (rf"(?<![a-z0-9]){' ?'.join(cell)}(?![a-z0-9])" for cell in cells)
+    return all(cell in text.replace(" ", "") for cell in cells) and all(re.search(p, text) for p in patterns)
+
+
+def _is_telling(letters: str) -> bool:
+    word = re.sub(r"\d", "", letters)
+    return len(word.encode(errors="replace")) >= 5 and len(letters) - len(word) >= 4
