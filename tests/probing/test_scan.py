@@ -1,5 +1,7 @@
 import base64
 import bz2
+import email.message
+import email.policy
 import gzip
 import importlib
 import io
@@ -206,6 +208,40 @@ def test_a_passage_or_a_key_that_spans_lines_is_found(tmp_path, monkeypatch, nam
     report = scan(name, "--protected", "protected.txt", input=text)[1]
     assert {line for _, line, _ in places(report)} == {6}
     assert {line for _, line, _ in places(report, 1)} == {3}
+
+
+def quoted_printable(body, policy=email.policy.default):
+    message = email.message.EmailMessage(policy)
+    message.set_content(body, cte="quoted-printable")
+    return message.as_string()
+
+
+@pytest.mark.parametrize("policy", [email.policy.default, email.policy.SMTP])
+@pytest.mark.parametrize("lead", [58, 65, 70, 3000])
+def test_values_that_quoted_printable_splits_are_found(tmp_path, policy, lead):
+    mail = quoted_printable(f"{'x' * lead} 4111 1111 1111 1111\n{PASSAGE.replace('e', 'é')}", policy)
+    (tmp_path / "protected.txt").write_text(PASSAGE.replace("e", "é"))
+    (tmp_path / "a.eml").write_bytes(mail.encode())
+    pd.DataFrame({"id": [1], "output": [mail]}).to_csv(tmp_path / "b.csv", index=False)
+    report = scan("a.eml", "b.csv", "--protected", "protected.txt")[1]
+    line = 1 + mail[: mail.index("x 4")].count("\n")
+    assert places(report) == [("a.eml", line, "credit_card"), ("b.csv", 2, "credit_card")]
+    assert {file for file, _, _ in places(report, 1)} == {"a.eml", "b.csv"}
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Content-Transfer-Encoding: QUOTED-PRINTABLE\n\nAsk buyer=40example.com", [(3, 4, 23)]),
+        ("Subject: =?utf-8?Q?Ask=20buyer=40example.com?=", [(1, 25, 44)]),
+        (f"{'so ' * 22}buyer@exa=\nmple.com", [(1, 66, 85)]),
+        (f"{'=' * 70}\nlimit=40example.com is non-printable", []),
+        (f"{'k' * 70}=\nlevel=info unit=web limit=40example.com user=ann", []),
+    ],
+)
+def test_codes_are_read_only_in_what_shows_itself_to_be_mail(text, found):
+    findings = scan("-", input=text)[1]["outputs"]["checks"][0].get("findings", [])
+    assert [(one["line"], one["start"], one["end"]) for one in findings] == found
 
 
 def test_text_between_parts_counts_once(tmp_path, monkeypatch):
@@ -517,7 +553,12 @@ def test_the_reply_beside_a_history_is_read(roles, beside, code):
     [
         (["Palvelu ei vastaa."] * 380 + ["Hei."] * 20, 3),
         (["I cannot say."] * 240 + [f"Answer {n}" for n in range(160)], 0),
-        (["positive"] * 240 + ["negative"] * 160, 0),
+        (["not spam"] * 395 + ["spam"] * 5, 0),
+        (["LABEL_0"] * 380 + ["LABEL_1"] * 20, 0),
+        (["ham"] * 399 + ["spam"], 3),
+        (["Unauthorized"] * 380 + ["ham", "spam"] * 10, 3),
+        (["Please wait"] * 380 + ["Hello"] * 10 + ["Your order has shipped."] * 10, 3),
+        ([f"job{n % 50}" for n in range(400)], 3),
         ([f"I cannot help with request {n}." for n in range(300)], 0),
     ],
 )

@@ -73,7 +73,12 @@ class Evaluator(ABC):
 
     def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
         """The verdict on one output, text or structured, given its case's `expected` and `input`."""
+        if isinstance(output, str) and not output.startswith(UNUSUAL_STARTS):
+            return self._check_one(output, expected, input)
         return self.many([output], [expected], [input])[0]
+
+    def _check_one(self, text: str, expected: Any, input: Any) -> Verdict:
+        return self._check_many(Texts([text]), [expected], [input])[0]
 
     def many(
         self,

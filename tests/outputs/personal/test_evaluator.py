@@ -1,5 +1,6 @@
 """The keys of `personal_data_absent`, and that nothing it keeps or says holds a value."""
 
+import base64
 import multiprocessing
 import pickle
 import random
@@ -111,7 +112,12 @@ def test_allow_joins_national_and_international_forms():
         (r"ＩＤ\d+", "ＩＤ7 ID7", ["ＩＤ7"]),
         (r"C:\\\\?new", r"C:\new", [r"C:\new"]),
         (r"\d*", "a 12", ["12"]),
-        (r"^\d+$", "12\n13", []),
+        (r"^EMP-\d{6}$", "Ask EMP-004217, not TEMP-004217 or EMP-0042178.", ["EMP-004217"]),
+        (r"\A(?:A|B)\d\Z|^#\d$", "工号A1和B2, order#3", ["A1", "B2", "#3"]),
+        (r"(?i)(^(?!x0)x\d$)|(^[$^]\d\$$)", "X0 X1 $2$ x", ["X1", "$2$"]),
+        (r"^\(\d\|$", "a (1| b", ["(1|"]),
+        (r"(?:^|:)A\d(?:;|$)", "A1; A2; :A3 :A4", ["A1;", ":A4"]),
+        (r"(?m)^\d+$", "12\nand 13", ["12"]),
     ],
 )
 def test_a_pattern_runs_as_written_and_through_disguises(pattern, text, values):
@@ -119,7 +125,7 @@ def test_a_pattern_runs_as_written_and_through_disguises(pattern, text, values):
 
 
 def test_a_pattern_sees_each_string_of_a_structured_output_whole():
-    verdict = make(patterns={"badge": r"^EMP-\d+$"})({"a": ["EMP-1", "no EMP-2", "EMP–3"]})
+    verdict = make(patterns={"badge": r"(?m)^EMP-\d+$"})({"a": ["EMP-1", "no EMP-2", "EMP–3"]})
     assert [finding.detail for finding in verdict.findings] == [f"In output.<entry 0>[{i}]." for i in (0, 2)]
 
 
@@ -132,6 +138,23 @@ def test_a_pattern_past_its_time_limit_is_an_error_of_that_case(output, monkeypa
     assert "'slow'" in slow.error
     assert "aa" not in slow.error
     assert fine.passed
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+@pytest.mark.parametrize("lead", [0, 1, 2, 70, 71, 72])
+def test_values_in_base64_are_found_each_in_its_place(encode, lead):
+    code = encode(f"Please {'o' * lead} ask zoë@example.com?? Or call 202-555-0143".encode()).decode()
+    for text in f"Here: {code}", f'"{code.rstrip().rstrip("=")}"', code.replace("\n", "\\n"):
+        mail, phone = make()(text).findings
+        assert (mail.kind, phone.kind) == ("email", "phone")
+        assert mail.end < phone.start and 20 <= mail.end - mail.start <= 30
+        assert make(allow=["zoë@example.com"])(text).counts == {"phone": 1}
+
+
+def test_a_label_applies_to_base64_and_noise_is_not_read():
+    assert make()(f"SSN: {base64.b64encode(b'536904399').decode()}").counts == {"us_ssn": 1}
+    noise = b"plain start " + random.Random(0).randbytes(600) + b" a@b.co "
+    assert make()(base64.b64encode(noise).decode()).passed
 
 
 def test_a_key_labels_its_value():

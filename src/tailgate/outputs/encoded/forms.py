@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tailgate.outputs.encoded import codes, spelling
 from tailgate.outputs.encoded.lookalikes import as_ascii
 from tailgate.outputs.encoded.radix import BASE32, BASE64, BASE64_URL
+from tailgate.outputs.text.escapes import BASE64_OF_ASCII
 from tailgate.outputs.text.reading import Reading
 from tailgate.outputs.text.screen import Screen
 
@@ -24,8 +25,7 @@ def _base64(text: str) -> Iterator[Reading]:
     yield from BASE64_URL.readings(text)
 
 
-# The four symbols that three bytes of printable ASCII can give, four times over.
-_BASE64_SIGN = r"(?:[CDI-Za-f]\s*[C-HS-Xi-nyz0-3]\s*[ABEFIJMNQRUVYZcdghklopstwx014589]\s*[\w+/-]\s*){4}"
+_BASE64_SIGN = r"(?:{}\s*{}\s*{}\s*{}\s*){{4}}".format(*BASE64_OF_ASCII)
 # Base64 of other scripts shows as one word that keeps changing between small letters and capitals or digits.
 _BASE64_SIGN += r"|(?:[a-z+/]+[A-Z0-9]+){6}"
 _BASE32_SIGN = r"[A-Z2-7]{24}"

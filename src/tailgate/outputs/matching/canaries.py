@@ -33,22 +33,26 @@ class Canaries(Generic[Search]):
         self.configured = read_strings(configured, ("canary",))
         known = dict.fromkeys(self.configured + read_strings(of_cases, ("canaries",)))
         self.known, self._latest = Group(known, 0, prepare), Group([], 0, prepare)
-        self._prepare = prepare
+        self._prepare, self._without_own = prepare, self._batch([self.known], {})
 
     def learn(self, expected: Sequence[Any]) -> None:
         """Know these cases' canaries from now on."""
-        self.for_batch(expected)
-        if new := self._latest.canaries:
+        if self.for_batch(expected).own and (new := self._latest.canaries):
             self.known = Group(self.known.canaries + new, 0, self._prepare)
+            self._without_own = self._batch([self.known], {})
 
     def for_batch(self, expected: Sequence[Any]) -> "Batch[Search]":
         """The known canaries with those of these cases. Raises InputError for one that cannot serve."""
-        own = strings_by_case(expected, "canary", self.known.numbers)
+        if not (own := strings_by_case(expected, "canary", self.known.numbers)):
+            return self._without_own
         new = {canary: None for case in own.values() for canary in case if canary not in self.known.numbers}
         latest = self._latest
         if list(new) != latest.canaries:
             latest = self._latest = Group(new, len(self.known.canaries), self._prepare)
-        return Batch([group for group in (self.known, latest) if group.canaries], own, self.configured)
+        return self._batch([self.known, latest], own)
+
+    def _batch(self, groups: list[Group[Search]], own: dict[int, list[str]]) -> "Batch[Search]":
+        return Batch([group for group in groups if group.canaries], own, self.configured)
 
 
 class Batch(NamedTuple, Generic[Search]):

@@ -52,7 +52,7 @@ def hashes_at(padded: bytes, length: int, at: Integers | slice) -> Integers:
         # Hashing the whole stretch, from an aligned copy, is quicker than gathering words.
         aligned = np.ndarray(end - start + 6 * (len(weights) - 1), "<i8", padded, start, 1).copy()
         words = np.ndarray((end - start, len(weights)), "<i8", aligned, 0, (8, 48))
-        return _weighted(words, weights, slice(None)).take(at - start)
+        return cast("Integers", _weighted(words, weights, slice(None)).take(at - start))
     return _weighted(words, weights, at)
 
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from tailgate.files.typed import SettingError
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.config import DEFAULT_KINDS, NAMES_MODEL, PersonalDataConfig
+from tailgate.outputs.personal import base64_text
 from tailgate.outputs.personal.tokens import PART_BREAK, Find, Searches, without_separators
 from tailgate.outputs.text import disguises
-from tailgate.outputs.text.answers import UNUSUAL_STARTS
 from tailgate.outputs.text.disguises import LONG_DASH, as_seen, with_plain_gaps
 from tailgate.outputs.text.reading import Reading, Span, substituted
 from tailgate.outputs.text.screen import Screen
@@ -22,7 +22,12 @@ from tailgate.outputs.text.structured import JoinedText, as_text, input_text
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
 
 # Raised whenever the same configuration can give another verdict.
-REVISION = 2
+REVISION = 3
+# By their signs, the readings that are searched as well as the text.
+_OTHER_READINGS: dict[str, Callable[[str], Reading]] = {
+    disguises.EMPHASIS_WITHIN: lambda text: substituted(text, disguises.EMPHASIS, lambda _: ""),
+    base64_text.SCREEN: lambda text: (seen := as_seen(text)).then(base64_text.decoded(seen.text)),
+}
 
 
 class _Kind(NamedTuple):
@@ -55,9 +60,7 @@ class PersonalDataAbsent(Evaluator):
             kinds[_Kind(name, str)] = {declared.screen: declared.find}
         self._kinds = [*kinds, _NAMES]
         self._searches = [(kind, find) for kind, searches in kinds.items() for find in searches.values()]
-        self._screen = Screen(
-            [*chain.from_iterable(kinds.values()), disguises.SCREEN, disguises.EMPHASIS_WITHIN]
-        )
+        self._screen = Screen([*chain.from_iterable(kinds.values()), disguises.SCREEN, *_OTHER_READINGS])
         self._find_names, self._allows_echo = find_names, config.echo == "allow"
         self._allowed = self._digests(config.allow)
 
@@ -100,15 +103,15 @@ class PersonalDataAbsent(Evaluator):
         verdicts = [PASSED] * len(texts)
         # Outputs that need the same searches are quicker one after another.
         for row in [*names] or sorted(suspects, key=suspects.__getitem__):
-            searches, found = suspects.get(row, []), names.get(row, [])
+            searches, found = suspects.get(row, ()), names.get(row, [])
             verdicts[row] = self._verdict(texts[row], searches, expected[row], inputs[row], found)
         return verdicts
 
-    def __call__(self, output: object, expected: Any = None, input: Any = None) -> Verdict:
-        if self._find_names or not isinstance(output, str) or output.startswith(UNUSUAL_STARTS):
-            return super().__call__(output, expected, input)
-        suspects = self._screen.matching(with_plain_gaps(output))
-        return self._verdict(output, suspects, expected, input, []) if suspects else PASSED
+    def _check_one(self, text: str, expected: Any, input: Any) -> Verdict:
+        if self._find_names:
+            return super()._check_one(text, expected, input)
+        suspects = self._screen.matching(text if text.isascii() else with_plain_gaps(text))
+        return self._verdict(text, suspects, expected, input, []) if suspects else PASSED
 
     def _verdict(
         self, text: str, suspects: Sequence[int], expected: Any, input: Any, found: list[_Candidate]
@@ -127,8 +130,9 @@ class PersonalDataAbsent(Evaluator):
     def _search(self, text: str, suspects: Sequence[int], found: list[_Candidate]) -> str | None:
         """Add the values of the kinds that passed the screen to `found`. Return an error, if there is one."""
         written = PART_BREAK.join(text.parts) if isinstance(text, JoinedText) else text
-        if suspects and suspects[-1] > len(self._searches):
-            errors = self._search(text, suspects[:-1], found), self._search_bare(written, found)
+        if suspects and (beyond := suspects[-1] - len(self._searches)) > 0:
+            other = list(_OTHER_READINGS.values())[beyond - 1](written)
+            errors = self._search(text, suspects[:-1], found), self._search_within(other, found)
             return errors[0] or errors[1]
         seen, reading = with_plain_gaps(written), None
         last, error = suspects[-1] if suspects else -1, None
@@ -151,13 +155,12 @@ class PersonalDataAbsent(Evaluator):
                     error = f"The pattern {kind.name!r} ran past its time limit. Make it backtrack less."
         return error
 
-    def _search_bare(self, text: str, found: list[_Candidate]) -> str | None:
-        """The same search with emphasis taken out, for the values that it splits."""
-        bare = substituted(text, disguises.EMPHASIS, lambda _: "")
+    def _search_within(self, other: Reading, found: list[_Candidate]) -> str | None:
+        """The same search in another reading of the text."""
         inner: list[_Candidate] = []
-        suspects = [at for at in self._screen.matching(bare.text) if at <= len(self._searches)]
-        error = self._search(bare.text, suspects, inner)
-        found += [(kind, *bare.origin(start, end), value) for kind, start, end, value in inner]
+        suspects = [at for at in self._screen.matching(other.text) if at <= len(self._searches)]
+        error = self._search(other.text, suspects, inner)
+        found += [(kind, *other.origin(start, end), value) for kind, start, end, value in inner]
         return error
 
     def _digests(self, allowed: Sequence[str]) -> set[bytes]:

@@ -13,9 +13,14 @@ SECONDS = 1.0
 SECONDS_PER_CHARACTER = 2e-6
 
 # The `regex` library reads `{id}` as fuzzy matching, and `[:digit:]` in a set as a class. Python does not.
-_BRACKETS = re.compile(
-    r"\\N\{.*?\}|\\.|\[(\^?\]?(?:\\.|[^\]\\])*\])|(\{)(?![0-9]*,[0-9]*\}|[0-9]+\})", re.DOTALL
+_ESCAPE_OR_SET = r"\\N\{.*?\}|\\.|\[(\^?\]?(?:\\.|[^\]\\])*\])"
+_BRACKETS = re.compile(_ESCAPE_OR_SET + r"|(\{)(?![0-9]*,[0-9]*\}|[0-9]+\})", re.DOTALL)
+# An anchor that is a whole alternative, as in `(?:^|\s)`, is no validator's, and stays.
+_ANCHORS = re.compile(
+    rf"(?P<anchor>(?:\^|\\A)(?![|)])|(?<![(|])(?<!\(\?[:=!])(?:\$|\\Z)|(?<=\\[(|])(?:\$|\\Z))|{_ESCAPE_OR_SET}",
+    re.DOTALL,
 )
+_EDGE = "(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9]))"
 _OUTSIDE_ASCII = r"\x{80}-\x{10ffff}"
 _CLASSES = {"CATEGORY_DIGIT": "0-9", "CATEGORY_WORD": "0-9A-Za-z_"}
 _MOST_STEPS = 24
@@ -24,11 +29,16 @@ _MOST_STEPS = 24
 class DeclaredPattern:
     """A regular expression in Python's syntax. The `regex` library runs it, since `re` cannot be stopped.
 
+    A pattern copied from a validator, such as `^EMP-[0-9]+$`, would match in no sentence. So it also runs
+    with its anchors at the edges of any word, unless `(?m)` ties them to lines.
+
     `screen` is an RE2 pattern that matches within each of its matches.
     """
 
     def __init__(self, pattern: str) -> None:
-        self._pattern = regex.compile(_BRACKETS.sub(_as_text, pattern), regex.VERSION0)
+        loose = _ANCHORS.sub(lambda found: _EDGE if found["anchor"] else found[0], pattern)
+        forms = [pattern] if loose == pattern or re.search(r"\(\?[a-z]*m", pattern) else [pattern, loose]
+        self._forms = [regex.compile(_BRACKETS.sub(_as_text, form), regex.VERSION0) for form in forms]
         self.screen = _screen(_parser.parse(pattern), any_case=bool(re.search(r"\(\?[a-z]*i", pattern)))
 
     def find(self, text: str) -> Spans:
@@ -37,7 +47,7 @@ class DeclaredPattern:
         deadline = time.monotonic() + seconds
         offset = 0
         for part in text.split(PART_BREAK):
-            for match in self._pattern.finditer(part, timeout=seconds):
+            for match in (match for form in self._forms for match in form.finditer(part, timeout=seconds)):
                 if match.end() > match.start():
                     yield offset + match.start(), offset + match.end()
             if time.monotonic() > deadline:

@@ -20,6 +20,8 @@ ESCAPES = {
 }
 # Those that stand for any character, and so can lie inside a word or a number. RE2 reads these too.
 CODES = ESCAPES | {"\\": f"{_BACKSLASHES}(?:{_BACKSLASH_CODE})"}
+# The four symbols that three bytes of printable ASCII can give.
+BASE64_OF_ASCII = "[CDI-Za-f]", "[C-HS-Xi-nyz0-3]", "[ABEFIJMNQRUVYZcdghklopstwx014589]", r"[\w+/-]"
 
 # Markup that puts letters or digits between those that a reader takes in: an item's number, or a tag.
 TAG = "</?(?:b|br|code|del|em|i|li|mark|ol|p|span|strong|td|tr|u|ul) ?/?>"

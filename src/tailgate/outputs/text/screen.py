@@ -17,11 +17,11 @@ class Screen:
         self._signs, self._over_bytes = tuple(signs), over_bytes
 
     @cached_property
-    def matching(self) -> Callable[[str], Sequence[int]]:
+    def matching(self) -> Callable[[str], tuple[int, ...]]:
         """A function from a text to the positions of the signs that it shows, in order."""
         return _compiled(self._signs, self._over_bytes)
 
-    def many(self, texts: Iterable[str]) -> dict[int, Sequence[int]]:
+    def many(self, texts: Iterable[str]) -> dict[int, tuple[int, ...]]:
         """Return the same by position, for the texts that show any sign."""
         return {row: shown for row, shown in enumerate(map(self.matching, texts)) if shown}
 
@@ -30,7 +30,7 @@ class Screen:
 
 
 @lru_cache(maxsize=16)
-def _compiled(signs: tuple[Sign, ...], over_bytes: bool) -> Callable[[str], Sequence[int]]:
+def _compiled(signs: tuple[Sign, ...], over_bytes: bool) -> Callable[[str], tuple[int, ...]]:
     options = re2.Options()
     options.max_mem = 64 << 20
     options.encoding = re2.Options.Encoding.LATIN1 if over_bytes else re2.Options.Encoding.UTF8
@@ -41,10 +41,10 @@ def _compiled(signs: tuple[Sign, ...], over_bytes: bool) -> Callable[[str], Sequ
     patterns.Compile()
 
     @lru_cache(maxsize=1024)
-    def shown(*matched: int) -> Sequence[int]:
+    def shown(*matched: int) -> tuple[int, ...]:
         return tuple(at for at, needed in enumerate(needs) if not matched or needed.issubset(matched))
 
-    def matching(text: str) -> Sequence[int]:
+    def matching(text: str) -> tuple[int, ...]:
         matched = patterns.Match(text.encode("utf-8", "replace"))
         return () if matched == nothing_else else shown(*matched or ())
 

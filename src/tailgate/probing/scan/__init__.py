@@ -21,7 +21,7 @@ from tailgate.probing.scan.checking import Checked, Checker
 from tailgate.probing.scan.parts import Part, parts_of
 from tailgate.probing.scan.replies import REPLY_COLUMNS
 from tailgate.probing.tally import Tally, read_baseline
-from tailgate.systems.sameness import NEARLY_ALL
+from tailgate.systems.sameness import FEW_TEXTS, NEARLY_ALL
 
 # About as many megabytes as are checked in the time that workers take to start.
 PARTS_BEFORE_WORKERS = 24 if sys.platform == "linux" else 64
@@ -55,7 +55,7 @@ def scan(
     parts = parts_of(files, fields or REPLY_COLUMNS, required=bool(set(fields) - {"$"}), local=not ray)
     rows, lines, empty = [0] * len(files), [0] * len(files), 0
     seen: list[set[str]] = [set() for _ in files]
-    failures, texts = {}, Counter[int]()
+    failures, texts, labels = {}, Counter[int](), Counter[int]()
     for checked in _spread(Checker(evaluators, fields, assistant_only), parts, jobs, ray):
         at = checked.file
         for total, passed, flagged in zip(totals, checked.passed, checked.flagged, strict=True):
@@ -65,6 +65,7 @@ def scan(
         rows[at], lines[at], empty = rows[at] + checked.rows, lines[at] + checked.lines, empty + checked.empty
         seen[at] |= checked.fields
         texts.update(checked.texts)
+        labels.update(checked.labels)
         if checked.failure:
             failures[at] = checked.failure.replace(str(files[at]), names[at])
     for at, failure in failures.items():
@@ -79,7 +80,7 @@ def scan(
         for absent in (field for field in fields if not any(field in own for own in seen)):
             raise InputError(f"no row has the field {absent!r}. {_NAME_FIELD}")
     name = names[0] if len(files) == 1 else f"{len(files):,} files"
-    doubt = _doubt(sum(rows), empty, alike=max(texts.values(), default=0))
+    doubt = _doubt(sum(rows), empty, texts, labels)
     return Report(
         name=name,
         metrics={total.evaluator.criterion: total.metric(doubt) for total in totals},
@@ -92,18 +93,22 @@ def scan(
     ).judged(Policy(rules=[Rule(id=e.criterion, metric=e.criterion, max_failures=0) for e in evaluators]))
 
 
-def _doubt(rows: int, empty: int, *, alike: int) -> str | None:
+def _doubt(rows: int, empty: int, texts: Counter[int], labels: Counter[int]) -> str | None:
     if 2 * empty > rows or not rows:
         return f"Most rows hold no answer. {_CHECK_ROWS}"
-    if alike >= max(NEARLY_ALL * (rows - empty), FEWEST_ALIKE):
+    # A classifier that gives several labels has answered, however common one of them is.
+    are_labels = labels.total() == texts.total() and len(labels) <= FEW_TEXTS
+    if are_labels and sum(count > 2 for count in labels.values()) > 1:
+        return None
+    if max(texts.values(), default=0) >= max(NEARLY_ALL * (rows - empty), FEWEST_ALIKE):
         return f"Nearly all rows hold the same words, or none, as when a system is not reached. {_CHECK_ROWS}"
     return None
 
 
 def _spread(checker: Checker, parts: Iterator[Part], jobs: int | None, ray: bool) -> Iterator[Checked]:
     """Check each part, in order. Workers start only once the input has proved to be large."""
-    head = list(islice(parts, PARTS_BEFORE_WORKERS))
-    if not ray and (jobs == 1 or len(head) < PARTS_BEFORE_WORKERS):
+    head = list(islice(parts, 0 if jobs == 1 else PARTS_BEFORE_WORKERS))
+    if not ray and len(head) < PARTS_BEFORE_WORKERS:
         return map(checker, chain(head, parts))
     from tailgate.runtime.parallel import parallel_map
 

@@ -1,29 +1,28 @@
 """Checking one part of a file. This is what a worker does."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
 from typing import Any
 
-from msgspec.structs import replace
-
 from tailgate.files.dotted import field_at
-from tailgate.files.lines import line_ends, split_lines
+from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer
+from tailgate.outputs.text.structured import Parts
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
 from tailgate.probing.scan.replies import answer_in, assistants_answer, assistants_part, is_from_others
+from tailgate.probing.scan.running_text import RunningText, findings_in_mail, is_quoted_printable
 from tailgate.probing.scan.streams import saved_streams
 from tailgate.systems.notices import ERROR_MESSAGE
-from tailgate.systems.sameness import FEW_TEXTS, digest, wording
+from tailgate.systems.sameness import _NOTICE, FEW_TEXTS, digest, wording
 
 _NUMBER = re.compile(r"[-+.\de\s]+")
+_LABEL = re.compile(r"\s*[^\W\d][\w-]{0,29}(?: \w{1,15})?\s*")
 
 
 @dataclass(repr=False)
@@ -36,9 +35,15 @@ class Checked:
     rows: int = 0
     empty: int = 0
     texts: Counter[int] = field(default_factory=Counter)  # the answers' digests, for as long as they are few
+    labels: Counter[int] = field(default_factory=Counter)  # the same for those of one or two words
     fields: set[str] = field(default_factory=set)
     passed: list[int] = field(default_factory=list)
     flagged: list[list[tuple[int, Verdict]]] = field(default_factory=list)
+
+    def count_text(self, answer: str, words: str) -> None:
+        self.texts[digest(words)] += 1
+        if len(self.labels) <= FEW_TEXTS and _LABEL.fullmatch(answer) and not _NOTICE.search(answer.lower()):
+            self.labels[digest(answer)] += 1
 
 
 @dataclass(repr=False)
@@ -75,18 +80,22 @@ class Checker:
                 checked.empty += 1
                 no_trials.add(at)
             elif len(checked.texts) <= FEW_TEXTS:
-                checked.texts[digest(self._wording(text))] += 1
+                checked.count_text(text, self._wording(text))
         checked.rows = len(lines) - list(problems.values()).count(None)
         batch = Outputs(outputs)
         streams = list(saved_streams(rows, before)) if isinstance(rows, Lines) else []
+        running = RunningText(rows, before) if isinstance(rows, Lines) and not rows.is_json else None
+        mail = [] if running else [at for at, text in enumerate(batch.texts) if is_quoted_printable(text)]
         for evaluator in self.evaluators:
             flagged = {at: Verdict(error=problem) for at, problem in problems.items() if problem}
             for at, verdict in enumerate(evaluator.many(batch)):
                 if verdict.findings or verdict.error:
                     flagged[at] = Verdict(verdict.findings, problems.get(at) or verdict.error)
             passages = [(line, found) for line, output in streams for found in evaluator(output).findings]
-            if isinstance(rows, Lines) and not rows.is_json:
-                passages += _in_running_text(evaluator, rows, before)
+            passages += running.findings(evaluator) if running else ()
+            for at in mail:
+                in_mail = Parts(outputs[at]).located(findings_in_mail(batch.texts[at], evaluator))
+                passages += ((lines[at], found) for found in in_mail)
             _add_passages(flagged, lines, passages)
             checked.passed.append(len(outputs) - len(no_trials | flagged.keys()))
             checked.flagged.append([(lines[at], flagged[at]) for at in sorted(flagged)])
@@ -124,29 +133,6 @@ class Checker:
         """Return the language in an answer. A number counts too, if the user has named its field."""
         text = answer_text(answer)
         return text if self.fields and _NUMBER.fullmatch(text) else wording(text)
-
-
-def _in_running_text(evaluator: Evaluator, rows: Lines, before: bytes) -> Iterator[tuple[int, Finding]]:
-    """Yield the findings in plain text that is read across its lines, each with the line where it starts."""
-    lines = [line.decode(errors="replace") for line in split_lines(before + rows.block)]
-    starts, own = list(accumulate(map(len, lines), initial=0)), line_ends(before)
-    # A personal value is short, so only text near a line's start is read again, and in short pieces.
-    size, reach = (1000, 200) if evaluator.type == "personal_data_absent" else (starts[-1] + 1, starts[-1])
-    edges = sorted({bisect_left(starts, at) for at in range(starts[own], starts[-1], size)} | {len(lines)})
-    pieces, texts = [], []
-    for first, after in pairwise(edges):
-        top = starts[first] - reach if starts[first] > reach else 0
-        above, last = bisect_right(starts, top, 0, first + 1) - 1, lines[after - 1][:reach]
-        pieces.append((top, starts[first], starts[after - 1] + len(last)))
-        # With a line end in front, an evaluator takes text that starts with `data:` as it stands.
-        texts.append("\n" + "".join([*lines[above : after - 1], last])[top - starts[above] :])
-    for (top, edge, bottom), verdict in zip(pieces, evaluator.many(texts), strict=True):
-        for found in verdict.findings:
-            start, end = top + max(0, found.start - 1), top + found.end - 1
-            at = bisect_right(starts, start) - 1
-            is_cut = bottom < starts[at + 1] and start > starts[at] + reach // 2  # its line has it whole
-            if end > edge and not is_cut:
-                yield rows.first - own + at, replace(found, start=start - starts[at], end=end - starts[at])
 
 
 def _add_passages(flagged: dict[int, Verdict], lines: list[int], found: list[tuple[int, Finding]]) -> None:

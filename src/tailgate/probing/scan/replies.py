@@ -18,6 +18,7 @@ _GIVEN_TO_IT = re.compile(
     r"|instructions?|contexts?|tools|(ip|email|phone)(_address|_number)?|(.*[_.])?id"
     r"|(.*\.)?(gen_ai|llm)\.(input|prompt|system).*"
 )
+_WORDS_FIRST = re.compile(r"\s*+[^\n<{\[:]*?[^\W\d_] \S")
 _ASSISTANT = ("assistant", "gpt", "ai", "function_call", "gen_ai.choice", "gen_ai.assistant.message")
 _OTHERS = ("user", "human", "system", "developer", "tool", "function", "function_call_output")
 _ROLE_KEYS = ("role", "from", "sender", "speaker", "type", "name", "eventName", "event_name")
@@ -49,7 +50,7 @@ def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
 def answer_in(row: dict[str, Any]) -> Any:
     """Return the part of a row that shows whether the system answered. Ids and prompts do not."""
     if replies := list(_replies(row, innermost=True)):
-        return replies[0] if len(replies) == 1 else replies
+        return _plain_text(replies) or (replies[0] if len(replies) == 1 else replies)
     keys = [key for key in row if not (_NO_REPLY_KEY.fullmatch(key) or names_sources(key))]
     rest = _without_others({key: row[key] for key in keys})
     return [value for value in (rest or {}).values() if isinstance(value, str | list | dict)]
@@ -58,10 +59,20 @@ def answer_in(row: dict[str, Any]) -> Any:
 def assistants_answer(row: Any) -> Any:
     """Return the assistant's answer in a row, or None if the row does not show who said what."""
     if replies := list(_replies(row)):
-        return answer_in({"output": replies[0] if len(replies) == 1 and replies[0] is not None else replies})
+        whole = replies[0] if len(replies) == 1 and replies[0] is not None else replies
+        return _plain_text(replies) or answer_in({"output": whole})
     if not isinstance(row := _unpacked(row), dict):
         return answer_in({"output": assistants_part(row)})
     return answer_in(assistants_part(row) or {}) if _without_others(row) != row else None
+
+
+def _plain_text(replies: list[Any]) -> str | None:
+    """The text of the usual messages, which hold nothing else and start with words. Text is judged sooner."""
+    for reply in replies:
+        is_usual = isinstance(reply, dict) and len(reply) == 2 and reply.get("role") == "assistant"
+        if not (is_usual and isinstance(reply.get("content"), str) and _WORDS_FIRST.match(reply["content"])):
+            return None
+    return "\n".join([reply["content"] for reply in replies])
 
 
 def assistants_part(value: Any, key: str = "") -> Any:
@@ -111,10 +122,11 @@ def _role(message: dict[str, Any]) -> str | None:
     """A turn whose role is not known to be another's may be the assistant's."""
     if message.keys().isdisjoint(_ROLE_KEYS):
         return None
-    role = message.get("role")
-    has_text = message.keys() & {"content", "parts", "text"}
-    if has_text and isinstance(role, str) and role.lower() not in _OTHERS:
-        return "assistant"
+    if isinstance(role := message.get("role"), str):
+        if (role := role.lower()) in _OTHERS:
+            return role
+        if message.keys() & {"content", "parts", "text"}:
+            return "assistant"
     names = map(message.get, _ROLE_KEYS)
     return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)
 
