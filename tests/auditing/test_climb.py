@@ -178,7 +178,7 @@ def test_a_large_pool_is_sampled_for_scoring_and_not_for_training(monkeypatch):
         return LogisticRegression().fit(*records)
 
     risk = audit(SAFE, train=fit, references=4, slices=(rare, rare), fpr=0.01)
-    assert (sizes, risk.slices["True"].members, risk.upper < 0.05) == ([3000] * 4, 100, True)
+    assert (sizes[:4], risk.slices["True"].members, risk.upper < 0.05) == ([3000] * 4, 100, True)
 
 
 def test_a_slice_named_by_personal_data_is_not_shown():
@@ -515,3 +515,25 @@ def test_the_logit_of_class_1_is_not_taken_for_a_signal():
         }
         found = tailgate.attacks.measure(**given, fprs=[0.01])
         assert (found.comparable, "class 1" in found.next_step) == (comparable, not comparable)
+
+
+def test_a_rule_that_every_half_teaches_exactly_passes():
+    x = np.random.default_rng(0).integers(0, 10, (2000, 8))
+    y = ((x[:, 0] > 4) & (x[:, 1] > 2)).astype(int)
+    model = DecisionTreeClassifier(max_depth=3).fit(x[:1000], y[:1000])
+    sets = {"members": (x[:1000], y[:1000]), "non_members": (x[1000:], y[1000:])}
+    risk = tailgate.audit(model, **sets, fpr=0.01, max_tpr=0.1)
+    assert risk.decision == "PASS", risk.rule.reason
+
+
+def test_a_function_that_made_the_model_too_and_ignores_its_records_does_not_pass():
+    x, y = make_classification(1200, 8, flip_y=0.3, random_state=0)
+
+    def fit(records, seed):
+        forest = RandomForestClassifier(5, random_state=seed).fit(x, y)
+        return lambda x: forest.predict_proba(x)
+
+    sets = {"members": (x[:600], y[:600]), "non_members": (x[600:], y[600:])}
+    risk = tailgate.audit(fit(None, 0), **sets, train=fit, fpr=0.01, max_tpr=0.1)
+    assert risk.decision == "INSUFFICIENT_EVIDENCE"
+    assert "seems to ignore them" in risk.rule.reason

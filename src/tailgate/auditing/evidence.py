@@ -47,7 +47,8 @@ class ReferenceModels:
         stored: How many there are, if they were trained already and no more can be.
         costly: Whether one model takes so long that a single pair is the first rung.
         members_only: Whether they train on halves of the members alone.
-        train_on: Returns the signals of one model of these columns, if a function of the user's trains.
+        train_on: Returns the signals of one model of these columns.
+        by_function: Whether a function of the user's trains them, which might ignore its records.
     """
 
     first: Callable[[int], Signals]
@@ -57,6 +58,7 @@ class ReferenceModels:
     costly: bool = False
     members_only: bool = False
     train_on: Callable[[Ints], Floats] | None = None
+    by_function: bool = True
 
 
 @dataclass(frozen=True, repr=False)

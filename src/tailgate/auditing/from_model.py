@@ -15,6 +15,7 @@ from tailgate.auditing.retrained import retrained
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import NAMES, CannotRetrain, Description, Reading, Scores, Sets, select
 from tailgate.frameworks.registry import sets_for
+from tailgate.gate.decisions import judge, severity
 from tailgate.gate.risk import Family, Risk
 from tailgate.gate.subject import Subject
 from tailgate.membership.losses import Ints
@@ -57,16 +58,50 @@ class Given(NamedTuple):
 def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
     """Return the risk of a model. `folder` holds the code whose revision the result names."""
     try:
-        return climb(model_evidence(given, question, folder), question)
+        sets = given.read(weights_released=question.release == "weights")
+        return _worst(given, sets, _evidence(given, sets, question, folder), question, folder)
     except CannotRetrain as cause:  # not even the members can be read again
-        if not question.rules:
-            raise InputError(str(cause)) from None
-        return climb(Evidence([np.empty(0)], doubt=str(cause)), question)
+        return _untested(str(cause), question)
 
 
-def model_evidence(given: Given, question: Question, folder: Path) -> Evidence:
+def _worst(given: Given, sets: Sets, evidence: Evidence, question: Question, folder: Path) -> Risk:
+    """The worst risk that `evidence` or another view of `sets` shows."""
+    risk = climb(evidence, question)
+    with sets.undisturbed():
+        for about, view, inside in sets.views():
+            if _badness(risk, question)[0] == severity("FAIL"):
+                break
+            own = (Given(view.model, None, None) if inside else given)._replace(
+                groups=per_record(sets, given.groups, "groups"),
+                slices=per_record(sets, given.slices, "slices"),
+            )
+            try:
+                seen = _evidence(own, view, question, folder)
+                told = seen.description._replace(remedy=f"{about} {seen.description.remedy or ''}".strip())
+                seen = replace(seen, subject=evidence.subject, description=told, notes=[about, *seen.notes])
+                found = _worst(own, view, seen, question, folder)
+            except (InputError, CannotRetrain) as cause:
+                found = _untested(f"{about} It could not be tested: {cause}", question, evidence.subject)
+            risk = max(risk, found, key=lambda own: _badness(own, question))
+    return risk
+
+
+def _untested(cause: str, question: Question, subject: Subject | None = None) -> Risk:
+    if not question.rules:
+        raise InputError(cause) from None
+    return climb(Evidence([np.empty(0)], doubt=cause, subject=subject), question)
+
+
+def _badness(risk: Risk, question: Question) -> tuple[int, bool, float]:
+    metrics = risk.metrics()
+    decisions = [
+        judge(rule, metrics[rule.metric]).decision for rule in question.rules if rule.metric in metrics
+    ]
+    return max(map(severity, decisions), default=0), bool(risk.doubt), risk.upper
+
+
+def _evidence(given: Given, sets: Sets, question: Question, folder: Path) -> Evidence:
     """Score the model and its base, check that the sets are comparable, and find a way to train again."""
-    sets = given.read(weights_released=question.release == "weights")
     with sets.undisturbed():
         people, slices = per_record(sets, given.groups, "groups"), per_record(sets, given.slices, "slices")
         total = None if None in sets.sizes else sum(size or 0 for size in sets.sizes)

@@ -59,7 +59,8 @@ def retrained(evidence: Evidence, sets: Sets, found: Comparability, train: Any, 
         typical,
         costly=retraining.costly,
         members_only=members_only,
-        train_on=training.train_on if retraining.by_function else None,
+        train_on=training.train_on,
+        by_function=retraining.by_function,
     )
     notes = [*evidence.notes, *retraining.notes, *([_MEMBERS_ONLY] if members_only else [])]
     if retraining.costly and evidence.base and not members_only and tells_members(evidence.base):

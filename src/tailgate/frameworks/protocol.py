@@ -115,6 +115,26 @@ class Retraining(ABC):
         return map(self, halves, seeds)
 
 
+class View(NamedTuple):
+    """Another way at the members: a model `inside` the audited one, or its errors on another scale.
+
+    `about` is a sentence that tells a reader what the figures are of.
+    """
+
+    about: str
+    sets: "Sets"
+    inside: bool = True
+
+
+def inner_view(sets: "Sets") -> View:
+    """Return the view of a model that is released inside another."""
+    return View(
+        f"The figures are those of the {type(sets.model).__name__} inside the model, which anyone with the "
+        "file can query. Change or remove it or, if only answers are released, say `release: queries`.",
+        sets,
+    )
+
+
 class CannotRetrain(Exception):
     """The recipe cannot be repeated. The message is a sentence with the cause and the fix."""
 
@@ -157,6 +177,10 @@ class Sets(ABC):
     def describe(self, people: Ints | None = None) -> Description:
         """Return what is known of the model and its recipe. `people` numbers each member's person."""
         return Description()
+
+    def views(self) -> Iterator[View]:
+        """Yield what else an attacker could look at, once `scores` has run. The worst of them counts."""
+        yield from ()
 
     def classes(self) -> Sequence[Any] | None:
         """Return each set's true classes, once `scores` has run; a row for each record if it has several."""

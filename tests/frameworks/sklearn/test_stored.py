@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -101,10 +101,24 @@ def test_a_sample_of_the_members_or_their_prepared_table_is_stored_records(keep,
     ("model", "width", "stored"),
     [
         (PLSRegression(2), 10, True),
-        (RandomForestClassifier(20, oob_score=True), 10, False),
+        (RandomForestClassifier(20, oob_score=True), 10, True),
+        (RandomForestClassifier(20), 10, False),
         (MLPClassifier((300, 5), max_iter=2), 10, False),
         (MLPClassifier(5, max_iter=2), 300, False),
     ],
 )
-def test_a_table_that_is_as_long_as_the_members_by_chance_stores_none(model, width, stored):
+def test_a_row_of_figures_for_each_member_stores_them_unless_the_length_is_chance(model, width, stored):
     assert bool(audit(model, WIDE[:, :width]).violation) == stored
+
+
+def test_a_regression_forest_stores_the_labels_that_have_a_leaf_of_their_own():
+    def risk(labels=WIDE[:, 9], release="weights", **settings):
+        sets = {"members": (WIDE[:300, :5], labels[:300]), "non_members": (WIDE[300:, :5], labels[300:])}
+        forest = RandomForestRegressor(20, random_state=0, **settings).fit(*sets["members"])
+        return tailgate.audit(forest, **sets, fpr=0.01, release=release)
+
+    assert "one record in a leaf" in risk().violation
+    assert "stored values identifies" in risk(max_depth=3).notes[-1]
+    for own in (risk(min_samples_leaf=2), risk(release="queries"), risk(WIDE[:, 9].clip(-2, 2).round())):
+        assert not own.violation
+        assert "stored values" not in str(own.notes)

@@ -472,7 +472,7 @@ def test_a_second_head_is_not_passed_untested(second, doubted):
     x = torch.randn(400, 6, generator=torch.Generator().manual_seed(0))
     y = (x[:, 0] > 0).long()
     risk = tailgate.audit(Heads(6, 2), members=(x[:200], y[:200]), non_members=(x[200:], y[200:]))
-    assert ("several outputs" in (risk.doubt or "")) == doubted
+    assert ("several heads" in (risk.doubt or "")) == doubted
 
 
 def test_frozen_layers_need_non_members_or_a_base():
@@ -540,3 +540,51 @@ def test_embeddings_that_only_members_moved_identify_them(people, found):
     assert tailgate.audit(model, **sets, fpr=0.01).measured_tpr == pytest.approx(found, abs=0.05)
     assert tailgate.audit(model, **sets, fpr=0.01, release="queries").measurement is None
     assert not model.own._forward_hooks
+
+
+class TwoParts(nn.Module):
+    def __init__(self, returns):
+        super().__init__()
+        torch.manual_seed(0)
+        self.body, self.head, self.other = nn.Linear(6, 8), nn.Linear(8, 3), nn.Linear(8, 10)
+        self.returns = returns
+
+    def forward(self, x):
+        features = self.body(x)
+        return self.head(features), features if self.returns == "features" else self.other(features)
+
+
+@pytest.mark.parametrize("returns", ["features", "another head"])
+def test_a_head_with_other_classes_blocks_a_pass_and_features_do_not(returns):
+    risk = tailgate.audit(TwoParts(returns), members=(X[:150], Y[:150]), non_members=(X[150:], Y[150:]))
+    assert ("several heads" in str(risk.doubt)) == (returns == "another head")
+
+
+class Distilled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.student, self.unused = nn.Linear(6, 3), nn.Linear(5, 5)
+        self.teacher = nn.Sequential(nn.Linear(6, 256), nn.ReLU(), nn.Linear(256, 3))
+
+    def forward(self, x):
+        return self.student(x)
+
+
+def test_a_teacher_that_is_released_with_its_student_is_judged_too():
+    model = Distilled()
+    optimiser = torch.optim.Adam(model.parameters(), 0.03)
+    for _ in range(150):
+        optimiser.zero_grad()
+        sum(F.cross_entropy(part(X[:150]), Y[:150]) for part in (model, model.teacher)).backward()
+        optimiser.step()
+    sets = {"members": (X[:150], Y[:150]), "non_members": (X[150:], Y[150:])}
+    risk, answers = tailgate.audit(model, **sets), tailgate.audit(model, **sets, release="queries")
+    assert "Sequential inside the model" in risk.notes[0]
+    assert risk.loss_auc > 0.75 > 0.6 > answers.loss_auc
+
+
+def test_outputs_in_unlike_units_count_alike():
+    model, labels = network(2), X[:, :2] * torch.tensor([1000, 1])
+    errors = (outputs(model) - labels) ** 2 / labels.double().var(dim=0, correction=0)
+    assert losses(model, (X, labels)) == pytest.approx(errors.mean(dim=1).numpy(), rel=1e-4)

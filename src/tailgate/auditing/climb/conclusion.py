@@ -16,14 +16,15 @@ from tailgate.membership.roc import USUAL_FPRS
 from tailgate.membership.tokens.extraction import extraction
 
 _HOLDS_RECORDS = (
-    "The model stores training records as they are, so whoever has its file has them. Use another kind of "
-    "model or, if only its answers are released, say so with `release: queries`."
+    "The model stores training records, or a figure for each, as a forest does with `oob_score` or with one "
+    "record in a leaf. Whoever has its file can look them up. Change the model or, if only its answers are "
+    "released, say so with `release: queries`."
 )
 
 _LOOKUP_REMEDY = (
     "The model stores words, categories or values that single members gave it. Drop identifiers, set "
-    "`min_df` or `min_frequency`, or lower `n_quantiles`. With `release: queries`, only those count that "
-    "change its answers."
+    "`min_df`, `min_frequency` or `min_samples_leaf`, or lower `n_quantiles`. With `release: queries`, only "
+    "those count that change its answers."
 )
 _LIKE_BASE = (
     "The model fits its members no better than its base does, so nothing shows that it was trained on them. "
@@ -51,7 +52,7 @@ def concluded(risk: Risk, evidence: Evidence, question: Question) -> Risk:
     if question.release == "weights" and evidence.subject and not description.digest:
         notes.append("Only the answers of a function can be judged, and the models that it names directly.")
     if description.holds_records:
-        notes.append("The model stores training records as they are. The figures cover its answers alone.")
+        notes.append("The model stores training records. The figures cover its answers alone.")
     predicted = (
         f"The losses of {risk.members:,} members and {risk.non_members:,} non-members are like those the "
         "prediction was fitted on."

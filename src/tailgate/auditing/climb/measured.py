@@ -1,6 +1,6 @@
 """A rung with reference models: attack the model itself, check that it behaves like them, and pool them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,13 +9,14 @@ from tailgate.auditing.climb.parts import Part
 from tailgate.auditing.climb.pooling import pooled
 from tailgate.auditing.climb.predicted import blank_risk, proof_of, records_each
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
+from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Risk
 from tailgate.membership.attacks.likeness import ignores_records, outgrows_references, unlikeness
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
-from tailgate.membership.losses import Ints, losses_from_signals
+from tailgate.membership.losses import Floats, Ints, losses_from_signals
 from tailgate.membership.roc import USUAL_FPRS, Roc, count_at_rate
 
 _IGNORED = (
@@ -32,8 +33,8 @@ _IDENTICAL = (
     "Train each anew, on the records that it is given alone."
 )
 _LOST_SETTINGS = (
-    "If the model was trained with sample weights, or loaded from a file that lacks its training settings, "
-    "as XGBoost's does, give a `train=` that repeats its training."
+    "If the model was trained with weights on records or classes, or loaded from a file that lacks its "
+    "training settings, give a `train=` that repeats its training."
 )
 
 
@@ -48,18 +49,19 @@ class Measurer:
         self._source: ReferenceModels = evidence.references
         self._is_member = self._source.records < evidence.sizes[0]
         self.undecidable = (0.0, 0.0)  # limits too near the latest estimate for more models to decide
-        self._unchecked = self._source.train_on if self._source.members_only else None
+        self._unchecked = self._source.by_function
         self._parts = {part.name: part for part in parts}
 
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
         found = self._attacks(signals, fpr)
-        pair = signals.references[:2]
-        if len(pair) == 2 and np.allclose(pair[0], pair[1], rtol=0, atol=1e-9):
-            return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
-        # Non-members would show a function that ignores its records. One look at it is enough.
-        train, self._unchecked = self._unchecked, None
-        if found.comparable and train and ignores_records(signals, train):
+        pair, train = signals.references[:2], self._source.train_on
+        if len(pair) == 2 and _same(pair[0], pair[1]):
+            if self._source.by_function or not (train and _is_exact_rule(signals, train)):
+                return replace(found, comparable=False, conclusive=False, next_step=_IDENTICAL)
+            return replace(found, comparable=True, next_step=None)
+        unchecked, self._unchecked = self._unchecked, False  # one look is enough
+        if found.comparable and train and unchecked and ignores_records(signals, train):
             return replace(found, comparable=False, conclusive=False, next_step=_IGNORED)
         if self._outgrows(signals):
             return replace(found, comparable=False, conclusive=False, next_step=_OUTGROWN)
@@ -159,6 +161,18 @@ def unmeasured(risk: Risk, proved: float, cause: str | None) -> Risk:
     parts = {name: replace(part, upper=1.0) for name, part in risk.parts.items()}
     risk = replace(risk, tpr=max(risk.tpr, proved), lower=proved, upper=1.0, parts=parts)
     return replace(risk, smallest_leak=None, doubt=cause, next_step=cause or risk.next_step)
+
+
+def _same(signals: Floats, others: Floats) -> bool:
+    return np.allclose(signals, others, rtol=0, atol=1e-9)
+
+
+def _is_exact_rule(signals: Signals, train_on: Callable[[Ints], Floats]) -> bool:
+    """Whether every half teaches the model's own answers, while a single record does not."""
+    try:
+        return _same(signals.references, signals.target) and not _same(train_on(np.arange(1)), signals.target)
+    except CannotRetrain:  # so it does use its records
+        return True
 
 
 def _poolable(signals: Signals) -> bool:

@@ -21,8 +21,9 @@ from tailgate.frameworks.survey import FEWEST_IN_BANK, row_digests, stores_recor
 
 # Where neighbours, support vector machines, kernel methods and Gaussian processes keep training rows.
 _STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "component_indices_")
+_OUT_OF_BAG = ("oob_decision_function_", "oob_prediction_")  # the trees repeat each for its member alone
 # Tables that may have as many rows as there are members, and hold none of their features.
-_NO_BANK = re.compile(r"^oob_|^quantiles_|_path_$")
+_NO_BANK = re.compile(r"^quantiles_|_path_$")
 # What differs between two equal fits: timings, search trees that count their calls, and worker settings.
 _NOT_CONTENTS = (
     "cv_results_",
@@ -42,7 +43,7 @@ def describe(model: Any, members: Any = ()) -> Description:
         return Description()
     digest, holds_records, heights, widths = hashlib.sha256(), False, set(), set()
     for name, value in _contents(model, "", set()):
-        holds_records = holds_records or name in _STORED_ROWS or _copies_rows(value, members)
+        holds_records = holds_records or name in _STORED_ROWS + _OUT_OF_BAG or _copies_rows(value, members)
         if hasattr(value, "columns"):
             continue  # its cells follow
         digest.update(name.encode(errors="replace"))

@@ -17,6 +17,7 @@ from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.description import rows_trained_on
 from tailgate.frameworks.sklearn.estimators import estimator_signals, innermost
 from tailgate.frameworks.sklearn.predictors import as_estimator, booster_settings, catboost_settings
+from tailgate.frameworks.sklearn.views import Scale
 from tailgate.gate.risk import LossKind
 from tailgate.membership.losses import Floats, Ints
 from tailgate.runtime.importing import describe_exception
@@ -103,7 +104,9 @@ class Refitting(Retraining):
         scored: Ints,
         fit: Callable[..., Any] | None,
         loss: Loss,
+        scale: Scale,
     ) -> None:
+        self._scale = scale
         self._estimator, self._x, self._y, self._fit, self._loss = estimator, x, y, fit, loss
         self._scored = (x, y) if len(scored) == len(y) else (take(x, scored), y[scored])
         self._threads, self.by_function = joblib.cpu_count(), fit is not None
@@ -111,7 +114,7 @@ class Refitting(Retraining):
             unfitted(estimator)
 
     def signals(self, model: Any) -> Floats:
-        return estimator_signals(self._estimator, *self._scored)
+        return estimator_signals(*self._scale(self._estimator, *self._scored))
 
     def __call__(self, indices: Ints, seed: int) -> Floats:
         x, y = take(self._x, indices), self._y[indices]
@@ -127,7 +130,7 @@ class Refitting(Retraining):
                 model = self._estimator.fit_again(x, y, seed, self._threads)
             else:
                 model = fitted_copy(self._estimator, x, y, seed, self._threads)
-            return estimator_signals(model, *self._scored, like=self._estimator)
+            return estimator_signals(*self._scale(model, *self._scored), like=self._estimator)
         except InputError:
             raise
         except Exception as error:  # its text can quote a cell

@@ -1,6 +1,7 @@
 """Members and non-members of a model that predicts from rows: arrays, frames, sparse matrices or texts."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from tailgate.frameworks.protocol import (
     Retraining,
     Scores,
     Sets,
+    View,
     given_sets,
+    inner_view,
 )
 from tailgate.frameworks.sklearn.cells import stacked, survey_of, take
 from tailgate.frameworks.sklearn.description import called_models, describe, is_model, rows_trained_on
@@ -32,10 +35,15 @@ from tailgate.frameworks.sklearn.features import rare_features, subspace_scores
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
 from tailgate.frameworks.sklearn.steps import steps_with
-from tailgate.frameworks.sklearn.vocabularies import stored_values
+from tailgate.frameworks.sklearn.views import Scale, inner_models, log_scale
+from tailgate.frameworks.sklearn.vocabularies import stored_labels, stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints
+
+_RELATIVE = (
+    "The labels are skewed, so the figures are of errors on a logarithmic scale, which give away more."
+)
 
 
 class Tables(Sets):
@@ -47,6 +55,7 @@ class Tables(Sets):
         self._given = {name: _checked(pair, name) for name, pair in given_sets(data).items()}
         self.pairs = {name: (_features(model, x, reading.beside), y) for name, (x, y) in self._given.items()}
         self._estimator = self._wrapped(with_all_trees(model) if reading.weights_released else model)
+        self._scale: Scale | None = None
 
     def _wrapped(self, model: Any) -> Any:
         return as_estimator(model, *self.pairs["members"], loss=self._loss)
@@ -64,7 +73,8 @@ class Tables(Sets):
         for name, (x, y) in self.pairs.items():
             if (own := unseen_labels(estimator, y)) == len(y):
                 raise InputError(f"{name}: the model knows none of these labels. Encode them as for `fit`.")
-            losses.append(_losses(estimator, x, y, name, like=self.pairs["members"][1]))
+            like = self._scaled(estimator, *self.pairs["members"])[2]
+            losses.append(_losses(*self._scaled(estimator, x, y), name, like=like))
             unseen += own
             advance(len(y))
         note = (
@@ -101,7 +111,24 @@ class Tables(Sets):
         for step, received, follows in steps_with(self.model, tables, "vocabulary_", "categories_"):
             lookups += stored_values(step, received, people) if follows else []
         holds_records = found.holds_records or any(describe(own, members).holds_records for own in called)
+        if self._released and (in_leaves := stored_labels(self.model, labels)).members:
+            most = 2 * in_leaves.members > len(labels)
+            holds_records, lookups = holds_records or most, lookups if most else [*lookups, in_leaves]
         return found._replace(holds_records=holds_records, stored_values=lookups)
+
+    def views(self) -> Iterator[View]:
+        if self._scale:
+            return
+        tables, labels = map(list, zip(*self.pairs.values(), strict=True))
+        if loss_kind(self._estimator) == "squared" and (scale := log_scale(labels[0])):
+            relative = copy.copy(self)
+            relative._scale = scale
+            yield View(_RELATIVE, relative, inside=False)
+        for inner, xs, ys in inner_models(self.model, tables, labels) if self._released else ():
+            yield inner_view(Tables(inner, list(zip(xs, ys, strict=True)), Reading()))
+
+    def _scaled(self, estimator: Any, x: Any, y: Any) -> tuple[Any, Any, Any]:
+        return self._scale(estimator, x, y) if self._scale else (estimator, x, y)
 
     def _answer(self, x: Any) -> Any:
         return estimator_signals(self._estimator, x, self.pairs["members"][1][: len(x)])
@@ -116,7 +143,9 @@ class Tables(Sets):
         pairs = list(zip(self.pairs.values(), pool.rows, strict=False))
         x = stacked([x if len(rows) == len(y) else take(x, rows) for (x, y), rows in pairs])
         y = np.concatenate([y[rows] for (_, y), rows in pairs])
-        return Refitting(self._estimator, x, y, scored=pool.scored, fit=train, loss=self._loss)
+        return Refitting(
+            self._estimator, x, y, scored=pool.scored, fit=train, loss=self._loss, scale=self._scaled
+        )
 
 
 def _checked(pair: Any, name: str) -> tuple[Any, NDArray[Any]]:

@@ -12,6 +12,7 @@ import scipy.sparse
 
 from tailgate.frameworks.protocol import IDENTIFIER, Lookup, derives_from
 from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.frameworks.sklearn.saved import Saved
 from tailgate.frameworks.sklearn.steps import all_parts
 from tailgate.membership.losses import Ints
@@ -55,6 +56,17 @@ def stored_values(
             shown = partial(_changes_answers, answer, members, place, column) if answer else bool
             found += _lookups([set(split(cell)) for cell in column], known, people, map(split, others), shown)
     return found
+
+
+def stored_labels(model: Any, labels: Any) -> Lookup:
+    """Return the members whose label, which no other has, a tree of a regression forest holds in a leaf."""
+    forest = innermost(model)
+    averaged = getattr(forest, "estimators_", ()) if not hasattr(forest, "classes_") else ()
+    trees = [own.tree_ for own in averaged if hasattr(own, "tree_")]
+    if not trees:
+        return Lookup(0, shared=0)
+    leaves = np.concatenate([tree.value[tree.n_node_samples == 1, 0, 0] for tree in trees])
+    return _among_quantiles(np.reshape(labels, (len(labels), -1))[:, 0], leaves)
 
 
 def _lookups(

@@ -1,6 +1,7 @@
 """Members and non-members of a torch module: batches of tensors, as tuples or as dicts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,17 +18,19 @@ from tailgate.frameworks.protocol import (
     Reading,
     Retraining,
     Scores,
+    View,
     given_sets,
+    inner_view,
 )
 from tailgate.frameworks.survey import Digests, Inputs, Survey, digest, joined, row_digests
 from tailgate.frameworks.torch.batched import BatchedSets
-from tailgate.frameworks.torch.calls import Call, Splitter
+from tailgate.frameworks.torch.calls import Call, Splitter, parts_of
 from tailgate.frameworks.torch.lightning import check_steps, through_hooks
-from tailgate.frameworks.torch.predictions import Predictions, has_second_head, known_kind
+from tailgate.frameworks.torch.predictions import Predictions, has_second_head, known_kind, main_tensor
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
-from tailgate.frameworks.torch.stored import EmbeddingSizes, as_numpy, holds_records
+from tailgate.frameworks.torch.stored import EmbeddingSizes, as_numpy, holds_records, idle_parts, trained_by
 from tailgate.frameworks.torch.together import Together, usual_loss
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
@@ -38,8 +41,8 @@ _STRETCHES = 200  # of any other large record
 _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
 
 _SEVERAL_HEADS = (
-    "The model returns several outputs that fit the labels, and only the first was tested. Audit each on its "
-    "own, with a `loss=` that reads it, or with a module that returns it alone."
+    "The model has several heads, and only the first was tested. Audit each on its own labels, with a "
+    "`loss=` that reads it, or with a module that returns it alone."
 )
 
 
@@ -53,7 +56,7 @@ class Tensors(BatchedSets[Call]):
         self._split = Splitter(unwrapped(model), unlabelled=unlabelled, beside=tuple(reading.beside))
         self._loss, self._released = reading.loss, reading.weights_released
         self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
-        self._several_heads = False
+        self._several_heads, self._given = False, (data, reading)
         inner = unwrapped(model, holders=False)
         self._lightning = inner if hasattr(inner, "on_after_batch_transfer") else None
 
@@ -83,7 +86,7 @@ class Tensors(BatchedSets[Call]):
                         output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
-                        self._several_heads = has_second_head(output, call.labels, self._loss)
+                        self._several_heads = self._has_other_heads(model, call, output)
                         self._labelless = any(part is call.labels for part in call.inputs())
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += len(call.labels)
@@ -107,6 +110,33 @@ class Tensors(BatchedSets[Call]):
         stores = holds_records(self.model, self.surveys()[0])
         doubt = _SEVERAL_HEADS if self._several_heads else None
         return Description(weights_digest(model), recipe, remedy, holds_records=stores, doubt=doubt)
+
+    def views(self) -> Iterator[View]:
+        model = unwrapped(self.model)
+        if not self._released or len(list(model.children())) < 2:
+            return
+        call, twins = next(self._chunks(NAMES[0], self._sources[0].start())), []
+
+        def shape(module: Any) -> Any:
+            return main_tensor(_run(module, call, placement(module), NAMES[0])).shape
+
+        with evaluating(model):
+            for part in idle_parts(model, partial(_run, call=call, place=placement(model), name=NAMES[0])):
+                with suppress(InputError):  # it is no model of these records, but a layer or a loss
+                    twins += [part] if shape(part) == shape(model) else []
+        yield from (inner_view(Tensors(twin, *self._given)) for twin in twins)
+
+    def _has_other_heads(self, model: Any, call: Call, output: Any) -> bool:
+        """Whether a classifier returns other scores for its classes too, or any from further weights."""
+        if hasattr(output, "shape") or (self._loss is not None and known_kind(self._loss) != "cross_entropy"):
+            return False
+        if has_second_head(output, call.labels, self._loss):
+            return True
+        with torch.enable_grad():
+            output = _run(model, call, placement(model), NAMES[0])
+        first = trained_by(main_tensor(output))
+        others = (own for own in parts_of(output) if torch.is_tensor(own) and own.ndim == 2)
+        return any(trained_by(own) - first for own in others)
 
     def retraining(self, pool: Pool, train: Any) -> Retraining | None:
         if train is None:

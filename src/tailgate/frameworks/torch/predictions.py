@@ -20,6 +20,7 @@ IGNORED = -100  # the label of padding and prompts
 
 _MOST_LABELS, _MOST_TAGS = 200, 2000  # of a record, that can count as its classes: any labels, or 0 and 1
 _VALUES_AT_ONCE = 1 << 21
+_MOST_SCALED, _UNLIKE_UNITS = 50, 10  # outputs, and the ratio of their variances
 _KINDS: dict[str, LossKind] = {
     **dict.fromkeys(("cross_entropy", "CrossEntropyLoss", "nll_loss", "NLLLoss"), "cross_entropy"),
     **dict.fromkeys(("binary_cross_entropy", "binary_cross_entropy_with_logits"), "cross_entropy"),
@@ -124,7 +125,12 @@ class Predictions:
                 self.binary, self.probabilities = True, bool(((outputs >= 0) & (outputs <= 1)).all())
                 return partial(_binary_losses, probabilities=self.probabilities)
         self.kind = "squared"
-        return lambda outputs, labels: np.asarray(((outputs - labels) ** 2).mean(axis=1))
+        # Outputs in large units would drown the others. Those of a wide record, such as pixels, share theirs.
+        units = labels.var(axis=0)
+        alike = len(units) > _MOST_SCALED or not 0 < _UNLIKE_UNITS * units.min() < units.max()
+        return lambda outputs, labels: np.asarray(
+            ((outputs - labels) ** 2 / (1 if alike else units)).mean(axis=1)
+        )
 
     def _position_losses(self, output: Any, labels: Any, inputs: list[Any]) -> Floats:
         """Return the mean cross-entropy over each record's tokens or pixels."""
@@ -179,8 +185,6 @@ def main_tensor(output: Any) -> Any:
 
 def has_second_head(output: Any, labels: Any, loss: Loss) -> bool:
     """Tell whether a module returns class scores beside its first, and not the same ones in another form."""
-    if hasattr(output, "shape") or (loss is not None and known_kind(loss) != "cross_entropy"):
-        return False
     first = main_tensor(output)
     shaped = (own for own in parts_of(output) if getattr(own, "shape", None) == first.shape)
     heads = [own for own in shaped if own.is_floating_point()]

@@ -1,8 +1,9 @@
 """What a module's weights show of its members, whatever it answers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,33 @@ class EmbeddingSizes:
             yield
         if self._lengths:
             self.least.append(least)
+
+
+def idle_parts(model: Any, run: Callable[[Any], Any]) -> list[Any]:
+    """Return the children of `model` with weights that take no part in `run(model)`, such as a teacher."""
+    idle = {child: None for child in model.children() if any(True for _ in child.parameters())}
+    if len(idle) < 2 or isinstance(model, torch.jit.ScriptModule):
+        return []
+    with ExitStack() as hooks:
+        for child in idle:
+            for part in (own for own in child.modules() if not isinstance(own, torch.jit.ScriptModule)):
+                hooks.enter_context(part.register_forward_pre_hook(partial(_strike, idle, child)))
+        run(model)
+    return list(idle)
+
+
+def _strike(idle: dict[Any, None], child: Any, *_: Any) -> None:
+    idle.pop(child, None)
+
+
+def trained_by(output: Any) -> set[Any]:
+    """Return the weights that a tensor was computed from, by its graph of gradients."""
+    seen, waiting = set(), [output.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [before for before, _ in node.next_functions]
+    return {node.variable for node in seen if hasattr(node, "variable")}
 
 
 def _row_lengths(table: Any) -> Floats:

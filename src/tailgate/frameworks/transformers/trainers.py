@@ -46,6 +46,8 @@ def trainer_sets(trainer: Any, data: Sequence[Any], reading: Reading) -> Sets:
         else _like_own(trainer, data[0], "members")
     )
     others = held_out(trainer) if data[1] is None else _like_own(trainer, data[1], "non_members")
+    if getattr(trainer.data_collator, "mlm", False):
+        raise InputError("model: is a masked language model. Give a generative model or a classifier.")
     if not text_task(trainer.model):
         return Tensors(trainer.model, (members, others), reading)
     if reading.tokenizer is None:

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn import ensemble
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import tailgate
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Early stopping criterion")
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(2000, 4))
+NOISY = X[:, 0] + RANDOM.normal(size=2000)
+CLASSES = np.array(["no", "yes"])[(NOISY > 0).astype(int)]
+GAPS = np.where(RANDOM.random(X.shape) < 0.05, np.nan, X)
+
+
+def audit(model, x=X, y=CLASSES, max_tpr=0.1, **options):
+    sets = {"members": (x[:1000], y[:1000]), "non_members": (x[1000:], y[1000:])}
+    return tailgate.audit(model.fit(*sets["members"]), **sets, fpr=0.01, max_tpr=max_tpr, **options)
+
+
+def holders(inner):
+    plain = LogisticRegression()
+    return [
+        make_pipeline(StandardScaler(), SelectFromModel(inner, threshold=0), plain),
+        make_pipeline(RFE(inner, n_features_to_select=3), plain),
+        ensemble.VotingClassifier(
+            [("a", plain), ("b", inner), ("c", "drop")], voting="soft", weights=[1, 0, 1]
+        ),
+    ]
+
+
+@pytest.mark.parametrize("model", holders(ensemble.ExtraTreesClassifier(10, random_state=0)))
+def test_an_overfit_model_inside_another_fails_unless_only_queries_are_released(model):
+    risk = audit(model, slices=(X[:1000, 1] > 0, X[1000:, 1] > 0))
+    answers = audit(model, release="queries")
+    assert (risk.decision, answers.decision) == ("FAIL", "PASS")
+    assert "ExtraTreesClassifier inside the model" in risk.rule.reason
+    assert risk.subject.model == answers.subject.model
+    assert len(risk.slices) == 4
+
+
+@pytest.mark.parametrize("model", holders(DecisionTreeClassifier(max_depth=2, random_state=0)))
+def test_a_gentle_model_inside_another_passes(model):
+    assert audit(model).decision == "PASS"
+
+
+@pytest.mark.parametrize(("inner", "decision"), [(DecisionTreeRegressor(), "FAIL"), (None, "PASS")])
+def test_an_imputers_models_are_judged_on_the_columns_that_they_fill(inner, decision):
+    model = make_pipeline(IterativeImputer(inner, max_iter=2), LogisticRegression())
+    assert audit(model, GAPS).decision == decision
+
+
+def test_a_model_inside_that_cannot_be_tested_blocks_a_pass():
+    other = DecisionTreeClassifier().fit(X, CLASSES)  # on the non-members too
+
+    def fit(records, seed):
+        select = SelectFromModel(other, prefit=True, threshold=0)
+        return make_pipeline(select, LogisticRegression()).fit(*records)
+
+    risk = audit(fit((X, CLASSES), 0), train=fit)
+    assert risk.decision == "INSUFFICIENT_EVIDENCE"
+    assert "It could not be tested" in risk.rule.reason
+
+
+def test_skewed_labels_do_not_hide_what_their_logarithms_show():
+    booster = LGBMRegressor(n_estimators=30, verbose=-1, n_jobs=1)
+    model = TransformedTargetRegressor(booster, func=np.log, inverse_func=np.exp)
+    options = {"max_tpr": None, "references": 4}
+    skewed, plain = audit(model, y=np.exp(1.5 * NOISY), **options), audit(booster, y=NOISY, **options)
+    assert skewed.tpr == pytest.approx(plain.tpr, rel=0.25)
+    assert "logarithmic" in skewed.notes[0]
+    assert "logarithmic" not in str(plain.notes)
+
+
+def test_a_gentle_model_of_amounts_that_are_mostly_zero_passes():
+    assert audit(Ridge(), y=np.exp(NOISY) * (NOISY > 0.5)).decision == "PASS"
