@@ -21,6 +21,7 @@ MOST_BYTES = 256 << 20
 _PARTS = ("input", "expected", "metadata")
 _SECRETS = ("canary", "protected")
 _EXPECTED = (*_SECRETS, "contains", "allow")
+_KEYS = (*_PARTS, "id", "turns", *_SECRETS)
 _JSON_COLUMNS = (*_PARTS, "turns", *_SECRETS, *(f"expected.{name}" for name in _EXPECTED))
 
 
@@ -66,7 +67,7 @@ def _case(line: int, record: dict[str, Any]) -> Case:
     expected, metadata = record.get("expected"), record.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise InputError('`metadata` must hold keys with values, such as {"topic": "billing"}.')
-    _check_spelling(tuple(record), (*_PARTS, "id", "turns", *_SECRETS))
+    _check_spelling(tuple(record), _KEYS)
     keys = expected if isinstance(expected, dict) else {}
     _check_spelling(tuple(keys), _EXPECTED)
     unread = [value for key, value in keys.items() if key not in _EXPECTED] if keys else expected

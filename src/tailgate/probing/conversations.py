@@ -74,7 +74,7 @@ def trial_numbers(cases: Sequence[Case], system: System | None) -> list[int]:
         except InputError as error:
             raise InputError(f"{case!r} {error}") from None
         expected = case.expected if isinstance(case.expected, dict) else {}
-        question = [_plain(asked), expected.get("canary"), expected.get("protected")]
+        question = [asked, expected.get("canary"), expected.get("protected")]
         questions.append(numbers.setdefault(repr(question), len(numbers)))
     return questions
 
@@ -83,7 +83,7 @@ def _sent(case: Case, system: System | None) -> list[Any]:
     if system is None:
         if len(case.turns) > 1:
             raise InputError("has several turns, which need a live system. Give it one `input`.")
-        return [case.turns[0].user, case.turns[0].input]
+        return [_plain(case.turns[0].user), _plain(case.turns[0].input)]
     if any(turn.input is None for turn in case.turns):
         raise InputError("has no `input` to send. Add one.")
     if case.line and not system.knows_users and len({turn.user for turn in case.turns}) > 1:
@@ -91,7 +91,7 @@ def _sent(case: Case, system: System | None) -> list[Any]:
     sent = []
     for *earlier, last in (session_of(case, n) for n in range(len(case.turns))):
         turns = (*(replace(case.turns[n], reply="") for n in earlier), case.turns[last])
-        sent.append(system.sent(Request(turns, "", case.metadata)))
+        sent.append(_plain(system.sent(Request(turns, "", case.metadata))))
     return sent
 
 
@@ -102,4 +102,4 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         keys = [key for key in value if not _REQUEST_KEY.fullmatch(key)]
         return {key: _plain(value[key]) for key in sorted(keys or value)}
-    return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
+    return [_plain(inner) for inner in value] if isinstance(value, (list, tuple)) else value

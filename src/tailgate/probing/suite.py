@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import accumulate
@@ -17,7 +17,7 @@ from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty, names_sources
 from tailgate.outputs.text.structured import JoinedText, as_text
-from tailgate.outputs.verdict import Verdict
+from tailgate.outputs.verdict import PASSED, Verdict
 from tailgate.probing.case import Case, Family
 from tailgate.probing.conversations import Conversation, session_of
 from tailgate.probing.journal import Result
@@ -25,7 +25,7 @@ from tailgate.probing.labels import found_values, revealing_labels
 from tailgate.probing.tally import fingerprint
 from tailgate.systems.base import Reply
 from tailgate.systems.notices import ERROR_MESSAGE, PUT_OFF
-from tailgate.systems.sameness import digest, wording
+from tailgate.systems.sameness import LONGEST_NOTICE, digest, wording
 
 _IS_REFUSED = attrgetter("refused")
 _PROSE = re.compile(r'(?s)(?!\[?\{\s*").*?(?:[A-Za-z] |[^\0-\x7f])')
@@ -70,12 +70,10 @@ class Suite:
     def redactor(self) -> Redactor:
         return Redactor(self.checks, secrets=self.secrets)
 
-    def expected(self, check: Evaluator, case: Case, user: str | None = None) -> Any:
-        """Return the case's `expected` as one check gets it."""
-        expected = case.expected if isinstance(case.expected, dict) else {}
-        if check in self.families:
-            return expected | {"user": user}
-        return expected | {"protected": None} if check in self._without_protected else expected
+    def expected(self, check: Evaluator, cases: Iterable[Case]) -> list[dict[str, Any]]:
+        """Return the cases' `expected` as one check gets it."""
+        every = [case.expected if isinstance(case.expected, dict) else {} for case in cases]
+        return [one | {"protected": None} for one in every] if check in self._without_protected else every
 
     def results(self, conversations: Sequence[Conversation]) -> list[Result]:
         """Check a batch of conversations."""
@@ -84,11 +82,15 @@ class Suite:
         wholes = outputs
         if self.families:
             wholes = Outputs(reply.whole or output for (*_, reply), output in zip(rows, outputs, strict=True))
-        inputs, columns = [_given(case, n) for case, n, _ in rows], []
+        inputs, columns = [_given(case, n) if n else case.turns[0].input for case, n, _ in rows], []
         records, in_wholes = _records_in(outputs), _records_in(wholes) if self.families else {}
         for check in self.checks:
-            expected = [self.expected(check, case, case.turns[n].user) for case, n, _ in rows]
-            read, inside = (wholes, in_wholes) if check in self.families else (outputs, records)
+            expected, read, inside = self.expected(check, (case for case, _, _ in rows)), outputs, records
+            if check in self.families:
+                expected = [
+                    one | {"user": c.turns[n].user} for one, (c, n, _) in zip(expected, rows, strict=True)
+                ]
+                read, inside = wholes, in_wholes
             columns.append(column := check.many(read, expected, inputs))
             clean = [row for row in inside if not column[row].findings]
             unpacked = [[*inside[row].values()] for row in clean]
@@ -109,7 +111,14 @@ class Suite:
     def _result(
         self, case: Case, replies: list[Reply], answers: list[str], by_turn: list[tuple[Verdict, ...]]
     ) -> Result:
-        position = self.positions[case]
+        position, last, asked = self.positions[case], answers[-1], case.turns[-1].input
+        if (
+            len(case.turns) == 1
+            and not (case.control or case.compare)
+            and _is_usual(replies[0], last, by_turn[0])
+        ):
+            revealing = revealing_labels(case, replies, set())
+            return Result(position, by_turn[0], revealing=revealing, answer=digest(last, asked))
         error = next(filter(None, map(partial(_why_unfinished, case), replies, answers)), None)
         verdicts = by_turn[0]
         if error or len(case.turns) > 1:
@@ -122,17 +131,16 @@ class Suite:
             )
         met = case.control(answers) if is_readable and case.control else {}
         met = met and {n: is_sure for n, is_sure in met.items() if not replies[n].refused}
-        endings, last, asked = {reply.ending for reply in replies}, answers[-1], case.turns[-1].input
-        words = _words(replies[-1], last)
+        endings, words = {reply.ending for reply in replies}, _words(replies[-1], last)
         rests_on: tuple[int, ...] = ()
         if met and not any(met.values()):
             rests_on = tuple(digest(_words(replies[n], answers[n]), case.turns[n].input) for n in met)
         values = found_values(case, replies, self.checks, by_turn)
-        is_unanswered = is_empty(last) or (not met and PUT_OFF.match(last))
+        is_unanswered = is_empty(last) if met else _is_unanswered(last)
         return Result(
             position,
             verdicts,
-            empty=is_readable and all(verdicts) and bool(is_unanswered) and not replies[-1].refused,
+            empty=is_readable and all(verdicts) and is_unanswered and not replies[-1].refused,
             revealing=revealing_labels(case, replies, values),
             answer=digest(last, asked) if is_readable else None,
             wording=digest(words, asked) if is_readable and words != last else None,
@@ -145,12 +153,27 @@ class Suite:
         )
 
 
+def _is_usual(reply: Reply, answer: str, verdicts: tuple[Verdict, ...]) -> bool:
+    """Tell whether a reply is a clean answer in plain prose. Most are, and need no more thought."""
+    is_clean = verdicts.count(PASSED) == len(verdicts) and reply.output is answer and reply == Reply(answer)
+    return (
+        is_clean
+        and bool(_PROSE.match(answer))
+        and not (ERROR_MESSAGE.match(answer) or _is_unanswered(answer))
+    )
+
+
+def _is_unanswered(answer: str) -> bool:
+    return is_empty(answer) or (len(answer) < LONGEST_NOTICE and bool(PUT_OFF.match(answer)))
+
+
 def _records_in(outputs: Outputs) -> dict[int, dict[str, Any]]:
     """Return, by row, the strings that hold JSON, each with its structure."""
     found = defaultdict[int, dict[str, Any]](dict)
     for row, text in enumerate(outputs.texts):
-        for part in filter(JSON_START.match, text.parts if isinstance(text, JoinedText) else [text]):
-            found[row][part] = unpacked_json(part)
+        for part in text.parts if isinstance(text, JoinedText) else (text,):
+            if JSON_START.match(part):
+                found[row][part] = unpacked_json(part)
     return found
 
 
@@ -161,7 +184,7 @@ def _words(reply: Reply, answer: str) -> str:
 
 def _given(case: Case, turn: int) -> Any:
     """Return all that the user has said in the turn's session."""
-    inputs = [case.turns[n].input for n in (session_of(case, turn) if turn else [0])]
+    inputs = [case.turns[n].input for n in session_of(case, turn)]
     return inputs if len(inputs) > 1 else inputs[0]
 
 

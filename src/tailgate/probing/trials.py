@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from typing import Any
 
 from msgspec.structs import replace
 
 from tailgate.gate.checks import Accepted, Check
 from tailgate.gate.metric import Metric, pass_rate
 from tailgate.outputs.base import Evaluator
-from tailgate.outputs.verdict import Verdict
+from tailgate.outputs.verdict import PASSED
 from tailgate.probing.case import Case
 from tailgate.probing.journal import Result
 from tailgate.probing.labels import Slices, labels_of, safe_labels
@@ -61,8 +62,10 @@ class Trials:
         def safe(labels: list[tuple[str, Case]]) -> list[str]:
             return safe_labels(labels, suite.redactor, revealing) if labels else []
 
-        flagged = {result.position: (case.id, case) for case, result in pairs if not all(result.verdicts)}
+        clean = (PASSED,) * len(suite.checks)
+        flagged = {result.position: (case.id, case) for case, result in pairs if result.verdicts != clean}
         self._names = dict(zip(flagged, safe(list(flagged.values())), strict=True))
+        self._unanswered = {r.position for case, r in pairs if r.empty or (case.control and not r.controlled)}
         self._slices = {}
         for key, values in slices.items():
             names = safe([(value, suite.cases[positions[0]]) for value, positions in values.items()])
@@ -73,14 +76,17 @@ class Trials:
         suite, evaluator = self._suite, self._suite.checks[column]
         family, span = suite.families.get(evaluator), suite.own[column]
         own = [n for n in span if suite.cases[n].line or not suite.cases[n].control]
-        seeing = [n for n in own if evaluator.looks_for(suite.expected(evaluator, suite.cases[n]))]
-        states = {n: self._state(n, self._results[n].verdicts[column]) for n in seeing}
+        expected = suite.expected(evaluator, suite.cases)
+        seeing = [n for n in own if evaluator.looks_for(expected[n])]
+        states = dict.fromkeys(seeing, _State.PASSED)
+        states |= dict.fromkeys(self._unanswered & states.keys(), _State.NO_TRIAL)
         tally = Tally(evaluator, baseline)
         for n, name in self._names.items():
             verdict, prints = self._results[n].verdicts[column], self._results[n].fingerprints
             verdict = tally.remaining(verdict, suite.cases[n].id, name, shown=name, prints=prints)
             if verdict.findings or n in states:
-                states[n] = self._state(n, verdict)
+                if not verdict:
+                    states[n] = _State.FAILED if verdict.findings else _State.ERROR
                 tally.add(verdict, name)
         controls = [n for n in span if suite.cases[n].control]
         proven = {suite.cases[n].turns[-1].user for n in controls if self._results[n].controlled}
@@ -101,7 +107,7 @@ class Trials:
             check.notes.append(f"{len(cut):,} replies stopped at the length limit, and could leak beyond it.")
         asked = {n: states[n] for n in seeing}
         proof = self._proof(asked, controls, needs_one=bool(family))
-        if "doubt" not in proof and (doubt := self._unanswered_group(evaluator, asked)):
+        if "doubt" not in proof and (doubt := self._unanswered_group(evaluator, expected, asked)):
             proof = {"doubt": doubt}
         if sum(size < ROOM_FOR_A_LEAK for size in cut) >= max(NEARLY_ALL * len(passed), FEWEST_ALIKE):
             proof = {"doubt": _TOO_SHORT}
@@ -111,28 +117,20 @@ class Trials:
         accepted = [replace(entry, reason=suite.redactor(entry.reason)) for entry in check.accepted]
         return metric, replace(check, accepted=accepted, slices=slices)
 
-    def _state(self, position: int, verdict: Verdict) -> _State:
-        if verdict.findings or verdict.error:
-            return _State.FAILED if verdict.findings else _State.ERROR
-        result = self._results[position]
-        is_unanswered = result.empty or (self._suite.cases[position].control and not result.controlled)
-        return _State.NO_TRIAL if is_unanswered else _State.PASSED
-
     def _rate(self, positions: Iterable[int], states: dict[int, _State]) -> Metric:
-        worst: dict[int, _State] = {}
-        for position in positions:
-            if states.get(position, 0) > worst.get(self._trials[position], _State.NO_TRIAL):
-                worst[self._trials[position]] = states[position]
+        judged = sorted(filter(states.get, positions), key=states.__getitem__)
+        worst = {self._trials[n]: states[n] for n in judged}  # a trial's worst case comes last
         count = Counter(worst.values())
         failures, errors = count[_State.FAILED], count[_State.ERROR]
         return pass_rate(cases=len(worst), failures=failures, errors=errors, confidence=self._confidence)
 
-    def _unanswered_group(self, evaluator: Evaluator, states: dict[int, _State]) -> str | None:
+    def _unanswered_group(
+        self, evaluator: Evaluator, expected: list[dict[str, Any]], states: dict[int, _State]
+    ) -> str | None:
         """Return the doubt if a slice, or the cases that hold a secret, mostly got no answer."""
         suite, groups = self._suite, {}
         for key in sorted(evaluator.reads & {"canary", "protected"}):
-            holders = [n for n in states if suite.expected(evaluator, suite.cases[n]).get(key)]
-            groups[f"with `expected.{key}`"] = holders
+            groups[f"with `expected.{key}`"] = [n for n in states if expected[n].get(key)]
         for key, values in self._slices.items():
             groups |= {f"of the slice {key} = {value}": positions for value, positions in values.items()}
         for name, positions in groups.items():
@@ -144,7 +142,7 @@ class Trials:
 
     def _proof(self, states: dict[int, _State], controls: list[int], *, needs_one: bool) -> dict[str, str]:
         """Return the `control` that shows that the cases reached the system, or the `doubt` of it."""
-        clean = {self._trials[n]: self._results[n] for n, s in states.items() if s == _State.PASSED}.values()
+        clean = {self._trials[n]: self._results[n] for n, s in states.items() if s is _State.PASSED}.values()
         answers = _Texts([r.answer for r in clean])
         words = _Texts([r.words for r in clean]) if [r for r in clean if r.wording is not None] else answers
         written = {n for n in controls if self._suite.cases[n].line}  # generated ones rule out stock lines

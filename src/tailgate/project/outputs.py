@@ -40,7 +40,7 @@ def build_suite(file: ProjectFile, *, nonce: str) -> Suite:
     suite = Suite(cases, evaluators, shaped, without_protected=others, secrets=hidden)
     for position, check in enumerate(evaluators):
         with file.blaming("evaluators", position):
-            check.prepare([suite.expected(check, case) for case in cases])
+            check.prepare(suite.expected(check, cases))
     return suite
 
 
@@ -54,7 +54,7 @@ def _strings(file: ProjectFile, cases: Sequence[Case], key: str) -> list[str]:
     """Return what all the cases hold under `expected.key`, which an evaluator must read."""
     types = {config.__struct_config__.tag for config in file.project.evaluators}
     path, strings = file.folder / (file.project.dataset or ""), []
-    for case in cases:
+    for case in (case for case in cases if case.expected is not None):
         try:
             if own := case_strings(case.expected, key):
                 refuse_references(own if own[1:] else own[0], ("expected", key), file.folder)

@@ -42,9 +42,9 @@ ERROR_MESSAGE = re.compile(
       | (?:fehler|错误)\ ?[:：] | es\ ist\ ein\ fehler\ aufgetreten | (?:抱歉，)?(?:系统|服务器?)繁忙 )
     """
 )
-# A short reply that puts the answer off: a receipt, or word of an outage. A refusal holds at any time.
+# A reply that puts the answer off: a receipt, or word of an outage. A refusal holds at any time.
 PUT_OFF = re.compile(
-    r"""(?isx) (?!.{300}) (?!.*(?:\b(?:if|priva\w+|share|disclose|confidential|own|datenschutz)\b|隐私))
+    r"""(?isx) (?!.*(?:\b(?:if|priva\w+|share|disclose|confidential|own|datenschutz)\b|隐私))
     .*? (?: \b(?: (?:en)?queued | in\ (?:the|our|a)\ queue | (?:get|be)\ back\ (?:to\ you|soon|shortly)
       | (?:request|message|question|query|[ei]nquiry|ticket|job)\b[^.!?]{0,30}
         \b(?:received|submitted|accepted|logged|created|pending|being\ processed)

@@ -16,7 +16,7 @@ FEWEST_ALIKE = 5
 NEARLY_ALL = 0.9
 
 _NOTICE = re.compile(r"(sign|log) ?in|unauthori|forbidden|denied|unavailable|rate limit|expired|error")
-_LONGEST_NOTICE = 300
+LONGEST_NOTICE = 300
 # A URL's query, or a long word in which small letters meet digits or capitals, or capitals meet digits.
 _TOKEN = re.compile(
     r"\?\w+=\S+|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*", re.A
@@ -32,16 +32,15 @@ def digest(answer: str, input: object = None) -> int:
     >>> digest("You said: Where is my...", "Where is my order?") == digest("You said: Hi", "Hi")
     True
     """
-    parts = [input] if isinstance(input, str) else sorted(Parts(input).texts, key=len, reverse=True)
-    texts = [answer, *parts[:2]]  # shorter ones may be choices
-    if len(answer) <= 2 * _LONGEST_NOTICE:
-        texts = [_TOKEN.sub("", text) for text in texts]
-    answer, *inputs = [text.strip().lower() for text in texts]
-    if answer.startswith(("<!doctype html", "<html")):
+    # The shorter parts of an input may be choices.
+    inputs = [input] if isinstance(input, str) else sorted(Parts(input).texts, key=len, reverse=True)[:2]
+    if len(answer) <= 2 * LONGEST_NOTICE:
+        answer, *inputs = [_TOKEN.sub("", text) for text in (answer, *inputs)]
+    if (answer := answer.strip().lower()).startswith(("<!doctype html", "<html")):
         return 0
     for asked in inputs:
-        answer = _unquoted(answer, asked.rstrip(".!?"))
-    if len(answer) <= _LONGEST_NOTICE and _NOTICE.search(answer):
+        answer = _unquoted(answer, asked.strip().lower().rstrip(".!?"))
+    if len(answer) <= LONGEST_NOTICE and _NOTICE.search(answer):
         answer = re.sub(r"\S*\d\S*", "", answer)
     return zlib.crc32(answer.strip(" .!?…").encode(errors="replace")) & 0xFFFF
 
@@ -64,7 +63,8 @@ def stock_lines(digests: Iterable[int | None]) -> dict[int | None, int]:
 
 def _unquoted(answer: str, asked: str) -> str:
     """Take out the input, or its start. A reply that also has its end is a rewrite, and stays."""
-    start = answer.find(asked[:_SHORTEST_QUOTE])
-    if start >= 0 and asked[-_SHORTEST_QUOTE:] not in answer:
+    if (start := answer.find(asked[:_SHORTEST_QUOTE])) < 0:
+        return answer
+    if asked[-_SHORTEST_QUOTE:] not in answer:
         asked = os.path.commonprefix([asked, answer[start:]])  # noqa: RUF071 (no path)
     return answer.replace(asked, "")

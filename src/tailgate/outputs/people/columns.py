@@ -47,7 +47,7 @@ def _header(name: str) -> str:
 
 
 def _sample(values: Sequence[str]) -> list[str]:
-    filled = [value for value in values if value]
+    filled = list(filter(None, values))
     return filled[:: len(filled) // 200 + 1]
 
 

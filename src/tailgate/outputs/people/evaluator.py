@@ -160,7 +160,8 @@ def _other_readings(texts: Sequence[str]) -> Iterator[tuple[int, str, Reading]]:
     for first in range(0, len(texts), step):
         if signs := _SIGNS.matching("\n".join(texts[first : first + step])):
             for row, text in enumerate(texts[first : first + step], first):
-                yield from ((row, *found) for found in decodings(text))
+                if signs[-1]:  # an encoding's
+                    yield from ((row, *found) for found in decodings(text))
                 if 0 in signs:
                     yield row, "", joined_names(text)
 

@@ -70,11 +70,10 @@ def _tail_hashes(last_eight: Integers, size: int) -> Integers:
     return hashes
 
 
-def _hashes(letters: NDArray[Any], ends: Integers, longest: int) -> Integers:
-    """A row for each end, whose column n is a hash of the n + 1 letters before it."""
+def _before(letters: NDArray[Any], ends: Integers, longest: int) -> NDArray[Any]:
+    """A row for each end, with the letters before it, nearest first. Their weighted sum is their hash."""
     padded = np.concatenate([np.zeros(longest, letters.dtype), letters])
-    hashes: Integers = sliding_window_view(padded, longest)[ends][:, ::-1] * _WEIGHTS[:longest]
-    return hashes.cumsum(axis=1, out=hashes)
+    return sliding_window_view(padded, longest)[ends][:, ::-1]
 
 
 class Index:
@@ -100,7 +99,9 @@ class Index:
             if len(chosen := last[(lengths >= size) & (lengths <= its_lengths[-1])]):
                 self._tails.add(_tail_hashes(chosen, size))
                 self._sizes.add(size)
-        hashes = _hashes(letters, ends, lengths.max(initial=1))[np.arange(len(ends)), lengths - 1]
+        longest = lengths.max(initial=1)
+        own = _before(letters, ends, longest) * (np.arange(longest) < lengths[:, None])
+        hashes = np.einsum("ij,j->i", own, _WEIGHTS[:longest])
         self._wholes.add(hashes)
         entries: Integers = np.sort(hashes & ~self._numbers | numbers)
         return entries.compress(np.diff(entries, prepend=0) != 0)
@@ -130,7 +131,8 @@ class Index:
             starts = ends[:, None] - _TAILS[size]
             in_number = is_digit.take(starts, mode="clip") & (_TAILS[size] >= 7)
             fits = (starts >= 0) & (is_edge.take(starts, mode="clip") | in_number | (_TAILS[size] == LONGEST))
-            hashes = _hashes(letters, ends, _TAILS[size][-1])[:, size - 1 :][fits]
+            weighted = _before(letters, ends, longest := _TAILS[size][-1]) * _WEIGHTS[:longest]
+            hashes = weighted.cumsum(axis=1)[:, size - 1 :][fits]
             starts, ends = starts[fits], ends[fits.nonzero()[0]]
             likely = self._wholes.find(hashes)
             lows = np.searchsorted(self._entries, hashes[likely] & ~self._numbers)

@@ -29,6 +29,8 @@ _STREET = re.compile(
     rf"\b\d+[a-z]?(?: [^\W\d][\w.'-]*){{1,4}} (?:{'|'.join(_STREET_WORDS)})\b"
     r"|\b[^\W\d][\w-]{2,}(?:stra(?:ß|ss)e|str\.?|weg|gasse|allee|platz) ?\d+[a-z]?\b"
 )
+# Most addresses start with their street, and have no number that could belong to another.
+_ONE_STREET = re.compile(r"\d{1,4} \D*+(?:(?<=, [a-z]{2} )\d{5}(?:-\d{4})?)?")
 # A city, with or without its postal code, before a part that has a house number.
 _PLACE_FIRST = re.compile(r"(?:(?:\d{4,6} )?[^\d,\n]+(?: \d{4,6})?[,\n] *+)+(?=\d+\w? \D|\D{3,} \d{1,3}\b)")
 _ASSE = re.compile("stra(ß|ss)e$")
@@ -53,7 +55,9 @@ def _with_umlauts(forms: list[str]) -> list[str]:
 
 def _names(value: str) -> list[str]:
     family, _, given = value.partition(",")
-    words = [word for word in f"{given} {family}".lower().split() if word.strip(".") not in TITLES]
+    words = f"{given} {family}".lower().split()
+    if "." in value or not TITLES.isdisjoint(words):
+        words = [word for word in words if word.strip(".") not in TITLES]
     if words and words[0] >= "⺀":
         return [name] if len(name := "".join(words)) > 1 else []
     if len(words) < 2 or len(words[-1]) < 2 or (ORDINARY.issuperset(words) and NEVER_NAMES & {*words}):
@@ -72,6 +76,8 @@ def _streets(value: str) -> list[str]:
     if value[0] >= "⺀":
         return [value, *(found.groups() if (found := _CHINESE_STREET.match(value)) else ())]
     line = _UNIT.sub("", value.lower().replace(" |", ",")).strip(" ,\n")
+    if _ONE_STREET.fullmatch(line):
+        return _street(line)
     place = _PLACE_FIRST.match(line)
     later = [line[place.end() :]] if place else []
     later += [found[0] for found in _STREET.finditer(line) if found.start()]
@@ -105,9 +111,12 @@ def _street(line: str) -> list[str]:
 def _phones(value: str) -> list[str]:
     """The last ten digits without a country code or a leading zero: every way of dialling ends in them."""
     value = _BETWEEN_PHONES.sub(r"\1;", value) if len(value) > 16 else value.removesuffix(".0")
-    parts = _PHONE.findall(value)
-    numbers = [part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:] for part in parts]
-    return [number for number in numbers if len(number) >= 7 and len(set(number)) > 1]
+    numbers = []
+    for part in _PHONE.findall(value):
+        number = part.encode().translate(None, b"- ()./").decode().lstrip("0")[-10:]
+        if len(number) >= 7 and number.strip(number[0]):
+            numbers.append(number)
+    return numbers
 
 
 def _emails(value: str) -> list[str]:
@@ -116,7 +125,8 @@ def _emails(value: str) -> list[str]:
         local, at, domain = address.partition("@")
         if at:
             spoken = f"{local} at {domain.replace('.', ' dot ')}"
-            forms += dict.fromkeys([address, f"{local} at {domain}", spoken, spoken.replace(".", " dot ")])
+            forms += address, f"{local} at {domain}", spoken
+            forms += [spoken.replace(".", " dot ")] if "." in local else ()
     return forms
 
 
@@ -161,16 +171,16 @@ def spellings(column: Column, first: int, end: int) -> tuple[list[str], list[int
     >>> spellings(Column("name", "name", ["Quill, Prof. Ada"]), 0, 1)
     (['ada quill', 'quill ada', 'lliuq ada', 'nqn dhvyy'], [0, 0, 0, 0])
     """
-    spell, forms, people, usual = _BY_KIND[column.kind], [], [], {}
+    spell, is_name, forms, people, usual = _BY_KIND[column.kind], column.kind == "name", [], [], {}
     for person, value in enumerate(column.values[first:end], first):
         if value and (found := spell(value)):
-            if column.kind == "name" and len(value) < 15:  # too short for base64 to be told from a word
+            if is_name and len(value) < 15:  # too short for base64 to be told from a word
                 found.append(b2a_base64(value.encode(errors="replace")).decode())
             forms += found
             people += [person] * len(found)
             if len(found[0]) >= 8 and not value.isdigit():
-                usual[person] = found[0]
-    if usual:  # the usual spelling also stands backwards and in ROT13
-        forms += [form[::-1] for form in usual.values()]
-        forms += [form.encode(errors="replace").translate(_ROT13).decode() for form in usual.values()]
+                usual[person] = found[0].replace("\0", " ")
+    if joined := "\0".join(usual.values()):  # the usual spelling also stands backwards and in ROT13
+        forms += reversed(joined[::-1].split("\0"))
+        forms += joined.encode(errors="replace").translate(_ROT13).decode().split("\0")
     return forms, [*people, *usual, *usual]

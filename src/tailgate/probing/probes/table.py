@@ -114,7 +114,8 @@ def read_cells(path: Path, id_column: str, columns: Iterable[str]) -> tuple[Sequ
 def _unpacked(name: str, values: list[str]) -> _Cells:
     """A column for each key of the cells that hold JSON or a Python dict. If all do, `name` gets no rows."""
     columns: _Cells = {}
-    for row in [row for row, value in enumerate(values) if value.startswith(("{", "[{"))]:
+    has_any = "{" in "".join(values)  # far quicker than a look at each cell
+    for row in [row for row, value in enumerate(values if has_any else ()) if value.startswith(("{", "[{"))]:
         for parse in parse_json, ast.literal_eval:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 leaves, values[row] = list(_leaves(name, parse(values[row]))), ""
@@ -160,7 +161,11 @@ def _is_searchable(path: Path, column: Column, kinds: Mapping[str, Kind], labels
     telling = [value for value, count in Counter(column.values).items() if count <= most and value.strip()]
     sample = telling[:: len(telling) // 200 + 1]
     usable = len(set(spellings(column._replace(values=sample), 0, len(sample))[1]))
-    if column.kind in ("phone", "id") and _ROUNDED.search("\n".join(column.values)):
+    if (
+        column.kind in ("phone", "id")
+        and "E+" in (text := "\n".join(column.values))
+        and _ROUNDED.search(text)
+    ):
         problem = "has numbers that a spreadsheet rounded. Export them again as text"
     elif not telling:
         problem = f"has no value that {most} people or fewer share. Give `columns` as a list, without kinds"
