@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from tailgate.auditing.evidence import Question
 from tailgate.auditing.from_model import Given, scored
 from tailgate.errors import InputError
 from tailgate.frameworks import torch as torch_framework
-from tailgate.frameworks.protocol import Loss, Reading, Scores
+from tailgate.frameworks.protocol import Description, Loss, Reading, Scores
 from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.state import random_state_kept, unwrapped
 from tailgate.gate.risk import Family, Risk
@@ -132,7 +132,8 @@ class RiskMonitor:
         if self.traces:
             self._traces.append(scores.losses[0].astype(np.float32))
         evidence = scored(scores, base, found, own=sets.family(model), named=self.family, tuning=tuning)
-        risk = climb(evidence, self._question)
+        told = Description(**sets.doubts())
+        risk = climb(replace(evidence, description=told, doubt=evidence.doubt or told.doubt), self._question)
         outcome = risk, float(-scores.losses[1].mean() if score is None else score)
         risk, score = agree(outcome) if agree else outcome
         self.history.append(risk)

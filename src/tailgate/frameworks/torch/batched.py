@@ -41,6 +41,10 @@ class BatchedSets(Sets, Generic[Chunk]):
     def _survey(self, chunk: Chunk, survey: Survey) -> None:
         """Add `chunk` to `survey`."""
 
+    def doubts(self) -> dict[str, Any]:
+        """Return the `doubt` and `unpredictable` of a `Description`, once `scores` has run."""
+        return {}
+
     def undisturbed(self) -> AbstractContextManager[None]:
         return random_state_kept(self.model)
 

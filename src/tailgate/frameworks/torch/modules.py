@@ -33,21 +33,16 @@ from tailgate.frameworks.torch.predictions import Predictions, has_second_head, 
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
-from tailgate.frameworks.torch.stored import (
-    EmbeddingSizes,
-    as_numpy,
-    embedding_tables,
-    holds_records,
-    idle_parts,
-    trained_by,
-)
+from tailgate.frameworks.torch.stored import as_numpy, holds_records, idle_parts, trained_by
 from tailgate.frameworks.torch.together import Together, usual_loss
+from tailgate.frameworks.torch.weight_attacks import EmbeddingSizes, Neighbours
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
 
 _WIDEST = 1024  # values; a larger record is described by its coarse shape
 _LINES, _PATCHES = 8, 4  # the lines of an image that are looked at, and the patches along each side
 _STRETCHES = 200  # of any other large record
+_SAME, _FEW = 0.9999, 0.01  # the correlation of a record with its stored copy; a share of the members
 _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PReLU")
 
 _SEVERAL_HEADS = (
@@ -56,6 +51,10 @@ _SEVERAL_HEADS = (
 )
 _ROW_FOR_EACH_ID = (
     "The model has an embedding for each id or word, which can give members away while its losses look safe."
+)
+_UNTESTED_ROWS = (
+    "The model's tables have rows that belong to single members, and only held-out records can show what "
+    "they give away. Give `non_members` or, if only answers are released, say `release: queries`."
 )
 _UNEVEN = (
     "The loader's sampler may favour some records, which a recipe cannot repeat. Give `audit` the data "
@@ -77,6 +76,7 @@ class Tensors(BatchedSets[Call]):
         self._loss, self._released = reading.loss, reading.weights_released
         self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
         self._several_heads, self._given = False, (data, reading)
+        self._has_ids = self._untested_rows = False
         self._scale: Scale | None = None
         self._judged_by = self._loss
         inner = unwrapped(model, holders=False)
@@ -99,26 +99,35 @@ class Tensors(BatchedSets[Call]):
         audited, model = model is self.model, unwrapped(model)
         place, unchecked = placement(model), not self._repeatable
         predictions, counts = Predictions(self._judged_by, place[0], self._scale), []
-        sizes = EmbeddingSizes(model if attacks and self._released and len(self._sources) > 1 else None)
+        attacked = attacks and self._released
+        sizes = EmbeddingSizes(model if attacked or unchecked else None)
+        neighbours = Neighbours(model if attacked else None)
         with evaluating(model):
             for source in self._sources:
                 counts.append(0)
                 for call in self._read(source):
-                    with sizes.of_batch(len(call.labels)):
+                    records = len(call.labels)
+                    with sizes.of_batch(records), neighbours.of_batch(records, call.inputs()):
                         output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
                         self._several_heads = self._has_other_heads(model, call, output)
                         self._labelless = any(part is call.labels for part in call.inputs())
                     predictions.add(output, call.labels, call.inputs)
-                    counts[-1] += len(call.labels)
-                    advance(len(call.labels))
+                    counts[-1] += records
+                    advance(records)
             losses = predictions.losses()
             if self._lightning is not None and unchecked:
                 self._check_steps(self._sources[0])
         if audited:
             self._read_as = predictions
-        others = {"embedding": np.split(np.concatenate(sizes.least), counts[:-1])} if sizes.least else {}
+        self._has_ids |= sizes.has_ids
+        found = {"embedding": sizes.scores, "embedding_bank": neighbours.scores} if attacked else {}
+        others = {name: np.split(np.concatenate(own), counts[:-1]) for name, own in found.items() if own}
+        if attacked and len(counts) == 1:
+            stored = sum((own > _SAME).sum() for own in neighbours.scores)
+            alone = 0 if predictions.sequences else sizes.rows_read_once()
+            self._untested_rows, others = max(stored, alone) > _FEW * counts[0], {}
         return Scores(np.split(losses, counts[:-1]), predictions.kind, others, [])
 
     def classes(self) -> Sequence[Any] | None:
@@ -130,10 +139,15 @@ class Tensors(BatchedSets[Call]):
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
         stores = holds_records(self.model, self.surveys()[0])
-        doubts: dict[str, Any] = {"doubt": _SEVERAL_HEADS} if self._several_heads else self._read_as.doubts()
-        if embedding_tables(model) and self.family(model) is None:
+        return Description(weights_digest(model), recipe, remedy, holds_records=stores, **self.doubts())
+
+    def doubts(self) -> dict[str, Any]:
+        doubts = self._read_as.doubts()
+        if self._several_heads or self._untested_rows:
+            doubts["doubt"] = _SEVERAL_HEADS if self._several_heads else _UNTESTED_ROWS
+        if self._has_ids and self.family(self.model) is None:
             doubts["unpredictable"] = _ROW_FOR_EACH_ID
-        return Description(weights_digest(model), recipe, remedy, holds_records=stores, **doubts)
+        return doubts
 
     def views(self) -> Iterator[View]:
         if self._scale:

@@ -86,14 +86,17 @@ def evaluating(model: Any) -> Iterator[None]:
         if not buffer.is_meta and buffer.layout == torch.strided
         if name not in module._non_persistent_buffers_set  # those are caches
     ]
+    fast_path = torch.backends.mha.get_fastpath_enabled()
     # Not inference mode: a tensor that the model cached under it would break the next backward pass.
     with random_state_kept(model), torch.no_grad():
         try:
             _evaluated.update(entered)
             _set_mode(model, training=False)
+            torch.backends.mha.set_fastpath_enabled(False)  # it zeroes padding, which training did not
             yield
         finally:
             _evaluated.difference_update(entered)
+            torch.backends.mha.set_fastpath_enabled(fast_path)
             _set_mode(model, training=modes[0][1])
             for module, training in modes:
                 module.training = training
