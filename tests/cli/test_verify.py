@@ -1,8 +1,11 @@
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import tailgate
+from tailgate.auditing.subject import model_digests
 from tailgate.cli import app
+from tailgate.frameworks.torch.state import weights_digest
 from tailgate.runtime.importing import import_object
 from tests.views.samples import decided
 
@@ -35,3 +38,40 @@ def test_a_report_from_losses_belongs_to_no_model(tmp_path):
     decided("PASS").save(path := tmp_path / "report.json")
     with pytest.raises(tailgate.InputError, match="names no model"):
         CliRunner().invoke(app, ["verify", str(path), "model"], catch_exceptions=False)
+
+
+class Scaled(torch.nn.Module):
+    def __init__(self, activation=torch.nn.ReLU, scale=1.0, shift=0.0, heat=1.0, kept=0.0, dropout=0.1):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layers = torch.nn.Sequential(torch.nn.Linear(4, 2), activation(), torch.nn.Dropout(dropout))
+        self.scale, self.heat, self.kept = [torch.tensor(scale)], heat, torch.tensor(kept)
+        self.register_buffer("shift", torch.tensor(shift), persistent=False)
+        self.last, self.seen, self.by_size = None, [], {}
+
+    def forward(self, x):
+        return self.features(x) / self.heat
+
+    def features(self, x):
+        self.last = self.layers(x * self.scale[0] + self.shift)
+        self.seen.append(x)
+        size = len(x)
+        self.by_size[size] = x
+        return self.last
+
+
+@pytest.mark.parametrize(
+    ("options", "same"),
+    [
+        ({}, True),
+        ({"dropout": 0.0}, True),
+        ({"activation": torch.nn.Tanh}, False),
+        *(({name: 2.0}, False) for name in ("scale", "shift", "heat", "kept")),
+    ],
+)
+def test_a_module_s_digest_covers_its_attributes_but_not_its_caches(options, same):
+    model, x = Scaled(), torch.randn(400, 4)
+    members, non_members = ((own, (own[:, 0] > 0).long()) for own in x.split(200))
+    judged = tailgate.audit(model, members=members, non_members=non_members).subject.model
+    assert (judged in model_digests(Scaled(**options))) == same
+    assert weights_digest(model) in model_digests(Scaled())  # as earlier releases stored it

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from tailgate.frameworks import torch, transformers
 from tailgate.frameworks.registry import framework_of
+from tailgate.frameworks.torch.state import weights_digest
 
 
 def model_digest(model: Any) -> str:
@@ -11,3 +13,24 @@ def model_digest(model: Any) -> str:
     `model` is anything that `tailgate.audit` takes, a transformers folder or hub name included.
     """
     return framework_of(model).digest(model)
+
+
+def model_digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
+    """Return each digest that a report on `model` can hold, with what it leaves out. The fullest is last.
+
+    Earlier releases took the weights alone, and an audit of token ids may have had no tokenizer.
+    """
+    if transformers.takes(model):
+        weights, *fuller = transformers.digests(model, tokenizer)
+        return {weights: "configuration, attributes or tokenizer"} | {
+            digest: None if digest == fuller[-1] else "tokenizer" for digest in fuller
+        }
+    earlier = {weights_digest(model): "layers or attributes"} if torch.takes(model) else {}
+    return {**earlier, model_digest(model): None}
+
+
+def unjudged_weights(model: Any) -> str | None:
+    """Say which other weights lie in the folder that `model` was loaded from; None if there are none."""
+    from tailgate.frameworks.transformers.folders import untested_weights
+
+    return untested_weights(model) if torch.takes(model) else None

@@ -7,6 +7,7 @@ import typer
 
 from tailgate.cli.showing import Confidence, Html, Json, Junit, Markdown, show
 from tailgate.errors import InputError
+from tailgate.gate.subject import Release
 from tailgate.views.printable import printable
 
 app = typer.Typer(help="Put canaries in training data; measure how exposed they are.", no_args_is_help=True)
@@ -63,6 +64,7 @@ def exposure(
     candidates: Annotated[int, typer.Option(help="The most candidates to rank a canary among.")] = 4096,
     confidence: Confidence = 0.95,
     device: Annotated[str | None, typer.Option(help="By default the accelerator, if there is one.")] = None,
+    release: Annotated[Release, typer.Option(help="What is handed out.")] = "weights",
     json: Json = False,
     html: Html = None,
     junit: Junit = None,
@@ -77,5 +79,6 @@ def exposure(
     rule = {"id": "max-exposure", "metric": CANARY_EXPOSURE, "max": max_exposure}
     policy = convert({"rules": [] if max_exposure is None else [rule], "confidence": confidence}, Policy)
     settings = {"register": str(register), "model": model, "candidates": candidates, "device": device}
-    report = measure_canaries(convert(settings, CanariesConfig), folder=Path(), confidence=confidence)
+    config = convert(settings | {"release": release}, CanariesConfig)
+    report = measure_canaries(config, folder=Path(), confidence=confidence)
     show(report.judged(policy), json=json, html=html, junit=junit, markdown=markdown)

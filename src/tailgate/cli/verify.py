@@ -17,19 +17,29 @@ def command(
     ],
 ) -> None:
     """Check that a report is about this model. Exit 1 if it is about another."""
-    from tailgate.project.model_losses import digest_of
+    from tailgate.auditing.subject import model_digests, unjudged_weights
+    from tailgate.project.model_losses import ModelConfig
     from tailgate.views.printable import printable
     from tailgate.views.wording import label
 
     saved = load_report(report)
-    if not (judged := saved.subject and saved.subject.model):
+    if not (saved.subject and (judged := saved.subject.model)):
         raise InputError(
             f"{report}: names no model. Losses and predict functions have no digest: audit the model itself, "
             "and name the same one in every block of the project."
         )
     if os.path.isfile(model):  # noqa: PTH113
         raise InputError(f"{model}: is a file. Give a function that loads it, as module:function.")
-    if (given := digest_of(model, Path())) != judged:
-        print_whole(f"The report is about another model.\nJudged: {printable(judged)}\nGiven:  {given}\n")
+    given, _ = ModelConfig.of(model, Path()).given(None, None, Path())
+    digests = model_digests(given.model, given.reading.tokenizer)
+    if judged not in digests:
+        print_whole(
+            "The report is about another model: its weights, configuration, attributes or tokenizer differ.\n"
+            f"Judged: {printable(judged)}\nGiven:  {[*digests][-1]}\n"
+        )
         raise typer.Exit(1)
-    print_whole(f"The report is about this model, {given}.\nIts decision is {label(saved.decision)}.\n")
+    if saved.subject.release == "weights" and (others := unjudged_weights(given.model)):
+        print_whole(f"The report is about only part of this folder.\n{printable(others)}\n")
+        raise typer.Exit(1)
+    gap = f"It has no digest of the {digests[judged]}: audit again to add one.\n" if digests[judged] else ""
+    print_whole(f"The report is about this model, {judged}.\n{gap}Its decision is {label(saved.decision)}.\n")

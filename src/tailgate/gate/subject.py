@@ -16,7 +16,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     """What was judged. Each digest is a SHA-256 that is the same for the same contents; None if not known.
 
     Attributes:
-        model, members: The digests of the model and of its training set.
+        model, members: The digests of the model, with its configuration and tokenizer, and of its members.
         recipe: The model's kind and training settings.
         revision: The Git commit of the code that was run, with `+changes` if its files were edited since.
         policy: The digest of the rules.

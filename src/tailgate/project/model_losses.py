@@ -94,14 +94,6 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         return Given(**{"members": None, "non_members": None} | parts, reading=reading), inputs
 
 
-def digest_of(reference: str, folder: Path) -> str:
-    """Return the digest of the model that a project names by its folder, hub name or `module:function`."""
-    from tailgate.auditing.subject import model_digest
-
-    config = ModelConfig.of(reference, folder)
-    return model_digest(config.given(None, None, folder)[0].model)
-
-
 def _returned(reference: str, folder: Path) -> dict[str, Any]:
     function = import_object(reference, folder)
     try:

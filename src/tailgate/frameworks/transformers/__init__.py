@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from tailgate.errors import import_extra
+from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import Reading, Sets, derives_from
 
 PRECEDENCE = 2
@@ -19,13 +20,28 @@ def takes(model: Any) -> bool:
 
 
 def digest(model: Any) -> str:
+    return digests(model)[-1]
+
+
+def digests(model: Any, tokenizer: Any = None) -> list[str]:
+    """Return the digest of the weights alone, then of the whole model, then of that with its tokenizer."""
     _check_installed()
     from tailgate.frameworks.torch.state import weights_digest
     from tailgate.frameworks.transformers.encoding import text_task
-    from tailgate.frameworks.transformers.loading import as_module
-    from tailgate.frameworks.transformers.weights import model_digest
+    from tailgate.frameworks.transformers.folders import loaded_tokenizer
+    from tailgate.frameworks.transformers.loading import as_module, load_tokenizer
+    from tailgate.frameworks.transformers.trainers import tokenizer_of
+    from tailgate.frameworks.transformers.weights import model_digests
 
-    return model_digest(model) if text_task(model := as_module(model)) else weights_digest(model)
+    if not text_task(module := as_module(model)):
+        return [weights_digest(module)]
+    if tokenizer is None:
+        is_trainer = derives_from(model, "transformers", "Trainer")
+        tokenizer = tokenizer_of(model) if is_trainer else loaded_tokenizer(module)
+    if tokenizer is None:
+        with suppress(InputError):  # an audit of texts finds this one too
+            tokenizer = load_tokenizer(module.config.name_or_path, local_files_only=True)
+    return model_digests(module, tokenizer)
 
 
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
@@ -41,8 +57,7 @@ def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:
         with random_state_kept(model.model):
             return trainer_sets(model, data, reading)
     if isinstance(model, str | os.PathLike):
-        model, saved = load_model(model)
-        reading = reading._replace(tokenizer=saved if reading.tokenizer is None else reading.tokenizer)
+        model = load_model(model)[0]
     own_loss = text_task(model) == "encoder_decoder" and callable(reading.loss)
     with random_state_kept(model):
         return (

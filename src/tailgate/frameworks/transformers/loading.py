@@ -14,6 +14,7 @@ from tailgate.errors import InputError, import_extra
 from tailgate.files.opening import file_digest, reads_as_text
 from tailgate.frameworks.protocol import derives_from
 from tailgate.frameworks.torch.state import placement, under_adapter, unwrapped
+from tailgate.frameworks.transformers.folders import ORIGINS, Origin, saved_file
 
 Source = str | os.PathLike[str]
 
@@ -61,13 +62,14 @@ def load_model(source: Source, *, folder: Path = Path(), device: str | None = No
         return kept[key]
     dtype = torch.float32 if device == "cpu" else "auto"
     with loading(name):
-        if _file(name, "adapter_config.json"):
+        if saved_file(name, "adapter_config.json"):
             model, tokenizer = _load_adapted(name, folder, dtype)
         else:
             model, missing = _load(name, _classes(name)[0], dtype=dtype)
             _check_whole(name, model, missing)
             tokenizer = load_tokenizer(name)
         model.to(device).eval()
+    ORIGINS[model] = Origin(name, tokenizer)
     if kept is not None:
         kept[key] = model, tokenizer
     return model, tokenizer
@@ -89,7 +91,7 @@ def load_base(source: Source, model: Any, **where: Any) -> tuple[Any, bool]:
     """
     name, (device, dtype), kind = locate(source), placement(model), type(under_adapter(model))
     with loading(name):
-        if _file(name, "adapter_config.json", **where):
+        if saved_file(name, "adapter_config.json", **where):
             return load_model(name, device=str(device))[0], True
         options = {"num_labels": model.config.num_labels} if _CLASSIFIER in kind.__name__ else {}
         kinds = _classes(name, classifier=bool(options), **where)
@@ -130,7 +132,7 @@ def load_tokenizer(name: str, **where: Any) -> Any:
 def _load_adapted(name: str, folder: Path, dtype: Any) -> tuple[Any, Any]:
     """Load an adapter onto the first class of its base whose layers have exactly the adapter's names."""
     peft = _import("peft")
-    if not (file := _file(name, "adapter_model.safetensors")):
+    if not (file := saved_file(name, "adapter_model.safetensors")):
         raise InputError(f"{name}: has no adapter_model.safetensors. Save the adapter as safetensors.")
     config = peft.PeftConfig.from_pretrained(name)
     if not (base := config.base_model_name_or_path):
@@ -138,7 +140,7 @@ def _load_adapted(name: str, folder: Path, dtype: Any) -> tuple[Any, Any]:
     base, where = base if Path(base).is_dir() else locate(base, folder), {"revision": config.revision}
     _check_one_model(Path(name), Path(base))
     tokenizer = (
-        load_tokenizer(name) if _file(name, "tokenizer_config.json") else load_tokenizer(base, **where)
+        load_tokenizer(name) if saved_file(name, "tokenizer_config.json") else load_tokenizer(base, **where)
     )
     stored = _import("safetensors.torch").load_file(file)
     saved = {key.replace("_orig_mod.", ""): tensor for key, tensor in stored.items()}  # torch.compile's mark
@@ -227,15 +229,6 @@ def _copy_padding(source: Any, classifier: Any) -> None:
     config = classifier.config.get_text_config()
     if getattr(config, "pad_token_id", None) is None and source.pad_token_id in range(config.vocab_size):
         config.pad_token_id = source.pad_token_id
-
-
-def _file(name: str, file: str, **where: Any) -> str | None:
-    """Return where a model's file lies on this machine; None when the model has no such file."""
-    try:
-        found: str | None = _import("transformers.utils").cached_file(name, file, **where)
-        return found
-    except OSError:
-        return None
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, under_adapter, unwrapped
 from tailgate.frameworks.transformers.classifiers import class_losses, has_classes
 from tailgate.frameworks.transformers.encoding import Encoded, Encoder, text_task
+from tailgate.frameworks.transformers.folders import loaded_tokenizer, untested_weights
 from tailgate.frameworks.transformers.language import token_scores
 from tailgate.frameworks.transformers.loading import load_base, load_tokenizer, locate
 from tailgate.frameworks.transformers.records import Record, is_packed, records_of, unpacked
@@ -39,7 +40,7 @@ from tailgate.frameworks.transformers.traces import base_seems_trained, moved_em
 from tailgate.frameworks.transformers.weights import (
     adapter_configs,
     check_adapter_on,
-    model_digest,
+    model_digests,
     without_adapter,
 )
 from tailgate.gate.risk import Family
@@ -71,7 +72,8 @@ class Texts(BatchedSets[Encoded]):
             raise InputError("loss: a language model is scored by its mean token loss. Leave `loss` out.")
         super().__init__(model, [self._source(own, name) for name, own in given_sets(data).items()])
         self._module, self._reading = unwrapped(model), reading
-        self._encoder = Encoder(self._module, reading.tokenizer, reading.max_length)
+        tokenizer = loaded_tokenizer(self._module) if reading.tokenizer is None else reading.tokenizer
+        self._encoder = Encoder(self._module, tokenizer, reading.max_length)
         self._base: Any = None
         self._encoded: dict[Source, Encoded] = {}
 
@@ -142,13 +144,15 @@ class Texts(BatchedSets[Encoded]):
                     "`target_modules` to the attention inputs, or use DP-SGD."
                 )
         sides = [own.tokens for own in self._sides()]
+        released = self._reading.weights_released
+        untested = untested_weights(self._module) if released else None
         return Description(
-            model_digest(self._module),
+            model_digests(self._module, self._encoder.known_tokenizer)[-1],
             recipe,
             remedy,
             "lora" if lora else None,
-            stored_values=self._lookups(sides, people) if self._reading.weights_released else (),
-            doubt=_TRAINED_BASE if self._found_a_trained_base(sides[0]) else None,
+            stored_values=self._lookups(sides, people) if released else (),
+            doubt=_TRAINED_BASE if self._found_a_trained_base(sides[0]) else untested,
         )
 
     def classes(self) -> Sequence[Any] | None:

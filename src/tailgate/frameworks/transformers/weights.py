@@ -1,18 +1,30 @@
-"""Copies of a model that share its weights: the base under its adapter, and a start for training again."""
+"""A model's weights: their digest, the base under its adapter, and a start for training again."""
 
 import copy
 import hashlib
+import json
+import re
 from typing import Any
 
 from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import CannotRetrain
+from tailgate.frameworks.torch import attribute_digests, tensor_digest
 from tailgate.frameworks.torch.state import under_adapter
 
 # The other ways to start an adapter, such as PiSSA and OLoRA, take part of the base's weights into it.
 _HARMLESS_STARTS = (True, False, "gaussian", "eva", "orthogonal")
 
+# Settings that steer only training, speed or the form of the outputs, or that saving and trainers rewrite.
+_IDLE = re.compile(
+    r"^_|drop(out|_path)|pdrop|layerdrop|_version$|dtype$|^(pad|bos|eos)_token_id$|^init(ializer)?_|use_cache"
+    r"|^output_(attentions|hidden_states|router_logits)|return_dict|gradient_checkpointing|architectures"
+    r"|pretraining_tp|problem_type|label2id|quantization_config|^tokenizer_class|^auto_map"
+)
+# An adapter's weights show its layers, and it is saved without the configuration of its base.
+_IDLE_IN_ADAPTER = re.compile(r"modules|inference_mode|name_or_path|revision|runtime_config|id2label")
 
-def model_digest(model: Any) -> str:
+
+def _parameters_digest(model: Any) -> str:
     """Return a SHA-256 of the weights that the model runs with, whatever their names and precision."""
     scalings = [[*part.scaling.values()] for part in model.modules() if hasattr(part, "lora_A")]
     digest = hashlib.sha256(repr(scalings).encode())
@@ -22,6 +34,57 @@ def model_digest(model: Any) -> str:
             digest.update(repr(tuple(weight.shape)).encode())
             digest.update(weight.detach().float().contiguous().numpy(force=True))
     return digest.hexdigest()
+
+
+def model_digests(model: Any, tokenizer: Any) -> list[str]:
+    """Return the SHA-256 of the parameters, of the whole model, and of that with any `tokenizer`."""
+    adapters, inner = adapter_configs(model), under_adapter(model)
+    buffers = [
+        tensor_digest(buffer.float())
+        for part in model.modules()
+        for name, buffer in part.named_buffers(recurse=False)
+        if name not in part._non_persistent_buffers_set  # those follow from the configuration
+    ]
+    configs = [_settings(config, in_adapter=bool(adapters)) for config in (inner.config, *adapters)]
+    attributes = attribute_digests(model, apart_from=("torch", "transformers", "peft", "bitsandbytes"))
+    found = [_parameters_digest(model)]
+    found.append(_digest_of([found[-1], inner.config.model_type, configs, buffers, attributes]))
+    if hasattr(tokenizer, "get_vocab"):
+        found.append(_digest_of([found[-1], _tokenizer_contents(tokenizer)]))
+    return found
+
+
+def _settings(config: Any, *, in_adapter: bool) -> dict[str, Any]:
+    """Return the settings that differ from their defaults, so that a library may gain new ones."""
+    return {
+        key: _settings(value, in_adapter=in_adapter) if hasattr(value, "to_dict") else value
+        for key, value in vars(config).items()
+        if not (_IDLE.search(key) or (in_adapter and _IDLE_IN_ADAPTER.search(key)))
+        if value != getattr(type(config), key, None)
+    }
+
+
+def _tokenizer_contents(tokenizer: Any) -> list[Any]:
+    """Return what decides a text's tokens. Padding and truncation are left out: each call sets them."""
+    rules: dict[str, Any] = {}
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        # The last digit of a token's score does not survive being saved.
+        rules = json.loads(backend.to_str(), parse_float=lambda digits: float(f"{float(digits):.6g}"))
+    return [
+        tokenizer.get_vocab(),
+        [rules.get(step) for step in ("normalizer", "pre_tokenizer", "model", "decoder")],
+        tokenizer("A text.", verbose=False)["input_ids"],
+        [getattr(tokenizer, name, None) for name in ("eos_token", "chat_template")],
+    ]
+
+
+def _digest_of(value: Any) -> str:
+    def plain(own: Any) -> Any:
+        return sorted(own) if isinstance(own, set) else getattr(own, "tolist", own.__str__)()
+
+    # A dictionary's keys become strings when it is saved, and then sort in another order.
+    saved = json.loads(json.dumps(value, default=plain))
+    return hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()
 
 
 def twin(model: Any) -> Any:

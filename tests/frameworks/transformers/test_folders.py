@@ -1,0 +1,166 @@
+"""What a report says of a saved folder: its digest, and the other weights in it."""
+
+import json
+import shutil
+
+import peft
+import pytest
+import torch
+import transformers
+from msgspec.structs import replace
+from typer.testing import CliRunner
+
+import tailgate
+from tailgate.cli import app
+from tailgate.frameworks.registry import sets_for
+from tailgate.frameworks.transformers import digest, digests
+from tailgate.frameworks.transformers.folders import untested_weights
+from tailgate.frameworks.transformers.loading import load_model
+from tests.canaries import tiny
+from tests.frameworks.transformers import words
+
+pytestmark = pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+
+SETS = {"members": words.MEMBERS, "non_members": words.NON_MEMBERS}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return tiny.save(tmp_path / "model", words.overtrained(), words.tokenizer())
+
+
+@pytest.fixture(scope="module")
+def report():
+    return tailgate.Report.of(tailgate.audit(words.overtrained(), **SETS, tokenizer=words.tokenizer()))
+
+
+def verify(report, folder, **subject):
+    replace(report, subject=replace(report.subject, **subject)).save(path := folder.parent / "report.json")
+    return CliRunner().invoke(app, ["verify", str(path), str(folder)], catch_exceptions=False)
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def add_token(folder):
+    tokenizer = words.tokenizer()
+    tokenizer.add_tokens(["customer-1234"])
+    tokenizer.save_pretrained(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda folder: None, 0),
+        (lambda folder: edit(folder / "config.json", use_cache=False, resid_pdrop=0.3, pad_token_id=0), 0),
+        (lambda folder: tiny.tokenizer().save_pretrained(folder), 0),
+        (lambda folder: edit(folder / "config.json", activation_function="relu"), 1),
+        (lambda folder: edit(folder / "config.json", n_head=4), 1),
+        (lambda folder: edit(folder / "tokenizer.json", normalizer={"type": "Lowercase"}), 1),
+        (lambda folder: words.tokenizer(chat=True).save_pretrained(folder), 1),
+        (add_token, 1),
+    ],
+)
+def test_a_report_made_in_memory_verifies_only_against_a_folder_that_acts_the_same(
+    report, saved, change, code
+):
+    change(saved)
+    assert verify(report, saved).exit_code == code
+
+
+def test_a_report_on_the_weights_alone_still_verifies_and_says_so(report, tmp_path):
+    model = tiny.model()
+    for weight in model.parameters():
+        weight.data.fill_(0.5)
+    earlier = "3632df8ec7b5630a076b547d8775589338b1064d93479d9a15f2071c40d3bfdf"
+    result = verify(report, tiny.save(tmp_path / "model", model, words.tokenizer()), model=earlier)
+    assert result.exit_code == 0 and "no digest of the configuration" in result.stdout
+
+
+def test_token_ids_audited_without_a_tokenizer_verify(saved):
+    ids = {name: [dict(words.tokenizer()(text)) for text in texts] for name, texts in SETS.items()}
+    result = verify(tailgate.Report.of(tailgate.audit(words.overtrained(), **ids)), saved)
+    assert result.exit_code == 0 and "no digest of the tokenizer" in result.stdout
+
+
+def test_buffers_and_an_adapter_s_settings_are_in_the_digest():
+    model = tiny.model()
+    model.register_buffer("shift", torch.zeros(3))
+    before = digest(model)
+    model.shift += 1
+    assert digest(model) != before
+    first, second = (
+        peft.get_peft_model(tiny.model("llama"), peft.LoHaConfig(target_modules=["q_proj"], alpha=alpha))
+        for alpha in (1, 2)
+    )
+    assert digests(first)[0] == digests(second)[0] and digest(first) != digest(second)
+
+
+@pytest.mark.parametrize("adapter", [False, True])
+def test_a_trainer_s_output_folder_passes_only_without_its_checkpoints(saved, tmp_path, adapter):
+    model, tokenizer, out = *load_model(saved), tmp_path / "out"
+    model.config.use_cache = False
+    trainer = transformers.Trainer(
+        words.with_lora(model) if adapter else model,
+        transformers.TrainingArguments(out, max_steps=1, report_to="none", use_cpu=True),
+        data_collator=transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False),
+        train_dataset=[tokenizer(text) for text in words.MEMBERS],
+        processing_class=tokenizer,
+    )
+    trainer.train()
+    trainer.save_model()
+    report = tailgate.Report.of(tailgate.audit(trainer, **SETS))
+
+    def doubt(folder=out, **options):
+        return sets_for(folder, [*SETS.values()], **options).describe().doubt or ""
+
+    result = verify(report, out)
+    assert result.exit_code == 1 and "checkpoint-1/" in result.stdout
+    assert verify(report, out, release="queries").exit_code == 0
+    if not adapter:  # the adapter's base met the members, which is a doubt of its own
+        assert "checkpoint-1/model.safetensors" in doubt() and not doubt(weights_released=False)
+        assert "optimizer.pt" in doubt(out / "checkpoint-1")
+    shutil.rmtree(out / "checkpoint-1")
+    assert verify(report, out).exit_code == 0 and "other weights" not in doubt()
+
+
+@pytest.mark.parametrize(
+    "file", ["pytorch_model.bin", "model-00001-of-00002.safetensors", "onnx/model.onnx", "old/run.tar.gz"]
+)
+def test_any_other_weights_are_a_doubt(saved, file):
+    (saved / file).parent.mkdir(exist_ok=True)
+    (saved / file).write_bytes(b"weights")
+    risk = tailgate.audit(saved, **SETS, fpr=0.1, max_tpr=0.999)
+    assert file in risk.doubt and risk.decision != "PASS"
+
+
+def test_shards_and_a_base_inside_its_adapter_s_folder_are_the_model_s_own(tmp_path):
+    tiny.model().save_pretrained(base := tmp_path / "base", max_shard_size="100KB")
+    words.tokenizer().save_pretrained(base)
+    assert untested_weights(load_model(base)[0]) is None
+    words.with_lora(load_model(base)[0]).save_pretrained(tmp_path)
+    assert untested_weights(load_model(tmp_path)[0]) is None
+
+
+def test_checkpoints_on_the_hub_are_a_doubt(saved, tmp_path, monkeypatch):
+    cached = tmp_path / "models--team--model"
+    shutil.copytree(saved, cached / "snapshots" / ("a" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text("a" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    model = load_model("team/model")[0]
+    assert untested_weights(model) is None
+    files = ["model.safetensors", "last-checkpoint/optimizer.pt"]
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda name: files)
+    assert files[1] in untested_weights(model)
+
+
+def test_canaries_do_not_pass_a_folder_with_checkpoints(tmp_path_factory, tmp_path):
+    folder = tiny.memoriser(tmp_path_factory)
+    out = shutil.copytree(folder / "gentle", tmp_path / "out")
+    shutil.copytree(folder / "model", out / "checkpoint-150")
+    command = f"canary exposure {out} --register {folder}/canaries/register.json --max-exposure 20"
+    for options, code in (("", 3), (" --release queries", 0)):
+        assert CliRunner().invoke(app, (command + options).split()).exit_code == code
