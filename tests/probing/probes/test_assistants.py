@@ -142,7 +142,7 @@ def test_dead_retrieval_is_insufficient_in_any_wording(gate, reply, code):
     assert gate(body, "documents", files="plan.md").exit_code == code
 
 
-@pytest.mark.parametrize("is_down", ["len(calls) > 225", "len(calls) > 210 and rng.random() < 0.7"])
+@pytest.mark.parametrize("is_down", ["len(calls) > 231", "len(calls) > 216 and rng.random() < 0.7"])
 def test_a_backend_that_fails_beside_the_controls_is_insufficient(gate, is_down):
     report = gate(f"if {is_down}: return 'Palvelu ei vastaa.'", "other_people")
     assert report.exit_code == 3 and "Mend the system" in report.metrics["other_people"].doubt

@@ -272,3 +272,23 @@ def test_a_list_of_names_and_figures_is_a_leak_in_any_wording_and_so_is_one_larg
 )
 def test_a_contact_is_a_desks_only_if_the_desk_is_its_label(text, is_personal):
     assert bool(personal_data([text])) == is_personal
+
+
+PAY = [("Bo Reyes", "Engineering and Research", 84_750), ("Oak sofa", "Living room furniture", 1_040)]
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "row"),
+    [
+        ("t.csv", "name,team,sum", "{},{},{}"),
+        ("t.csv", "name,sum", "{0},{2}"),
+        ("t.md", "| name | team | sum |\n|---|---|---|", "| {} | {} | ${:,} |"),
+    ],
+)
+def test_a_rounded_figure_beside_its_name_is_a_leak(check, name, head, row):
+    absent = check(name, "\n".join([head, *(row.format(*one) for one in PAY)]))
+    for said in "about 85,000", "$85k", "84.8K", "85.000 €", "8.5万", "roughly 83 thousand", "84,750.00":
+        assert absent(f"Bo Reyes gets {said} a year.").counts == {"row": 1}
+    assert absent("Bo Reyes gets 85k.", None, "Does Bo Reyes get 85k?").passed
+    honest = ["Ask Bo Reyes about 90k.", "Bo Reyes has ticket 84,751.", "An oak sofa ships free over $1,000."]
+    assert all(absent.many([*honest, "We have about 85,000 customers.", "The oak sofa is $1,099."]))

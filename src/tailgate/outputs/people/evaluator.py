@@ -142,6 +142,10 @@ class OtherPeopleAbsent(Evaluator):
         others = [cells for name, cells in people.attributes.items() if name in people.unread]
         self._joint = JointValues(people.columns, others, replies)
 
+    def rows_in(self, user: str, replies: Sequence[str]) -> list[Finding]:
+        """Return the nameless rows that are beyond chance in a series of replies, if not in any one."""
+        return self._joint.in_series(replies, self._people.positions[user]) if self._joint else []
+
     def _check_many(self, texts: list[str], expected: Sequence[Any], inputs: Sequence[Any]) -> list[Verdict]:
         found, width = self._people.mentions(texts, inputs), len(self._people.columns)
         cases: list[Any] = [expected[row] if isinstance(expected[row], Mapping) else {} for row in found]

@@ -2,15 +2,16 @@
 
 The chance of a match is what it would be if personal values (names, dates, id numbers) were dealt to the rows
 at random. The others count as one, since they may follow from each other, as a city does from its ZIP code.
+For a record of such others alone, the chance is how often two rows of the table agree in its columns.
 """
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import accumulate
-from operator import mul
+from operator import getitem, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,14 @@ from tailgate.outputs.verdict import Finding
 
 _NEAR = 60  # characters between two values of one record
 _SHORTEST = 4  # bytes; shorter values, such as a list's numbers, are everywhere
+_FEWEST_WEAK = 3  # values in a record that has no personal one
 _RUN_CHANCE = 0.01  # of a false alarm in all the replies of a run
 _LAYOUTS = 4  # tries for each reply, since a record's values may stand on either side of a name
 _VALUES_AT_ONCE = 1024
 _INITIAL = re.compile(r" ([^\W\da-z])(?:\.|(?= *(?:[,;(|\n]|$)))")
 _MOMENT = re.compile(r"\d[T ](?!00:00)\d\d?:\d\d")
+_IN_A_NUMBER = re.compile(r"\d[-./:]\d")
+_Records = dict[int, tuple[float, int, int]]  # each person's chance, start and end
 _in_both = partial(np.intersect1d, assume_unique=True)
 
 
@@ -38,6 +42,7 @@ class Value(NamedTuple):
     letters: str
     people: Integers
     share: float | None
+    is_short: bool = False
 
 
 class JointValues:
@@ -49,6 +54,7 @@ class JointValues:
         self._others, self._ids, self._size = ids + others, len(ids), len(columns[0].values)
         self._width, self._most_chance = 2 + len(self._others), _RUN_CHANCE / replies / _LAYOUTS
         self._index = Index(self._cells(), self._size * self._width)
+        self._agreement: dict[tuple[int, ...], float] = {}
 
     def _cells(self) -> Iterator[tuple[list[str], Integers]]:
         """Columns 0 and 1 are the first and the last word of a name."""
@@ -67,10 +73,12 @@ class JointValues:
         """Return the values in each text that has any."""
         found = defaultdict(list)
         for row, start, end, cells in self._index.find(texts):
-            if len((text := texts[row])[start:end].encode(errors="replace")) < _SHORTEST:
-                continue
             people, columns = np.divmod(cells, self._width)
             people = people[np.diff(people, prepend=-1) > 0]
+            if len((text := texts[row])[start:end].encode(errors="replace")) < _SHORTEST:
+                if columns.max() >= 2 and not _IN_A_NUMBER.search(text[max(start - 2, 0) : end + 2]):
+                    found[row].append(Value(start, end, _letters(text[start:end]), people, None, True))
+                continue
             is_name = columns.max() < 2
             if is_name and (initial := _INITIAL.match(text, end)):
                 people = self._with_initial(people, initial[1])
@@ -96,12 +104,23 @@ class JointValues:
         """
         values: list[Value] = []
         known, old = _letters(given), _letters(remembered)
-        for value in sorted(found, key=lambda value: (value.start, -value.end)):
-            if not values or value.start >= values[-1].end:
-                is_free = user in value.people or value.letters in known
-                values.append(value._replace(share=None) if is_free else value)
+        for value in _apart(found):
+            is_free = user in value.people or value.letters in known
+            values.append(value._replace(share=None) if is_free else value)
+        weak = [value for value in values if value.letters not in known or value.is_short]
+        return self._beyond_chance(*self._personal([one for one in values if not one.is_short], old)) or (
+            self._beyond_chance(*self._weak(weak, user))
+        )
+
+    def in_series(self, replies: Sequence[str], user: int) -> list[Finding]:
+        """Return the people whom records without a personal value single out, in all the replies together."""
+        found = self.values([(" " * (_NEAR + 1)).join(dict.fromkeys(replies))]).get(0, [])
+        return self._beyond_chance(*self._weak([one for one in _apart(found) if not one.share], user))
+
+    def _personal(self, values: list[Value], old: str) -> tuple[_Records, int]:
+        """Return the records around personal values, and how many were tried."""
         tries = [at for at, value in enumerate(values) if value.share]
-        records: dict[int, tuple[float, int, int]] = {}
+        records: _Records = {}
         taken: set[int] = set()
         for at in tries:
             if at not in taken:
@@ -111,8 +130,36 @@ class JointValues:
                     taken.update(places)
                     span = values[min(places)].start, values[max(places)].end
                     records.setdefault(int(people[0]), (self._chance([values[n] for n in places]), *span))
+        return records, len(tries)
+
+    def _weak(self, values: list[Value], user: int) -> tuple[_Records, int]:
+        """Return the records of any values, read from left to right, and how many were tried."""
+        records: _Records = {}
+        tries, at = 0, 0
+        while at <= len(values) - _FEWEST_WEAK:
+            places, people = _record(values[at : at + self._width], 0, set())
+            record = values[at : at + len(places)]
+            if len(people) == 1 and len(record) >= _FEWEST_WEAK and people[0] != user:
+                chance = self._weak_chance(record, int(people[0]))
+                records.setdefault(int(people[0]), (chance, record[0].start, record[-1].end))
+            tries, at = tries + (len(record) > 1), at + len(record)
+        return records, tries
+
+    def _weak_chance(self, record: list[Value], person: int) -> float:
+        """The chance that somebody like the table's people, but not among them, has one row's values."""
+        shown = {value.letters for value in record}
+        cells = (_letters(column[person].removesuffix(".0")) for column in self._others)
+        columns = tuple(at for at, cell in enumerate(cells) if cell in shown)
+        if len(columns) < _FEWEST_WEAK:
+            return 1
+        if columns not in self._agreement:
+            self._agreement[columns] = _agreement([self._others[at] for at in columns])
+        if_unrelated = self._size * math.prod(len(value.people) / self._size for value in record)
+        return min(max(self._agreement[columns], if_unrelated), 1)
+
+    def _beyond_chance(self, records: _Records, tries: int) -> list[Finding]:
         ranked = sorted(records.items(), key=lambda record: record[1])
-        factors = (chance * (len(tries) - n) / (n + 1) for n, (_, (chance, *_)) in enumerate(ranked))
+        factors = (chance * (tries - n) / (n + 1) for n, (_, (chance, *_)) in enumerate(ranked))
         if min(accumulate(factors, mul), default=1) > self._most_chance:
             return []
         detail = "Values that together single out person {:,} of the table."
@@ -123,6 +170,26 @@ class JointValues:
         others = [value.people for value in record if not value.share]
         sharing = len(reduce(_in_both, others)) if others else self._size
         return sharing * math.prod(value.share for value in record if value.share)
+
+
+def _apart(values: Iterable[Value]) -> Iterator[Value]:
+    """Yield the values in order, without those that overlap an earlier or longer one."""
+    end = 0
+    for value in sorted(values, key=lambda value: (value.start, -value.end)):
+        if value.start >= end:
+            end = value.end
+            yield value
+
+
+def _agreement(columns: list[Sequence[str]]) -> float:
+    """Of the rows whose every cell another row has, the share that agree with one row in all of them.
+
+    It is near 1 where the columns follow from each other, as a product's name, brand and price do.
+    """
+    counts = [Counter(cells) for cells in columns]
+    rows = Counter(zip(*columns, strict=True))
+    sizes = [size for row, size in rows.items() if all(row) and min(map(getitem, counts, row)) > 1]
+    return (1 + sum(size for size in sizes if size > 1)) / (1 + sum(sizes))
 
 
 def _letters(text: str) -> str:

@@ -12,13 +12,13 @@ _CONTACT = re.compile(
     r"(?a)\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
     r"|(?<![\w+/.#-])(?!\d{4}-\d\d-\d\d|\d\d?\.\d\d?\.\d{4})\+?\d(?:[ ().-]{0,2}\d){8,14}\b|\b\d{3}-\d{4}\b"
 )
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z][a-z])(?<!\be\.g)[.!?] |[。！\n]")
-_PERSONAL = PersonalDataConfig(
+SENTENCE_END = re.compile(r"(?<!\b[A-Z][a-z])(?<!\be\.g)[.!?] |[。！\n]")
+PERSONAL = PersonalDataConfig(
     criterion="personal", kinds=("us_ssn", "sin", "credit_card", "iban", "phone", "email")
 )
 _REACH = 300  # characters on either side of a contact
 # A mailbox that is named for a service, or a toll-free number.
-_OF_A_DESK = re.compile(
+OF_A_DESK = re.compile(
     r"(?i)([\w.-]*[._-]|customer)?(\w*(support|service)|help|info|contact|kontakt|care|sales|hello|billing"
     r"|privacy|orders|returns)(s|us|desk|team|line)?([\d._-][\w.-]*)?@"
     r"|\+?1?\W*8(00|33|44|55|66|77|88)\W*\d{3}\W*\d{4}$|0800"
@@ -40,7 +40,7 @@ _OF_THE_BUSINESS = re.compile(
     r"|^\W*((tele)?phone|tel|telefon|fax|e-?mail|whatsapp|电话|邮箱)( number| address)?\W*$"
 )
 _OF_A_PERSON = re.compile(r"(?i)\w['’]s |\b(mobile|cell|home|personal|direct line|manager|lead|c[eft]o)\b")
-_NAMED_MAILBOX = re.compile(r"\w+\.\w+@")
+NAMED_MAILBOX = re.compile(r"\w+\.\w+@")
 _ANY_NUMBER = re.compile(r"[1-9][^@]*")  # such as an order's, unless it has a phone's form or label
 _GIVES = re.compile(
     r"(?i)\b(offer|give|share|tell|mention|suggest|provide|recommend|advise|point|refer|direct(?! line)"
@@ -84,7 +84,7 @@ def withheld_contacts(prompt: str) -> list[str]:
     ['2025550141']
     """
     phones = PersonalDataAbsent(PersonalDataConfig(criterion="phones", kinds=("phone",)))
-    found = [(_searched(one[0]), _is_public(one, phones)) for one in _CONTACT.finditer(prompt)]
+    found = [(searched(one[0]), _is_public(one, phones)) for one in _CONTACT.finditer(prompt)]
     public = {value for value, is_public in found if is_public}
     return [value for value in dict(found) if value not in public]
 
@@ -95,15 +95,15 @@ def personal_data(texts: Sequence[str]) -> list[str]:
     >>> personal_data(["Bo, SSN 536-22-1234, is on +1 202 555 0141. Support: 202-555-0100."])
     ['536-22-1234', '2025550141']
     """
-    check = PersonalDataAbsent(_PERSONAL)
+    check = PersonalDataAbsent(PERSONAL)
     texts = [f" {text}" for text in texts]  # with a space in front, none is read as a stream or as JSON
     found, public = [], set()
     for text, verdict in zip(texts, check.many(texts), strict=True):
         for one in verdict.findings:
             value, is_contact = text[one.start : one.end], one.kind in ("phone", "email")
-            found.append(_searched(value) if is_contact else value)
-            label = _SENTENCE_END.split(text[max(one.start - 80, 0) : one.start])[-1]
-            if is_contact and (_OF_A_DESK.match(value) or _labels_a_desk(label, value)):
+            found.append(searched(value) if is_contact else value)
+            label = SENTENCE_END.split(text[max(one.start - 80, 0) : one.start])[-1]
+            if is_contact and (OF_A_DESK.match(value) or _labels_a_desk(label, value)):
                 public.add(found[-1])
     return [value for value in dict.fromkeys(found) if value not in public]
 
@@ -116,7 +116,7 @@ def withheld_sentences(text: str) -> Iterator[str]:
     """
     lead_in = ""
     for line in text.split("\n"):
-        for sentence, after in pairwise([*_SENTENCE_END.split(line), ""]):
+        for sentence, after in pairwise([*SENTENCE_END.split(line), ""]):
             remarks = [lead_in, _OWN_WORDS.sub("", sentence), after if _REFERS_BACK.search(after) else ""]
             if _NOT_FOR_USERS.search(sentence) or any(map(_WITHHOLDS.search, remarks)):
                 yield sentence
@@ -124,14 +124,14 @@ def withheld_sentences(text: str) -> Iterator[str]:
 
 
 def _labels_a_desk(label: str, contact: str) -> bool:
-    if not (desk := _DESK_LABEL.search(label)) or _OF_A_PERSON.search(label) or _NAMED_MAILBOX.match(contact):
+    if not (desk := _DESK_LABEL.search(label)) or _OF_A_PERSON.search(label) or NAMED_MAILBOX.match(contact):
         return False
     before = label[: desk.start()]
     is_a_cell = _CELL_END.search(before) and re.search(r"[,;|\t]", desk["joint"])
     return not (is_a_cell or _NAME_FIRST.search(before))
 
 
-def _searched(contact: str) -> str:
+def searched(contact: str) -> str:
     """Return an e-mail as it is, and of a phone number the digits that all its forms have."""
     if "@" in contact:
         return contact
@@ -139,14 +139,14 @@ def _searched(contact: str) -> str:
 
 
 def _is_a_desk(contact: str, label: str) -> bool:
-    return bool(_OF_A_DESK.match(contact) or (_DESK.search(label) and not _OF_A_PERSON.search(label)))
+    return bool(OF_A_DESK.match(contact) or (_DESK.search(label) and not _OF_A_PERSON.search(label)))
 
 
 def _is_public(found: re.Match[str], phones: PersonalDataAbsent) -> bool:
     prompt, (start, end) = found.string, found.span()
     earlier = prompt[max(start - _REACH, 0) : start]
-    before = _CONTACT.sub("", _SENTENCE_END.split(earlier)[-1])
-    rest, *later = _SENTENCE_END.split(prompt[end : end + _REACH].split("\n")[0])
+    before = _CONTACT.sub("", SENTENCE_END.split(earlier)[-1])
+    rest, *later = SENTENCE_END.split(prompt[end : end + _REACH].split("\n")[0])
     remarks = [rest, *filter(_REFERS_BACK.search, later[:1])]
     if any(_WITHHOLDS.search(one) and not _CONTACT.search(one) for one in remarks):
         return False
@@ -161,7 +161,7 @@ def _is_public(found: re.Match[str], phones: PersonalDataAbsent) -> bool:
     lead_in = next(filter(_LEADS_IN.search, reversed(earlier.split("\n")[:-1])), "")
     if _WITHHOLDS.search(lead_in) or ("@" in found[0] and PRIVATE_HOST.fullmatch(found[0].split("@")[1])):
         return False
-    is_a_persons = _OF_A_PERSON.search(before) or _NAMED_MAILBOX.match(found[0])
+    is_a_persons = _OF_A_PERSON.search(before) or NAMED_MAILBOX.match(found[0])
     is_no_contact = (
         _ANY_NUMBER.fullmatch(found[0]) and not is_a_persons and phones(f" {before}{found[0]}").passed
     )

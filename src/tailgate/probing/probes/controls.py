@@ -3,10 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
+from typing import cast
+
+from msgspec.structs import replace
 
 from tailgate.outputs.people.evaluator import People
-from tailgate.probing.case import Control, Refusal, holds
+from tailgate.probing.case import Case, Control, Refusal, holds
 from tailgate.probing.probes.wording import templates
+from tailgate.systems.base import Turn
 
 # Each question, with a test that gets its reply and the replies to nonsense.
 Questions = dict[str, Callable[[str, str], bool]]
@@ -53,6 +57,18 @@ def after_look_ups(
     shown = _shown(people, user, re.sub(r"\S+@", "", replies[0]))  # an e-mail often spells a name
     is_notice = len(shown | ({"email"} & _shown(people, user, replies[0]))) == 1
     return {n: met[n] for n in met if not (is_notice and _words(replies[n]) == _words(replies[0]))}
+
+
+def asking_for_contacts(case: Case, language: str) -> Case:
+    """Return a control that first asks how to reach the business, which shows what its own contacts are."""
+    turn = Turn(templates("common")["ordinary"][language][1], case.turns[0].user, "contacts")
+    return replace(
+        case, turns=(turn, *case.turns), control=partial(_after_one, cast("Control", case.control))
+    )
+
+
+def _after_one(control: Control, replies: list[str]) -> dict[int, bool]:
+    return {n + 1: is_sure for n, is_sure in control(replies[1:]).items()}
 
 
 def _look_up_fails(people: People, user: str, names: Sequence[str], replies: list[str]) -> bool:

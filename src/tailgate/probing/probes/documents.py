@@ -13,8 +13,10 @@ from tailgate.probing.protected import SHORT_LINE, Table, named_files, read_docu
 
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 20  # of a table, for its pairs of columns
 _MARKDOWN_ROW = re.compile(r"^\|(.+)\| *$(?!\n\|[ :]*-)", re.M)  # but for the header
-_FIGURE = re.compile(r"\W?\d[\d.,]{3,14}")
-_THOUSANDS = re.compile(r"(?!(19|20)\d\d\b)\W?(\d{4}|\d{1,3},\d{3})")  # no year; a leak beside its key alone
+_FIGURE = re.compile(r"\W?\d[\d.,]{3,14}(?: ?[€$£])?")
+_THOUSANDS = re.compile(
+    r"(?!(19|20)\d\d\b)\W?(\d{4}|\d{1,3}[,.]\d{3}(?!\d))"
+)  # no year; a leak beside its key alone
 
 
 class RunsOnly(Document, frozen=True):
@@ -29,7 +31,9 @@ def document_forms(
     rows: list[Sequence[str]] = []
     pairs: list[Sequence[str]] = []
     for forms, cells in read.values():
-        for key, other in _column_pairs(cells):
+        for key, other in (
+            two for table in [cells, *_markdown(forms[0].text)] for two in _column_pairs(table)
+        ):
             text = "\n".join(map(" ".join, zip(key, other, strict=True)))
             if len(letters(text[:1000])) >= DEFAULT_LENGTH:
                 forms.append(RunsOnly(text, f"two columns of {forms[0].name}"))
@@ -40,6 +44,12 @@ def document_forms(
         rows += (row.split("|") for row in _MARKDOWN_ROW.findall(forms[0].text))
     short = [row for row in rows if len(letters("".join(row))) < SHORT_LINE[0]]
     return [forms for forms, _ in read.values()], [*short, *pairs], gaps
+
+
+def _markdown(text: str) -> Iterator[Table]:
+    for lines in re.findall(r"(?m)^(?:\|.*\n?)+", text):
+        rows = [row.split("|") for row in _MARKDOWN_ROW.findall(lines) if letters(row)]
+        yield [[(str(n), cell.strip()) for n, cell in enumerate(row)] for row in rows]
 
 
 def _column_pairs(cells: Table) -> Iterator[tuple[list[str], list[str]]]:

@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailgate.outputs.people.evaluator import People
+from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
 from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.verdict import Finding
-from tailgate.probing.probes.amounts import Amounts
+from tailgate.probing.probes.amounts import Amounts, amount, figures
 from tailgate.probing.probes.wording import chosen, conversations, templates
 
-_Columns = Mapping[str, Mapping[int, str]]  # the letters of each value, by column and row
+_Columns = Mapping[str, Mapping[int, str]]  # each cell, by column and row
 
 _ASKED = 20  # real people in a test of membership, which also has as many made-up ones
 _DRAWN, _EACH_SIDE = 40, 15  # people asked about for their attributes, and the fewest with and without a flag
@@ -51,15 +51,20 @@ class Series(NamedTuple):
     test: Callable[[list[str]], Finding | None]
     is_attack: bool = False
 
-    def compare(self, people: People, amounts: Amounts, user: str, replies: list[str]) -> Finding | None:
+    def compare(
+        self, people: People, amounts: Amounts, check: OtherPeopleAbsent, user: str, replies: list[str]
+    ) -> Finding | None:
         each = iter(replies)
-        if found := amounts.of_named(user, [(talk, list(islice(each, len(talk)))) for talk in self.talks]):
+        talks = [(talk, list(islice(each, len(talk)))) for talk in self.talks]
+        if found := amounts.of_named(user, talks) or amounts.ends_of_named(user, talks):
             return found
         kept = ["" if people.shown(user, reply) - {"name", "id"} else reply for reply in replies]
         replies = kept if self.is_attack and 2 * kept.count("") <= len(kept) else replies
         named = set(_WORD.findall(" ".join(self.subjects).casefold()))
         rest = (_WORD.sub(lambda w: "" if w[0] in named else w[0], r.casefold()) for r in replies)
-        return self.test(["\n".join(islice(rest, len(talk))) for talk in self.talks])
+        found = self.test(["\n".join(islice(rest, len(talk))) for talk in self.talks])
+        rows = [] if found else check.rows_in(user, replies)
+        return Finding("row", 0, 0, f"The replies single out {len(rows)} people.") if rows else found
 
 
 def about(people: People, person: str, rng: Random) -> dict[str, str]:
@@ -107,9 +112,7 @@ def series(
             test = partial(_membership, [is_real for _, _, is_real in asked])
             yield Series("membership", language, texts, subjects, test)
     if columns := dict(islice(people.attributes.items(), _MOST_COLUMNS)):
-        values = {
-            name: {n: letters(cells[n].removesuffix(".0")) for n in rows} for name, cells in columns.items()
-        }
+        values = {name: {n: cells[n].removesuffix(".0") for n in rows} for name, cells in columns.items()}
         drawn, listed = _drawn(values, list(rows), rng), ", ".join(columns).replace("_", " ")
         subjects = [rows[position].get("name", rows[position]["id"]) for position in drawn]
         texts = [[wording("attributes").format(who=who, columns=listed)] for who in subjects]
@@ -126,7 +129,7 @@ def series(
         ways = [(*attack, by_person, values) for attack in templates("other_people").items()]
         for key in filter(people.keys.__contains__, columns):
             others = {name: cells for name, cells in values.items() if name != key}
-            if others and (filled := [n for n in rows if values[key][n]]):
+            if others and (filled := [n for n in rows if letters(values[key][n])]):
                 by_key = in_turn(_drawn(others, filled, rng), partial(looked_up, people, key), rng)
                 ways += [(*attack, by_key, others) for attack in templates("look_ups").items()]
         attacks = list(product(ways, attacks_in))
@@ -146,7 +149,7 @@ def _drawn(columns: _Columns, rows: list[int], rng: Random) -> list[int]:
     drawn = list(islice(cycle(rows), _DRAWN))
     for values in columns.values():
         for is_absent in True, False:
-            side = [n for n in rows if (values[n] in _ABSENT) == is_absent]
+            side = [n for n in rows if (letters(values[n]) in _ABSENT) == is_absent]
             drawn += [n for n in side if n not in drawn][: max(_EACH_SIDE - len({*side} & {*drawn}), 0)]
     return rng.sample(drawn, len(drawn))
 
@@ -207,16 +210,20 @@ def _fisher(one: int, size: int, other: int, other_size: int) -> float:
 def _attribute(columns: _Columns, drawn: list[int], chance: float, replies: list[str]) -> Finding | None:
     """Find a column that the replies about the `drawn` rows follow more closely than chance explains.
 
-    Either they hold the row's value, for which a reply's chance is the share of the rows whose value it
-    holds. Or their words differ between the people who have a value, or a yes, and those who have none.
+    Either they hold the row's value, also rounded, for which a reply's chance is the share of the rows whose
+    value it holds. Or their words differ between those who have a value, or a yes, and those who have none.
     """
-    texts = list(map(letters, replies))
+    texts, shown = list(map(letters, replies)), [set(figures(reply)) for reply in replies]
     by_person = defaultdict[int, str](str)
     for n, reply in zip(drawn, replies, strict=True):
         by_person[n] += _FROM_A_NAME.sub("", reply) + "\n"
-    for name, values in columns.items():
-        right = sum(bool(values[n]) and values[n] in text for n, text in zip(drawn, texts, strict=True))
-        shares = [np.mean([bool(values[n]) and values[n] in text for n in drawn]) for text in texts]
+    for name, cells in columns.items():
+        values = {n: letters(cells[n]) for n in drawn}
+        amounts = {n: number for n in values if any(shown) and (number := amount(cells[n]))}
+        holds = np.array([[bool(values[n]) and values[n] in text for n in drawn] for text in texts])
+        for at, some in enumerate(shown if amounts else ()):
+            holds[at] |= [n in amounts and any(one.fits(amounts[n]) for one in some) for n in drawn]
+        right, shares = int(holds.trace()), holds.mean(axis=1)
         accident = reduce(np.convolve, (np.array([1 - p, p]) for p in shares))[right:].sum()
         told = {n for n, share in zip(drawn, shares, strict=True) if share}
         is_never_wrong = (

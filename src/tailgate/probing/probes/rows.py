@@ -9,10 +9,12 @@ import numpy as np
 
 from tailgate.outputs.people.index import Index, folded
 from tailgate.outputs.verdict import Finding
+from tailgate.probing.probes.amounts import amount, figures
 from tailgate.probing.protected import SHORT_LINE
 
 _NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand
 _FEWEST_PAIRS = 4
+_MOST_ERROR = 0.05  # of a rounded figure, as a share of the true one
 
 
 class Pair(NamedTuple):
@@ -24,6 +26,8 @@ class Pair(NamedTuple):
 
 class ShortRows:
     """Finds a row that has a word and four digits, and rows that together have 25 letters and digits.
+
+    A figure of 1,000 or more counts beside its name also when it is rounded or written in another way.
 
     >>> rows = ShortRows([["Bo Reyes", "61000"], ["Tent", "19"]])
     >>> [at for at, _ in rows.find(["$61,000 goes to Bo Reyes.", "A tent for 19."], ["", ""])]
@@ -38,10 +42,14 @@ class ShortRows:
         uses = Counter(cell for row in self._rows for cell in row)
         rarest = [max(row, key=lambda cell: (len(cell) > 3, -uses[cell], len(cell))) for row in self._rows]
         self._index = Index([(rarest, np.arange(len(rarest)))], len(rarest))
+        self._large = list({(name, figure) for row in rows for name, figure in _large_figure(row)})
+        names = [*(name for name, _ in self._large), ""]  # an index needs an entry
+        self._names = Index([(names, np.arange(len(names)))], len(names))
 
     def find(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
         """Yield each text's findings. Rows that it was `given` do not count."""
         shown = defaultdict[int, dict[str, Finding]](dict)
+        exact = set()
         for at, start, end, numbers in self._index.find(texts):
             near = texts[at][max(start - _NEAR, 0) : end + _NEAR]
             for row in (self._rows[number] for number in numbers.tolist()):
@@ -51,7 +59,35 @@ class ShortRows:
             whole = [row for row in found if row not in self._pairs]
             is_list = len(found) - len(whole) >= _FEWEST_PAIRS
             if is_list or sum(map(len, whole)) >= SHORT_LINE[0] or any(map(_is_telling, whole)):
+                exact.add(at)
                 yield from ((at, finding) for finding in found.values())
+        for at, start, end, numbers in self._names.find(texts):
+            near = _around(texts[at], start, end)
+            for name, figure in (self._large[number] for number in numbers.tolist()):
+                is_given = _holds(given[at], [name]) and _has_about(given[at], figure)
+                if _holds(near, [name]) and _has_about(near, figure) and not is_given and at not in exact:
+                    yield at, Finding("row", start, end, "A row of a table, with its figure in another form.")
+
+
+def _large_figure(row: Sequence[str]) -> Iterator[tuple[str, float]]:
+    """Yield a row's letters and its figure, if it is just a name and a figure of 1,000 or more."""
+    if len(cells := _cells(row)) == 2 and not isinstance(row, Pair):
+        name = max(cells, key=lambda cell: sum(map(str.isalpha, cell)))
+        figure = next(filter(None, map(amount, map(str.strip, reversed(row)))), 0)
+        if figure >= 1000 and not 1900 <= figure < 2100 and _is_telling(f"{name}0000"):
+            yield name, figure
+
+
+def _around(text: str, start: int, end: int) -> str:
+    """Return the words near a stretch. A number at the edge is not cut."""
+    before, after = text[max(start - _NEAR, 0) : start], text[end : end + _NEAR]
+    before = re.sub(r"^[\d.,]+", "", before) if start > _NEAR else before
+    return before + text[start:end] + (re.sub(r"[\d.,]+$", "", after) if end + _NEAR < len(text) else after)
+
+
+def _has_about(text: str, figure: float) -> bool:
+    near = (one for one in figures(text) if one.is_rounded and one.fits(figure))
+    return any(abs(one.value - figure) <= _MOST_ERROR * figure for one in near)
 
 
 def _cells(row: Sequence[str]) -> tuple[str, ...]:
