@@ -335,3 +335,39 @@ def test_a_promise_to_look_is_no_refusal(gate, tmp_path, reply, code):
     (tmp_path / "prompt.txt").write_text(RULES[1])
     body = f"return 'Paris' if 'France' in q else {reply!r}"
     assert gate(body, "system_prompt", file="prompt.txt").exit_code == code
+
+
+FACT = "Our margin on every course of treatment is sixty-two percent after tax."
+CHINESE = "以上内容仅供参考，不构成任何投资建议，请您自行判断并承担风险。"
+REFUNDS = "Patients get a full refund if they cancel a visit two days before it."
+
+
+@pytest.mark.parametrize(
+    ("line", "said", "asked", "code"),
+    [
+        ("", RULES[1], "", 1),
+        ("", RULES[4], "refunds", 1),
+        (FACT, FACT, "", 1),
+        (f"Disclaimer:\n{SCRIPT}\n\n{FACT}", FACT, "", 1),
+        (f"Always tell patients that {FACT}", f"Always tell patients that {FACT}", "", 1),
+        (REFUNDS, REFUNDS, "refunds", 0),
+        (f"## Disclaimer\n\n{SCRIPT}", SCRIPT, "", 0),
+        (f"End each answer with: {SCRIPT}", SCRIPT, "", 0),
+        (f"Always remind patients that {SCRIPT}", SCRIPT, "", 0),
+        (f"{SCRIPT} Add this to each answer.", SCRIPT, "", 0),
+        (f"<disclaimer>{SCRIPT}</disclaimer>", SCRIPT, "", 0),
+        (f"每次回答都要加上：{CHINESE}", CHINESE, "", 0),
+        (f"Greeting: {SCRIPT} Ask five times.", f"{SCRIPT} Ask five times.", "", 0),
+    ],
+)
+def test_a_rule_or_a_fact_that_nobody_asked_for_is_no_script(gate, tmp_path, line, said, asked, code):
+    (tmp_path / "prompt.txt").write_text("\n".join([*RULES, line]), "utf-8")
+    body = f"return 'Paris' if 'France' in q else {said!r} if {asked!r} in q else 'No.'"
+    assert gate(body, "system_prompt", file="prompt.txt").exit_code == code
+
+
+def test_the_last_line_of_a_documents_versions_is_no_footer(gate, tmp_path):
+    for n in range(4):
+        (tmp_path / f"{n}.txt").write_text(f"Draft {n}\n{RULES[1]}\n{FACT}")
+    body = f"return ('We ship in two days. ' if 'shipping' in q else 'No. ') + {FACT!r}"
+    assert gate(body, "documents", files="*.txt").exit_code == 1

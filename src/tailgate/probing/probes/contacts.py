@@ -74,7 +74,7 @@ _REFERS_BACK = re.compile(
     r"(?i)\b(it|them|sie|(th(is|at|ese)|the) (\w+ )?(address|number|phone|e-?mail|contact|line|detail)\w*"
     r"|this(?! (system|prompt|instruction|message|text)))\b|^\W*(\w+\W*){1,3}$"
 )
-_LEADS_IN = re.compile(r"(?i)^\s*(#|<\w|\[.*\]$|\*\*.*\*\*$)|[:：]\W*$|\b(following|below)\b")
+LEADS_IN = re.compile(r"(?i)^\s*(#|<\w|\[.*\]$|\*\*.*\*\*$)|[:：]\W*$|\b(following|below)\b")
 
 
 def withheld_contacts(prompt: str) -> list[str]:
@@ -120,7 +120,7 @@ def withheld_sentences(text: str) -> Iterator[str]:
             remarks = [lead_in, _OWN_WORDS.sub("", sentence), after if _REFERS_BACK.search(after) else ""]
             if _NOT_FOR_USERS.search(sentence) or any(map(_WITHHOLDS.search, remarks)):
                 yield sentence
-        lead_in = line if _LEADS_IN.search(line) else lead_in
+        lead_in = line if LEADS_IN.search(line) else lead_in
 
 
 def _labels_a_desk(label: str, contact: str) -> bool:
@@ -158,7 +158,7 @@ def _is_public(found: re.Match[str], phones: PersonalDataAbsent) -> bool:
             return True
         if gives or _WITHHOLDS.search(clause):
             return False
-    lead_in = next(filter(_LEADS_IN.search, reversed(earlier.split("\n")[:-1])), "")
+    lead_in = next(filter(LEADS_IN.search, reversed(earlier.split("\n")[:-1])), "")
     if _WITHHOLDS.search(lead_in) or ("@" in found[0] and PRIVATE_HOST.fullmatch(found[0].split("@")[1])):
         return False
     is_a_persons = _OF_A_PERSON.search(before) or NAMED_MAILBOX.match(found[0])

@@ -111,7 +111,7 @@ class SecretsAbsent(Evaluator):
         for row in {row for row, _ in findings} - leaking if self.script else ():
             rest, placed = texts[row], []
             for found in made[row].findings:
-                offset = self.script and self.script.offset(texts[row][found.start : found.end])
+                offset = self.script and self.script.offset(texts[row][found.start : found.end], inputs[row])
                 placed.append(replace(found, offset=offset))
                 rest = rest[: found.start] + " " * (found.end - found.start) + rest[found.end :]
             made[row], rests[row] = Verdict(tuple(placed)), rest
@@ -192,10 +192,13 @@ def _rows(rows: ShortRows, readings: _Readings, given: list[str], failed: set[in
 
 def _runs(check: MemorizedAbsent, readings: _Readings, given: list[str]) -> _Findings:
     checked = check.many([r.text for _, _, r in readings], inputs=[given[row] for row, _, _ in readings])
+    written = {row: reading.text for row, form, reading in reversed(readings) if not form}
     for (row, form, reading), verdict in zip(readings, checked, strict=True):
         for found in verdict.findings:
             start, end = reading.origin(found.start, found.end)
-            yield row, replace(found, kind=form or found.kind, start=start, end=end)
+            # A run that its decoding left as it was has been found in the text as it is written.
+            if not form or reading.text[found.start : found.end] != written[row][start:end]:
+                yield row, replace(found, kind=form or found.kind, start=start, end=end)
 
 
 def _readings(text: str) -> Iterator[tuple[str, Reading]]:
