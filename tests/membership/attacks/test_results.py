@@ -67,3 +67,18 @@ def test_an_infinite_threshold_gives_strict_json_and_the_name_is_kept():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(InputError, match=message):
         attack_result("a", members=range(500), non_members=range(500), **options)
+
+
+def test_intervals_count_people():
+    random, people = np.random.default_rng(0), np.arange(2000) // 20
+
+    def covered(**options):
+        inside, outside = (random.normal(size=100)[people] + random.normal(size=2000) / 3 for _ in range(2))
+        found = attack_result("mine", members=inside, non_members=outside, fprs=[0.1], **options)
+        return found.points[0].lower <= 0.1 <= found.points[0].upper and not found.epsilon
+
+    assert (
+        sum(covered() for _ in range(50)) < 40 < 45 < sum(covered(groups=(people, people)) for _ in range(50))
+    )
+    with pytest.raises(InputError, match="groups: has 5 values"):
+        covered(groups=(people, people[:5]))

@@ -1,14 +1,19 @@
 """From an attack's scores to its result: the ROC, TPRs with their intervals, and epsilon."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tailgate.errors import InputError
 from tailgate.gate.intervals import check_confidence
 from tailgate.gate.measurement import AttackResult, OperatingPoint
 from tailgate.membership.attacks.epsilon import USUAL_DELTA, epsilon_lower_bound
+from tailgate.membership.losses import Ints
 from tailgate.membership.roc import Roc, resolvable_fpr
+from tailgate.membership.values import as_names, as_vector
 
 
 def attack_result(
@@ -17,6 +22,7 @@ def attack_result(
     members: ArrayLike,
     non_members: ArrayLike,
     fprs: Sequence[float],
+    groups: tuple[Any, Any] | None = None,
     confidence: float = 0.95,
     delta: float = USUAL_DELTA,
     among: int = 1,
@@ -27,6 +33,8 @@ def attack_result(
     Args:
         members, non_members: The scores of the two sets.
         fprs: The false-positive rates to give the TPR at.
+        groups: The person of each member, and of each non-member. A person's records then count as one
+            trial, in the intervals and in epsilon. Without it, records count as independent.
         delta: The delta of the lower bound on epsilon.
         among: How many attacks are run on this model. The lower bounds then hold for all of them at once,
             so that the luckiest one does not overstate the risk.
@@ -44,6 +52,7 @@ def attack_result(
     check_settings(fprs, confidence, delta, members=len(roc.members), non_members=len(roc.non_members))
     joint = 1 - (1 - confidence) / among
     scored = len(roc.members) / (len(roc.members) + unscored[0])
+    each, apart = (1.0, roc) if groups is None else _by_person((members, non_members), groups)
 
     def point(fpr: float) -> OperatingPoint:
         alone = roc.point(fpr, confidence)
@@ -51,8 +60,8 @@ def attack_result(
             fpr=float(fpr),
             reached_fpr=alone.reached_fpr,
             tpr=alone.tpr,
-            lower=roc.point(fpr, joint).lower * scored,
-            upper=min(1.0, alone.upper * scored + (1 - scored)),
+            lower=widened(alone.tpr, roc.point(fpr, joint).lower, each) * scored,
+            upper=min(1.0, widened(alone.tpr, alone.upper, each) * scored + (1 - scored)),
         )
 
     return AttackResult(
@@ -60,10 +69,37 @@ def attack_result(
         auc=roc.auc,
         points=[point(fpr) for fpr in fprs],
         roc=roc.curve(),
-        epsilon=epsilon_lower_bound(roc, delta=delta, confidence=joint),
+        epsilon=epsilon_lower_bound(apart, delta=delta, confidence=joint),
         delta=delta,
         unscored=sum(unscored),
     )
+
+
+def records_each(people: Ints | None) -> float:
+    """Return how many records the person of a typical record has."""
+    return 1.0 if people is None else float(np.bincount(people)[people].mean())
+
+
+def widened(tpr: float, bound: float, records_each: float) -> float:
+    """Return a bound on an attack's TPR, widened as if all of one person's records were a single trial."""
+    return bound if records_each == 1 else min(1.0, max(0.0, tpr + (bound - tpr) * math.sqrt(records_each)))
+
+
+def _by_person(scores: tuple[ArrayLike, ArrayLike], groups: tuple[Any, Any]) -> tuple[float, Roc]:
+    """The records of a typical person, and the curve of one random record of each."""
+    if isinstance(groups, str) or len(groups) != 2:
+        raise InputError("groups: must be a pair: the members' people and the non-members'.")
+    each, chosen = 1.0, []
+    for name, side, labels in zip(("members", "non_members"), scores, groups, strict=True):
+        values, people = as_vector(side, name), as_names(labels)[1]
+        if len(people) != len(values):
+            raise InputError(
+                f"groups: has {len(people):,} values for {len(values):,} {name}. Give one for each."
+            )
+        order = np.random.default_rng(0).permutation(len(people))
+        chosen.append(values[order[np.unique(people[order], return_index=True)[1]]])
+        each = max(each, records_each(people))
+    return each, Roc.of(members=chosen[0], non_members=chosen[1])
 
 
 def check_settings(
