@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Perceptron
 from sklearn.tree import DecisionTreeClassifier
 
-from tailgate import estimator_signals
+from tailgate import audit, estimator_signals
 from tailgate.membership.attacks.likeness import unlikeness
 from tailgate.membership.attacks.signals import Signals
 from tests.membership.attacks.simulation import halves
@@ -74,3 +74,10 @@ def test_a_seed_may_move_all_signals_a_little(shift, alike):
     pair, is_member = halves(random, 2, 2000), np.arange(2000) < 1000
     target, *references = random.normal(-5, 0.04, 2000) + random.normal(0, 0.005, (3, 2000))
     assert (problem(target + shift, is_member, references, pair) is None) == alike
+
+
+def test_a_perceptron_may_disagree_with_its_references_on_what_is_hard():
+    x, y = make_classification(4000, 20, n_informative=6, flip_y=0.1, random_state=7)
+    sets = {"members": (x[:2000], y[:2000]), "non_members": (x[2000:], y[2000:])}
+    model = Perceptron(random_state=7).fit(*sets["members"])
+    assert audit(model, **sets, max_tpr=0.1, fpr=0.01).decision == "PASS"

@@ -19,6 +19,7 @@ _TINY = 1e-9
 _MOST_GROWTH, _LEAST_GAIN = 2.5, 0.001  # the second is a share of the base's loss
 _FEW, _FEWEST_MOVED = 16, 30  # records
 _SEED_SHIFT = 0.5  # of the mean signal
+_AS_ACCURATE = 0.9  # a ratio of accuracies
 _UNRELATED = 0.1  # a correlation
 _SURE_SIGNAL = 10  # larger signals are squeezed, so that a few cannot rule a mean
 
@@ -38,7 +39,9 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
             "The reference models do not depend on their halves: they give the same signals, or all favour "
             "the target's members. Train every part of each anew, with none frozen or fitted beforehand."
         )
-    if problem := _difference(values, member, advantages, leaks=leaks):
+    # A perceptron's last few updates decide which records it finds hard, so it may disagree by luck.
+    may_disagree = not signals.by_user and signals.loss == "other" and _is_as_accurate(values)
+    if problem := _difference(values, member, advantages, leaks=leaks, may_disagree=may_disagree):
         return (
             f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
             "kind of signal and order of records, and that membership is true for training records."
@@ -97,6 +100,12 @@ def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> boo
     return bool(distance < usual / 2 or not np.allclose(train_on(hardest), few))
 
 
+def _is_as_accurate(margins: Floats) -> bool:
+    """Whether the target classifies nearly as many records rightly as the worst reference model, or more."""
+    own, *others = (margins > 0).mean(axis=1)
+    return bool(own > _AS_ACCURATE * min(others) > 0)
+
+
 def _never_retrained(values: Floats, member: Flags, advantage: float) -> bool:
     """Whether the references repeat one model, or favour the target's members far more than their own."""
     references, is_member = values[1:], member[0]
@@ -150,7 +159,7 @@ def _lowers_many(values: Floats, member: Flags) -> bool:
 
 
 def _difference(
-    values: Floats, member: Flags, advantages: tuple[float, float, float], *, leaks: bool
+    values: Floats, member: Flags, advantages: tuple[float, float, float], *, leaks: bool, may_disagree: bool
 ) -> str | None:
     (own, usual, noise), models = advantages, len(values) - 1
     chance = _DEVIATIONS / math.sqrt(values.shape[1])
@@ -172,7 +181,8 @@ def _difference(
     agreement = _agreements(values, member)
     # A few models narrow an estimate without settling it, so doubt about them costs little and is heeded.
     few, least = models < _SIDED_MODELS, agreement[1:].min()
-    if agreement[0] < least / 2 - chance or (few and agreement[0] < min(chance, least - chance)):
+    disagrees = agreement[0] < least / 2 - chance or (few and agreement[0] < min(chance, least - chance))
+    if disagrees and not may_disagree:
         return "they agree on which records are hard, and the target does not"
     varied = np.ptp(np.quantile(values[0], [0.01, 0.99])) > _TINY
     unrelated = varied and np.abs(agreement).mean() < chance / 2 and abs(usual) < noise
