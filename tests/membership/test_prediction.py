@@ -70,3 +70,9 @@ def test_values_that_are_no_losses_are_doubted(losses, cause):
 
 def test_a_full_trees_zeros_and_infinities_are_losses():
     assert not predicted(np.zeros(2000), np.repeat([0, np.inf], [1700, 300]), family="discrete").doubt
+
+
+def test_a_fine_tune_that_is_called_a_language_model_keeps_its_own_upper_end():
+    name = "agnews-distilgpt2-gentle-e1"
+    own = of_zoo(name, family="finetuned_language", family_is_certain=True)
+    assert of_zoo(name, family="language").upper >= own.upper

@@ -102,9 +102,8 @@ def predict(
             high = max([high, *(by_law(kind)[2] for kind, far in distances.items() if far <= 1)])
         for rival in rivals:
             _, likely, worst = by_law(rival)
-            # A language model that is called a classifier hides far more risk than any other mistake does.
-            hidden = rival in _LANGUAGE and family not in _LANGUAGE
-            high = max(high, worst if hidden else (likely + worst) / 2)
+            # A language model under another name hides far more risk than any other mistake does.
+            high = max(high, worst if rival in _LANGUAGE else (likely + worst) / 2)
         clarity = math.inf if rmia else (1 - share) * features.clarity + share * ranks.clarity
         tpr = max(proved, _damped(middle, clarity, fpr))
     provable = clopper_pearson(losses.sizes[0], losses.sizes[0], confidence)[0]  # were every member found
