@@ -11,6 +11,7 @@ from tailgate.auditing.comparability.encodings import has_encoded_labels
 from tailgate.auditing.comparability.overlap import beyond_chance, group_keys, on_both_sides, rows_identify
 from tailgate.auditing.comparability.similar import many_near_duplicates
 from tailgate.errors import InputError
+from tailgate.frameworks.preparation import ENCODED
 from tailgate.frameworks.protocol import select
 from tailgate.frameworks.survey import Digests, Survey
 from tailgate.membership.losses import Floats, Ints
@@ -27,10 +28,6 @@ _OVERSAMPLED = (
     "A class is far more common among the members than among the non-members. If it was oversampled, give "
     "the real rows as `members`, and a `train=` that oversamples. If every member is real, leave "
     "`non_members` out."
-)
-_ENCODED = (
-    "A feature seems to be computed from the members' labels, as by target encoding. That gives members "
-    "away, and reference models would not repeat it. Audit the encoder with the model, as one pipeline."
 )
 
 
@@ -120,7 +117,7 @@ def comparability(
     # Where no two records share a unit, halving by unit is halving by record.
     repeats = units is not None and not all(np.diff(np.sort(own)).all() for own in units)
     kept_units = select(units, rows) if units is not None and repeats else None
-    doubt = _ENCODED if encoded else _WHOSE if unowned else None
+    doubt = ENCODED if encoded else _WHOSE if unowned else None
     return Comparability(rows, kept_units, not differ, doubt, kept.notes)
 
 

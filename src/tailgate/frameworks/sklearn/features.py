@@ -1,4 +1,4 @@
-"""Weights that give members away: those of features that few people have, and components of wide tables."""
+"""Features that give members away or hide them: rare ones, wide tables, encoded labels and made-up rows."""
 
 import math
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse
 
 from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
-from tailgate.frameworks.sklearn.cells import take
+from tailgate.frameworks.preparation import ENCODED, INTERPOLATED, has_rows_in_line, is_mean_label
+from tailgate.frameworks.sklearn.cells import as_cells, take
 from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.frameworks.sklearn.steps import steps_with
 from tailgate.membership.losses import Floats, Ints
@@ -16,6 +17,8 @@ _TRIED = 200  # records that show whether a table is mostly zeros
 _MOSTLY_ZEROS = 0.75
 _ROUNDING = 1e-6  # of float32, with room to spare
 _STATISTICS = {"idf_", "var_", "max_abs_"}  # that a step keeps of each feature
+_SCREENED, _MOST_CLASSES = 1000, 20
+_MOST_ROWS, _MOST_COLUMNS = 20_000, 12  # of a class, in which to look for rows in line
 
 
 def rare_features(model: Any, members: Any, people: Ints, *, weights_released: bool) -> list[Lookup]:
@@ -87,3 +90,36 @@ def _as_sparse(steps: list[Any], x: Any) -> Any:
     except Exception:  # they are no table of numbers, or a predict function prepares them first
         return None
     return table.astype(np.float32) if table.nnz < (1 - _MOSTLY_ZEROS) * math.prod(table.shape) else None
+
+
+def preparation_doubt(members: Any, labels: Any, people: Ints) -> str | None:
+    """Return a doubt if the members were prepared in a way that reference models would not repeat."""
+    if scipy.sparse.issparse(members) or labels.ndim > 1 or len(getattr(members, "shape", ())) != 2:
+        return None
+    rows = slice(None, None, 1 + len(labels) // _SCREENED)
+    cells, texts = as_cells(take(members, rows))
+    cells = np.nan_to_num(cells, posinf=0, neginf=0)
+    places = np.setdiff1d(np.flatnonzero((cells != cells.round()).any(axis=0)), list(texts))
+    cells, names = cells[:, places], list(dict.fromkeys(labels[rows].tolist()))
+    classes = [labels == name for name in names] if len(names) <= _MOST_CLASSES else []
+
+    def columns(chosen: Any) -> Floats:
+        some = members.iloc[:, chosen] if hasattr(members, "iloc") else members[:, chosen.tolist()]
+        return as_cells(some)[0]
+
+    for target in (*classes, *([labels] if labels.dtype.kind in "iuf" and len(names) > 2 else [])):
+        # The label rises with its own mean at a slope of 1 or more, which a sample is enough to check.
+        values = target.astype(float)
+        lifts = cells - values.mean()
+        steep = 2 * (values[rows] - values.mean()) @ lifts > np.einsum("nd,nd->d", lifts, lifts)
+        if any(is_mean_label(columns(place)[:, 0], values) for place in places[steep, None]):
+            return ENCODED
+    distinct = (np.diff(np.sort(cells[:, : 20 * _MOST_COLUMNS], axis=0), axis=0) > 0).sum(axis=0)
+    varied = places[np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]]
+    if not (len(varied) and classes):
+        return None
+    table, alone = columns(varied), np.zeros(len(labels), bool)
+    alone[np.unique(people, return_index=True)[1]] = True  # one person's records may well follow a line
+    samples = (np.flatnonzero(own & alone) for own in classes)
+    made_up = any(has_rows_in_line(table[own[:: 1 + len(own) // _MOST_ROWS]]) for own in samples)
+    return INTERPOLATED if made_up else None

@@ -36,7 +36,7 @@ from tailgate.frameworks.sklearn.estimators import (
     squared_errors,
     unseen_labels,
 )
-from tailgate.frameworks.sklearn.features import rare_features, subspace_scores
+from tailgate.frameworks.sklearn.features import preparation_doubt, rare_features, subspace_scores
 from tailgate.frameworks.sklearn.likelihoods import likelihood_readings
 from tailgate.frameworks.sklearn.numbers import on_margin, stored_labels, stored_numbers
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
@@ -66,6 +66,9 @@ class Tables(Sets):
         self._estimator = self._wrapped(with_all_trees(model) if reading.weights_released else model)
         self._scale: Scale | None = None
         self._scorer: Callable[[Any], Scored] | None = None
+        self._inner = (
+            False  # its features then come from earlier steps, which the whole model's audit repeats
+        )
 
     def _wrapped(self, model: Any) -> Any:
         return as_estimator(model, *self.pairs["members"], loss=self._loss)
@@ -132,6 +135,8 @@ class Tables(Sets):
         if loss_kind(self._estimator) == "squared":
             rows = slice(None, None, 1 + len(labels) // _TRIED)
             found = found._replace(**misfit(self._estimator.predict(take(members, rows)), labels[rows]))
+        if not self._inner and (doubt := preparation_doubt(members, labels, people)):
+            found = found._replace(doubt=doubt)
         if "cox" in str([found.recipe.get(name) for name in ("objective", "loss_function")]).lower():
             found = found._replace(doubt=_COX)
         return found._replace(holds_records=holds_records, stored_values=lookups)
@@ -149,7 +154,9 @@ class Tables(Sets):
             scaled._scale = scale
             yield View(about, scaled, inside=False)
         for inner, xs, ys in inner_models(self.model, tables, labels) if self._released else ():
-            yield inner_view(Tables(inner, list(zip(xs, ys, strict=True)), Reading()))
+            within = Tables(inner, list(zip(xs, ys, strict=True)), Reading())
+            within._inner = True
+            yield inner_view(within)
 
     def _other_scales(self) -> Iterator[tuple[str, Scale]]:
         labels = self.pairs["members"][1]
