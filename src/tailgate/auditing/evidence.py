@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from tailgate.auditing.loss_files.unused import Unused
 from tailgate.errors import InputError, unknown
 from tailgate.frameworks.protocol import Description
 from tailgate.gate.intervals import check_confidence
@@ -68,6 +69,7 @@ class Evidence:
     Attributes:
         family_is_certain: Whether the family was read from the model, and not named by the user.
         classes, slices, people: Each record's true class, named slice and person.
+        unused: A table's other columns, with the members first. They may hold classes, slices or people.
         base, base_tokens: The scores of the model from before it met the members.
         tokens: A language model's score for each token; `lengths` alone if only their number is known.
         tuning: How a language model was fine-tuned.
@@ -85,6 +87,7 @@ class Evidence:
     classes: Labels = None
     slices: Labels = None
     people: Labels = None
+    unused: Sequence[Unused] = ()
     base: Any = None
     tokens: Sequence[TokenScores] | None = None
     base_tokens: Sequence[TokenScores] | None = None

@@ -1,15 +1,17 @@
 """The record of evidence, filled from files of losses."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tailgate.auditing.comparability.tables import split_doubt
 from tailgate.auditing.evidence import NOT_COMPARED, Evidence, ReferenceModels, members_first
 from tailgate.auditing.loss_files.pool import Pool
 from tailgate.errors import InputError
-from tailgate.frameworks.protocol import NAMES
+from tailgate.frameworks.protocol import NAMES, Description
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Signals
 from tailgate.membership.losses import Floats, Ints, signals_from_losses, stack_signals
@@ -17,6 +19,11 @@ from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_names, as_vector
 from tailgate.references.recipes import GroupedRecipe, Recipe
 from tailgate.runtime.importing import describe_exception, import_object
+
+_WORSE_THAN_MEAN = (
+    "The model fits its members no better than their labels' mean would, so it may be untrained, or predict "
+    "on another scale than the labels', which hides the risk."
+)
 
 
 def file_evidence(
@@ -36,19 +43,24 @@ def file_evidence(
         return [TokenScores.from_losses(side, name) for side, name in named]
 
     used = ", ".join(f"`{column}` for the {role}" for role, column in pool.columns.items())
-    return Evidence(
+    evidence = Evidence(
         losses=sides(pool.losses),
         loss=loss,
         base=sides(base.losses, base) if base else sides(pool.base),
         classes=sides(pool.classes),
         slices=sides(pool.slices),
         people=sides(pool.people),
+        unused=[own._replace(cells=np.concatenate(sides(own.cells))) for own in pool.unused],
         tokens=tokens(pool, pool.token_losses),
         base_tokens=tokens(base, base.token_losses) if base else tokens(pool, pool.token_base),
         references=references,
         notes=[*([NOT_COMPARED] if both else []), *([f"Columns used: {used}."] if used else [])],
         **known,
     )
+    targets = sides(pool.targets) if loss == "squared" else None
+    if targets and 0 < targets[0].var() < evidence.losses[0].mean():
+        evidence = replace(evidence, description=Description(unpredictable=_WORSE_THAN_MEAN))
+    return replace(evidence, doubt=split_doubt(evidence, targets))
 
 
 def function_references(

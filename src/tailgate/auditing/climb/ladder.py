@@ -10,6 +10,7 @@ from tailgate.auditing.climb.measured import Measurer, unmeasured
 from tailgate.auditing.climb.parts import Part, parts_of, people_of
 from tailgate.auditing.climb.predicted import Predictor, blank_risk
 from tailgate.auditing.climb.readings import worst_of
+from tailgate.auditing.climb.unnamed import with_unnamed
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain
@@ -42,10 +43,12 @@ def climb(evidence: Evidence, question: Question) -> Risk:
     fpr = _fpr(evidence, question, source)
     parts, people = parts_of(evidence), people_of(evidence)
     risk, proved = _first_rung(evidence, question, fpr, parts, people)
+    measure = None
     if source:
         measurer = Measurer(evidence, question, parts, people)
         risk = _Climb(evidence, question, source, measurer).up(risk, proved)
-    risk = concluded(risk, evidence, question)
+        measure = measurer.of_parts if risk.measurement and risk.measurement.pooled else None
+    risk = concluded(with_unnamed(risk, evidence, question, measure), evidence, question)
     if len(question.rules) == 1 and (metric := risk.metrics().get(question.rules[0].metric)):
         risk = replace(risk, rule=judge(question.rules[0], metric, confidence=question.confidence))
     return risk

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from tailgate.auditing.climb.parts import Part
 from tailgate.auditing.climb.pooling import pooled
-from tailgate.auditing.climb.predicted import blank_risk, proof_of, records_each
+from tailgate.auditing.climb.predicted import blank_risk, proof_of
 from tailgate.auditing.evidence import Evidence, Question, ReferenceModels
 from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Risk
 from tailgate.membership.attacks.likeness import ignores_records, outgrows_references, unlikeness
+from tailgate.membership.attacks.results import records_each
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
 from tailgate.membership.losses import Floats, Ints, losses_from_signals
@@ -51,6 +52,7 @@ class Measurer:
         self.undecidable = (0.0, 0.0)  # limits too near the latest estimate for more models to decide
         self._unchecked = self._source.by_function
         self._parts = {part.name: part for part in parts}
+        self._pooled: tuple[Signals, float] | None = None  # the latest signals that were pooled, and the FPR
 
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
@@ -122,6 +124,7 @@ class Measurer:
             overall, parts, _, _, self.undecidable = pooled(
                 self._evidence, signals, list(self._parts.values()), self._people, first.fpr, first.confidence
             )
+            self._pooled = signals, first.fpr
             risk = self._with_parts(replace(risk, measurement=replace(found, pooled=overall)), parts)
         tpr = max(overall.estimate or 0, proved)
         # A model that is proved worse than its recipe gets at least its own attack's upper bound.
@@ -135,6 +138,12 @@ class Measurer:
             smallest_leak=overall.smallest_leak,
             next_step=overall.next_step,
         )
+
+    def of_parts(self, parts: Sequence[Part]) -> dict[str, Metric]:
+        """Return the risks of further parts, from the reference models that `risk` pooled last."""
+        assert self._pooled
+        signals, fpr = self._pooled
+        return pooled(self._evidence, signals, parts, self._people, fpr, self._question.confidence).parts
 
     def _with_parts(self, risk: Risk, metrics: dict[str, Metric]) -> Risk:
         def measured(own: Risk | None, metric: Metric, sizes: tuple[int, int]) -> Risk:

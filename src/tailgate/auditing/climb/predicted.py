@@ -1,6 +1,5 @@
 """The first rung: what losses and token scores show, with no reference model."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,9 +14,9 @@ from tailgate.gate.measurement import CONCLUSIVE_REFERENCES, Measurement, Operat
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Family, Risk
 from tailgate.membership.attacks.base_model import base_attacks
-from tailgate.membership.attacks.results import attack_result
+from tailgate.membership.attacks.results import attack_result, records_each, widened
 from tailgate.membership.estimator.calibration import law_key
-from tailgate.membership.estimator.mistakes import refuse_mistakes
+from tailgate.membership.estimator.mistakes import refuse_mistakes, unexplained_difference
 from tailgate.membership.estimator.prediction import Prediction, predict
 from tailgate.membership.estimator.statistics import LossStatistics
 from tailgate.membership.losses import HIGHEST_LOSS, Floats, Ints
@@ -27,8 +26,10 @@ from tailgate.membership.tokens.prediction import predict_from_tokens
 from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_names
 
+PartScores = tuple[Sequence[Floats], Sequence[TokenScores]]
+
 _MOST_IN_NULL = 20_000  # records on each side; with more, the calibration's own error is all that is left
-_FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
+FEWEST_IN_PART = 10  # records on each side; fewer show nothing without reference models
 
 _MEASURE = (
     "Measure it with reference models: give `tailgate.audit` the model, `max_tpr` and, for a torch module or "
@@ -101,6 +102,8 @@ class Predictor:
         if risk.basis == "predicted" and _no_better_than_prior(evidence):
             risk = replace(risk, doubt=_UNTRAINED)
         cause = evidence.description.unpredictable
+        if not (cause or risk.doubt or self._tokens):
+            cause = unexplained_difference(losses, records_each(people))
         if cause and risk.basis == "predicted" and not self._question.calibration.loss:
             risk = replace(risk, doubt=f"{cause} {_MEASURE}")
         if people is not None and np.isin(people[risk.members :], people[: risk.members]).any():
@@ -147,7 +150,7 @@ class Predictor:
         question, fpr = self._question, self._fpr
         on_losses = losses.roc.point(fpr, question.confidence)
         attacked = measurement.strongest(fpr) if measurement else None
-        proved = max(proof(on_losses.tpr, on_losses.lower, records_each), proof_of(attacked, records_each))
+        proved = max(widened(on_losses.tpr, on_losses.lower, records_each), proof_of(attacked, records_each))
         found = self._predict(losses, tokens, measurement, proved)
         tpr, lower, upper, doubt = found.tpr, found.lower, found.upper, found.doubt
         conclusive = bool(measurement and measurement.conclusive)
@@ -225,27 +228,41 @@ class Predictor:
         named = self._family or self._question.method == "paper"
         return _MEASURE if named else f"Name the `family` to narrow it. {_MEASURE}"
 
+    def scores_of(self, part: Part) -> PartScores | None:
+        """Return the scores of a part's records; None if they are too few."""
+        members = self._evidence.sizes[0]
+        rows = part.records[part.records < members], part.records[part.records >= members] - members
+        if min(map(len, rows)) < FEWEST_IN_PART:
+            return None
+        return select(self._evidence.losses, rows), list(map(TokenScores.select, self._tokens, 2 * rows))
+
+    def scores_of_people(self, people: Ints) -> PartScores | None:
+        """Return the scores of people, each on all of their records; None if they are too few."""
+        owners = [
+            np.unique(side, return_inverse=True)[1] for side in np.split(people, self._evidence.sizes[:1])
+        ]
+        if min(side.max(initial=0) + 1 for side in owners) < FEWEST_IN_PART:
+            return None
+        sides = zip(owners, self._evidence.losses, strict=True)
+        means = [np.bincount(side, own) / np.bincount(side) for side, own in sides]
+        return means, list(map(_joined, self._tokens, 2 * owners))
+
+    def tpr(self, losses: Sequence[Floats], tokens: Sequence[TokenScores]) -> float:
+        """Return the TPR that these scores predict."""
+        return self._assess(self._statistics(*losses), tokens)[0].tpr
+
     def _with_parts(self, risk: Risk, parts: Sequence[Part], people: Ints | None) -> Risk:
         """A part's prediction can hold back a PASS. Only an attack on it can prove a FAIL."""
-        members, figures = risk.members, {}
-        for part in parts:
-            rows = part.records[part.records < members], part.records[part.records >= members] - members
-            if min(map(len, rows)) >= _FEWEST_IN_PART:
-                tokens = list(map(TokenScores.select, self._tokens, 2 * rows))
-                figures[part.name] = select(self._evidence.losses, rows), tokens
-        if people is not None:
-            owners = [np.unique(side, return_inverse=True)[1] for side in np.split(people, [members])]
-            if min(side.max() + 1 for side in owners) >= _FEWEST_IN_PART:
-                sides = zip(owners, self._evidence.losses, strict=True)
-                means = (np.bincount(side, own) / np.bincount(side) for side, own in sides)
-                figures[PEOPLE] = tuple(means), list(map(_joined, self._tokens, 2 * owners))
+        figures = {part.name: own for part in parts if (own := self.scores_of(part))}
+        if people is not None and (own := self.scores_of_people(people)):
+            figures[PEOPLE] = own
         risks, metrics, resolved, each = {}, {}, set(), records_each(people)
         for name, (losses, tokens) in figures.items():
             statistics = self._statistics(*losses)
-            risks[name] = own = self._assess(statistics, tokens)[0]
+            risks[name] = found = self._assess(statistics, tokens)[0]
             point = statistics.roc.point(self._fpr, 1 - (1 - risk.confidence) / len(figures))
-            lower = proof(point.tpr, point.lower, 1 if name == PEOPLE else each)
-            metrics[name] = Metric(estimate=own.tpr, lower=lower, upper=own.upper, next_step=_MEASURE)
+            lower = widened(point.tpr, point.lower, 1 if name == PEOPLE else each)
+            metrics[name] = Metric(estimate=found.tpr, lower=lower, upper=found.upper, next_step=_MEASURE)
             if count_at_rate(self._fpr, min(statistics.sizes)):
                 resolved.add(name)
         # A rare part is often the most exposed, and its prediction is rough, so its whole interval counts.
@@ -262,19 +279,9 @@ class Predictor:
         return replace(risk, slices=slices, people=risks.get(PEOPLE), parts=metrics, notes=notes)
 
 
-def records_each(people: Ints | None) -> float:
-    """Return how many records the person of a typical record has."""
-    return 1.0 if people is None else float(np.bincount(people)[people].mean())
-
-
-def proof(tpr: float, lower: float, records_each: float) -> float:
-    """Return an attack's lower bound, widened as if all of one person's records were a single trial."""
-    return lower if records_each == 1 else max(0.0, tpr - (tpr - lower) * math.sqrt(records_each))
-
-
 def proof_of(attacked: Metric | None, records_each: float) -> float:
     """Return the TPR that these attacks are proved to reach."""
-    return proof(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
+    return widened(attacked.estimate or 0, attacked.lower or 0, records_each) if attacked else 0.0
 
 
 def _no_better_than_prior(evidence: Evidence) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tailgate.auditing.loss_files.losses import Losses, column_losses, losses_in
 from tailgate.auditing.loss_files.membership import members_in, sides_in
 from tailgate.auditing.loss_files.names import BASE, INDEX, LABEL, find, is_name
+from tailgate.auditing.loss_files.unused import Unused, joined_unused, unused_in
 from tailgate.errors import InputError
 from tailgate.files.tables import Table, plain_name, read_table
 from tailgate.membership.losses import Floats
@@ -31,7 +32,8 @@ class Pool:
     """Every record in the order of the files, with what they say of it.
 
     `token_losses` and `token_base` hold all records' tokens end to end, `lengths` to a record.
-    `columns` says which column served for what, in words that are safe to show.
+    `targets` are a regressor's labels. `columns` says which column served for what, in words that are
+    safe to show.
     """
 
     losses: Floats
@@ -39,11 +41,13 @@ class Pool:
     base: Floats | None = None
     slices: NDArray[Any] | None = None
     classes: NDArray[Any] | None = None
+    targets: Floats | None = None
     people: NDArray[Any] | None = None
     lengths: NDArray[np.int64] | None = None
     token_losses: Floats | None = None
     token_base: Floats | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    unused: Sequence[Unused] = ()
 
     def sides(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the members' values and the non-members'."""
@@ -172,9 +176,14 @@ def _pool(
         if (missing := np.isin(words, ("", "nan", "None"))[codes]).any():
             place = table.place(int(missing.argmax()))
             raise InputError(f"{place}: `{used['people']}` is empty. Give an id.")
-    if losses.lengths is None and (name := find(table, LABEL)) and _are_classes(_flat(table, name), count):
-        found["classes"], used["classes"] = _flat(table, name), table.shown[name]
-    return Pool(losses.values, is_member, **found, columns=used)
+    if losses.lengths is None and (name := find(table, LABEL)):
+        if _are_classes(labels := _flat(table, name), count):
+            found["classes"], used["classes"] = labels, table.shown[name]
+        if len(labels) == count and labels.dtype.kind in "iuf" and table.columns[name].size == count:
+            found["targets"] = labels.astype(np.float64)
+    return Pool(
+        losses.values, is_member, **found, columns=used, unused=unused_in(table, count, used.values())
+    )
 
 
 def _flat(table: Table, name: str) -> NDArray[Any]:
@@ -206,9 +215,11 @@ def _one_each(table: Table, name: str, values: NDArray[Any], count: int) -> NDAr
 
 def _joined(parts: list[Pool]) -> Pool:
     """Put pools end to end, with what all of them have."""
-    arrays = {name: [vars(part)[name] for part in parts] for name in vars(parts[0]) if name != "columns"}
+    names = vars(parts[0]).keys() - {"columns", "unused"}
+    arrays = {name: [vars(part)[name] for part in parts] for name in names}
     shared = [role for role in parts[0].columns if all(role in part.columns for part in parts)]
     return Pool(
         **{name: np.concatenate(own) for name, own in arrays.items() if all(a is not None for a in own)},
         columns={role: " and ".join(dict.fromkeys(part.columns[role] for part in parts)) for role in shared},
+        unused=joined_unused([part.unused for part in parts]),
     )

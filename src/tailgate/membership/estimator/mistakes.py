@@ -15,6 +15,8 @@ _NO_ERROR = 1e-20  # a squared error that is rounding alone
 _PROBES = 1000
 _WRONG, _RIGHT, _MANY = 5.0, 0.1, 0.15  # two losses, and a share of the members
 _CLEAR_GAP = 3.0  # standard errors
+_KS_SIGNIFICANT, _KS_LARGE = 2.3, 0.05  # the first is as rare by chance as `_SIGNIFICANT`
+_SAME_LOSS = 1e-4
 
 
 def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
@@ -47,6 +49,33 @@ def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is
             "`tailgate.audit` the model and `max_tpr`, so that it measures the risk."
         )
     return None
+
+
+def unexplained_difference(losses: LossStatistics, records_each: float) -> str | None:
+    """Say so if the two sets' losses clearly differ, but not by the gap that a prediction rests on."""
+    m, n = losses.sizes
+    least = max(_KS_LARGE, _KS_SIGNIFICANT * math.sqrt(records_each * (1 / m + 1 / n)))
+    differ = losses.roc.ks_distance > least or (records_each == 1 and _take_other_values(losses))
+    if not differ or Features.of(losses).clarity >= _CLEAR_GAP:
+        return None
+    return (
+        "The members' losses are distributed unlike the non-members' without being lower on average, which "
+        "no prediction covers. Score both sets alike, never out of bag, and give `groups` if people have "
+        "several records."
+    )
+
+
+def _take_other_values(losses: LossStatistics) -> bool:
+    """Whether the non-members' losses have few values, as counted votes do, and most members' have others."""
+    members, others = (
+        side[:: 1 + len(side) // (10 * _PROBES)] for side in (losses.roc.members, losses.roc.non_members)
+    )
+    if (_occurrences(others, others) == 1).mean() > 0.1:
+        return False
+    near = np.searchsorted(others, members + _SAME_LOSS, "right") > np.searchsorted(
+        others, members - _SAME_LOSS
+    )
+    return bool(near.mean() < 0.5)
 
 
 def _lacks_errors(losses: Floats) -> bool:
