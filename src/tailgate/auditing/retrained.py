@@ -105,8 +105,6 @@ class _Training:
         halves = [self._halves.member(model) for model in wanted]
         seeds = [self._halves.training_seed(model) for model in wanted]
         with self._sets.undisturbed(), progress(f"Reference models, up to {models}", len(wanted)) as advance:
-            if self._target is None:
-                self._target = self._retraining.signals(self._sets.model)
             trained = self._retraining.many([np.flatnonzero(half) for half in halves], seeds)
             for half, signal in zip(halves, trained, strict=True):
                 if np.isnan(signal).any():
@@ -114,6 +112,8 @@ class _Training:
                 self._signal.append(signal)
                 self._member.append(half[self._scored])
                 advance(1)
+            if self._target is None:  # after the first pair, which may settle how records are scored
+                self._target = self._retraining.signals(self._sets.model)
         references, membership = np.stack(self._signal), np.stack(self._member)
         return Signals(
             target=self._target, references=references, membership=membership, loss=self._loss, by_user=False

@@ -12,6 +12,7 @@ from tailgate.errors import InputError
 from tailgate.frameworks.protocol import Sets
 from tailgate.frameworks.survey import Digests, Survey
 from tailgate.frameworks.torch.forms import joined_records
+from tailgate.frameworks.torch.queries import Query
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import random_state_kept
 from tailgate.membership.losses import Ints
@@ -27,7 +28,8 @@ class BatchedSets(Sets, Generic[Chunk]):
     def __init__(self, model: Any, sources: Sequence[Source]) -> None:
         self.model, self._sources = model, sources
         self._surveys: dict[str, Survey] = {}
-        self._is_sample = False
+        self._is_sample, self._query = False, Query()
+        self.image_size: tuple[int, ...] = ()  # the height and width of inputs that are images
 
     @property
     def sizes(self) -> Sequence[int | None]:
@@ -61,6 +63,12 @@ class BatchedSets(Sets, Generic[Chunk]):
         some._sources = [source.subset(own) for source, own in zip(self._sources, rows, strict=False)]
         some._is_sample = True
         return some
+
+    def asked(self, query: Query) -> Self:
+        """Return these sets, with their images moved by `query` before they are scored."""
+        moved = copy.copy(self)
+        moved._query = query
+        return moved
 
     def records(self, rows: Sequence[Ints]) -> Any:
         """Return these rows of each set as one set, in the form that the user gave the members in."""

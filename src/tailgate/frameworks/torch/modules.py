@@ -30,6 +30,7 @@ from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, Splitter, parts_of
 from tailgate.frameworks.torch.lightning import check_steps, through_hooks
 from tailgate.frameworks.torch.predictions import Predictions, has_second_head, known_kind, main_tensor
+from tailgate.frameworks.torch.queries import Query
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
@@ -105,13 +106,15 @@ class Tensors(BatchedSets[Call]):
         with evaluating(model):
             for source in self._sources:
                 counts.append(0)
-                for call in self._read(source):
+                for call in map(self._moved, self._read(source)):
                     records = len(call.labels)
                     with sizes.of_batch(records), neighbours.of_batch(records, call.inputs()):
                         output = _run(model, call, place, source.name)
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
                         self._several_heads = self._has_other_heads(model, call, output)
+                        images = (part.shape[2:] for part in call.inputs() if _are_images(part))
+                        self.image_size = tuple(next((own for own in images if min(own) >= _LINES), ()))
                         self._labelless = any(part is call.labels for part in call.inputs())
                     predictions.add(output, call.labels, call.inputs)
                     counts[-1] += records
@@ -176,6 +179,13 @@ class Tensors(BatchedSets[Call]):
                 with suppress(InputError):  # it is no model of these records, but a layer or a loss
                     twins += [part] if shape(part) == shape(model) else []
         yield from (inner_view(Tensors(twin, *self._given)) for twin in twins)
+
+    def _moved(self, call: Call) -> Call:
+        """Apply the query to a batch's images, and to any masks or labels with a value at each pixel."""
+        if self._query == Query():
+            return call
+        size = next(part.shape[2:] for part in call.inputs() if _are_images(part))
+        return call.mapped(lambda part: self._query(part) if part.shape[1:][-2:] == size else part)
 
     def _has_other_heads(self, model: Any, call: Call, output: Any) -> bool:
         """Whether a classifier returns other scores for its classes too, or any from further weights."""

@@ -1,6 +1,8 @@
 """Reference models from the user's own training function."""
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,11 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Pool, Retraining
 from tailgate.frameworks.torch.batched import BatchedSets
+from tailgate.frameworks.torch.queries import Query, telling_queries
 from tailgate.frameworks.torch.state import random_state_kept
 from tailgate.membership.losses import Floats, Ints, signals_from_losses
+
+_TRIED = 2000  # records on which the queries are chosen
 
 
 class PoolRetraining(Retraining):
@@ -24,10 +29,36 @@ class PoolRetraining(Retraining):
         ascending, self._order = np.unique(pool.scored, return_inverse=True)
         self._scored = sets.subset(self._rows(ascending))
         self.inherits = len({weight.requires_grad for weight in sets.model.parameters()}) == 2
+        self._queries: Sequence[Query] = ()
+
+    @abstractmethod
+    def _models(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Any]:
+        """Yield a new model that has trained on each half."""
+
+    def __call__(self, indices: Ints, seed: int) -> Floats:
+        return next(self.many([indices], [seed]))
+
+    def many(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Floats]:
+        models = self._models(halves, seeds)
+        if not self._queries and self._sets.image_size and len(halves) > 1:
+            pair = list(itertools.islice(models, 2))
+            self._queries, models = self._telling_queries(pair, halves[0]), itertools.chain(pair, models)
+        return map(self.signals, models)
 
     def signals(self, model: Any) -> Floats:
-        scores = self._scored.scores(model)
-        return signals_from_losses(np.concatenate(scores.losses), scores.kind)[self._order]
+        asked = [_signals(self._scored, model, query) for query in self._queries or [Query()]]
+        return np.asarray(np.mean(asked, axis=0)[self._order])
+
+    def _telling_queries(self, pair: Sequence[Any], first_half: Ints) -> Sequence[Query]:
+        """Choose the queries on a pair of models that trained on complementary halves."""
+        chosen = np.sort(np.random.default_rng(0).permutation(np.unique(self._pool.scored))[:_TRIED])
+        sample, signs = self._sets.subset(self._rows(chosen)), np.where(np.isin(chosen, first_half), 1, -1)
+
+        def lifts(query: Query) -> Floats:
+            first, second = (_signals(sample, model, query) for model in pair)
+            return np.asarray(signs * (first - second))
+
+        return telling_queries(lifts, square=len(set(self._sets.image_size)) == 1)
 
     def _rows(self, indices: Ints) -> Sequence[Ints]:
         """Return the rows of each set that these records of the pool are."""
@@ -45,11 +76,19 @@ class Fitting(PoolRetraining):
         super().__init__(sets, pool)
         self._fit = fit
 
-    def __call__(self, indices: Ints, seed: int) -> Floats:
+    def _models(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Any]:
+        return map(self._model, halves, seeds)
+
+    def _model(self, indices: Ints, seed: int) -> Any:
         audited = self._sets.model
         with random_state_kept(audited):
             records = self._sets.records(self._rows(indices))
-            return self.signals(trained_anew(lambda: self._fit(records, seed), seed, audited))
+            return trained_anew(lambda: self._fit(records, seed), seed, audited)
+
+
+def _signals(sets: BatchedSets[Any], model: Any, query: Query) -> Floats:
+    scores = sets.asked(query).scores(model)
+    return signals_from_losses(np.concatenate(scores.losses), scores.kind)
 
 
 def trained_anew(fit: Callable[[], Any], seed: int, audited: Any) -> Any:

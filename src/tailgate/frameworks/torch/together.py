@@ -17,7 +17,7 @@ from tailgate.frameworks.torch.calls import Call, parts_of
 from tailgate.frameworks.torch.predictions import main_tensor
 from tailgate.frameworks.torch.retraining import PoolRetraining
 from tailgate.frameworks.torch.state import placement, random_state_kept, unwrapped, weights_digest
-from tailgate.membership.losses import Floats, Ints
+from tailgate.membership.losses import Ints
 
 # These treat each weight alone, so one of them steps a stack of models as it would step each.
 _OPTIMIZERS = {
@@ -95,10 +95,7 @@ class Together(PoolRetraining):
         most = _ACCELERATOR_WEIGHTS if device.type != "cpu" else 0 if convolves else _CPU_WEIGHTS
         self._at_once = max(1, most // weights) if weights else 1
 
-    def __call__(self, indices: Ints, seed: int) -> Floats:
-        return next(self.many([indices], [seed]))
-
-    def many(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Floats]:
+    def _models(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Any]:
         done = 0
         while done < len(halves):
             some = slice(done, done + self._at_once)
@@ -113,7 +110,7 @@ class Together(PoolRetraining):
                         raise CannotRetrain(f"{problem} {_USE_A_FUNCTION}") from error
                     self._at_once = 1  # `vmap` cannot run every module, nor memory hold every stack
                     continue
-            yield from map(self.signals, models)
+            yield from models
             done += len(models)
 
     def _pool_as_one_batch(self) -> Call:
