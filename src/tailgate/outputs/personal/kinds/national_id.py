@@ -74,4 +74,7 @@ def _whole(form: str) -> re.Pattern[str]:
 
 def _is_valid(module: str, number: str) -> bool:
     check = module and importlib.import_module(f"stdnum.{module}")
-    return not check or bool(check.is_valid(number) or check.is_valid(re.sub("[-. ]", "", number)))
+    try:
+        return not check or bool(check.is_valid(number) or check.is_valid(re.sub("[-. ]", "", number)))
+    except KeyError:  # a Chinese number with the right check digit and date, from a county that stdnum lacks
+        return True
