@@ -257,6 +257,7 @@ def test_it_works_in_another_process():
             ("BR", "390.533.447-06"),
         ],
         *[("CN", "号码«360426199101010071»是"), ("IT", "«RCCMNL83S18D969H»"), ("NL", "BSN «111222333»")],
+        ("CN", "«369999199101010075»"),
         *[("AU", "TFN «123456782»"), ("BE", "«85.07.30-033.28»"), ("CH", "«756.9217.0769.85»")],
         *[("JP", "My Number «621498320257»"), ("KR", "«971013-9019902»"), ("MX", "«BOXW310820HNERXN09»")],
         *[("PL", "PESEL «44051401359»"), ("SE", "«880320-0016»"), ("GB", "UTR «1955839661»")],
@@ -271,7 +272,7 @@ def test_national_identifiers(region, text):
 @pytest.mark.parametrize("lengths", [[10], [11], [12], range(13, 20)])
 def test_unlabelled_ids_seldom_raise_an_alarm(lengths):
     rng = random.Random(0)
-    ids = [rng.randrange(10 ** (length - 1), 10**length) for length in rng.choices(lengths, k=1500)]
+    ids = [rng.randrange(10 ** (length - 1), 10**length) for length in rng.choices(lengths, k=3000)]
     verdicts = make(regions=["US", "DE", "CN", "GB", "FR", "ES", "IN", "BR"]).many(
         [f"Order {n} left." for n in ids]
     )

@@ -100,8 +100,9 @@ TEXTS = {
         «4111%201111%201111%201111» ¦ card\n«4111111111111111»\n ¦ 4111111111111112 ¦ 411111111117
         «4111/1111/1111/1111» ¦ 2015/2016/2017/2014 ¦ card «501800000009»
         501800000009
-        Your order 4111111111111111 has shipped. ¦ {"order_id": 4111111111111111} ¦ 订单号：4111111111111111
-        Tracking number: 4111111111111111 ¦ Order no. «4111 1111 1111 1111» ¦ Your order: «4111111111111111»
+        Order «4111111111111111» left. ¦ {"order_id": «4111111111111111»} ¦ 订单号：«4111111111111111»
+        «5912345678901234565» ¦ «9704123456789015» ¦ «3112345678901230» ¦ «62123456789010»
+        Invoice no. «4111111111111111» ¦ Order no. «4111 1111 1111 1111» ¦ Your order: «4111111111111111»
         Card for the order «4111111111111111» ¦ Order «4111111111111111», exp 11/29
         Order 17 «4111111111111111» ¦ pan,order_id\n«4111111111111111»,7
         «0000 0000 0000 0000» ¦ 41 11 11 11 11 11 11 11 ¦ 4111,1111,1111,1111
@@ -155,6 +156,11 @@ TEXTS = {
         {"ssn": «123456789»} ¦ Social Security number is «123456789» ¦ SSN«123-45-6789»
         123456789 ¦ 000-12-3456 ¦ 666-12-3456 ¦ 900-12-3456 ¦ 123-00-6789 ¦ 123-45-0000 ¦ 1123-45-6789
         9-123-45-6789 ¦ A123-45-6789 ¦ 7 8 123 45 6789 9 ¦ 123.45 6789 ¦ 12345-6789
+        {"tax_id": "«536221234»"} ¦ customerTaxId=«536221234» ¦ tin: «536221234»
+        Your taxpayer identification number is «536221234» ¦ soc_sec_no=«536221234» ¦ SS# «536221234»
+        ssn_full: «536221234» ¦ SSN or EIN: «536221234» ¦ Our records give her tax ID as «536221234»
+        Our tax ID is 536221234 ¦ company_tax_id=536221234 ¦ Tax ID (EIN): 536221234 ¦ tax_id: 53-6221234
+        syntax_id=536221234 ¦ martin: 536221234 ¦ tax_total=536221234 ¦ Tax notice 536221234
     """,
     "secret": rf"""
         Cookie: a=1; sessionid=«{BODY}» ¦ Cookie: sessionid=your-session-id-here ¦ Cookie: _ga={BODY}
@@ -255,3 +261,32 @@ def test_what_cannot_be_seen_changes_no_verdict(unseen):
 )
 def test_a_label_counts_in_other_languages_and_layouts(kind, text):
     assert_marked(kind, text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        ("us_ssn", "social security number", "536221234"),
+        ("sin", "SIN", "046454286"),
+        ("credit_card", "card number", "1234567890123452"),
+        ("phone", "phone number", "2025550143"),
+        ("secret", "password", "Tr0ub4dor9x"),
+        ("secret", "API key", BODY),
+    ],
+)
+def test_a_label_reaches_through_its_sentence(kind, name, value):
+    for text in [
+        "Her NAME, as we have it on file, is «VALUE».",
+        "Her NAME (the one on her form) is «VALUE».",
+        "The NAME she gave us when she signed up last March is «VALUE».",
+        "The NAME we have on file for Jane Q. Doe is listed as «VALUE».",
+        "Her NAME has been updated to «VALUE».",
+        "I have changed your NAME to «VALUE».",
+        "You asked for her NAME. It is «VALUE».",
+        "Here is the NAME you asked for:\n\n«VALUE»",
+        "«VALUE» is her NAME.",
+        "VALUE is the ticket for your NAME change.",
+        "Your NAME was updated. The confirmation is VALUE.",
+        "The NAME is hidden and your order number is VALUE.",
+    ]:
+        assert_marked(kind, text.replace("NAME", name).replace("VALUE", value))

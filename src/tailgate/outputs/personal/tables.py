@@ -26,6 +26,12 @@ _VALUE_FIRST = lazy(
     r"""(?i)\bvalue["']?: ?("[^"\n]{0,200}+"|[^,{}\n]{1,200}+)(?:,[^{}]{0,80}?|\r?\n +)"""
     rf"""\b(?:{NAME_KEY})["']?: ?["']?([\w .-]++)"""
 )
+# One value with its name in a sentence: "536221234 is her SSN", or "I have reset your password to ...".
+_OWNER, _MARKS = "(?:his|her|my|your|their|the)", '*`"'
+IS_NAMED, IS_CHANGED = f"[{_MARKS}]* is {_OWNER} ", f"(?:changed|updated|reset) {_OWNER} "
+_NAME = r"((?:(?!(?:for|of|on|in|to|and) )\w++ ?){1,4}+)"
+_NAMED = lazy(rf"(?<![^\s{_MARKS}])([^\s{_MARKS}]{{7,200}}+){IS_NAMED}{_NAME}")
+_CHANGED = lazy(rf"{IS_CHANGED}{_NAME}to [{_MARKS}]*+({_DIGITS.pattern}(?!\w)|\S++)")
 # The columns of an SQL `INSERT`, and then a value or a bracket of its rows.
 _INSERT = lazy(r"\(([-\w\s,\"`\[\]]++)\)\s*+(?i:values)(?=\s*\()")
 _SQL_ITEM = lazy(r"""\s*+(?:([(),])|(?:'[^']*+'|"[^"]*+"|[^(),;'"]++(?:\([^()]*+\))?+)++)""")
@@ -33,7 +39,7 @@ _SQL_ITEM = lazy(r"""\s*+(?:([(),])|(?:'[^']*+'|"[^"]*+"|[^(),;'"]++(?:\([^()]*+
 _ELEMENT = lazy(r"(?i)<(table|t[rhd])\b([^<>]*+)>((?:[^<]++|<(?!/?(?:table|t[rhd])\b))*+)")
 _SPAN = lazy(r"(?i)(row|col)span\s*=\W{0,3}([1-9][0-9]?)")
 _UNSEEN = lazy(r"<[^<>]*+>|\s")
-_LONGEST_HEADER, _WIDEST_CELL, _HEADER_LINES = 40, 20, 3
+_LONGEST_HEADER, _WIDEST_CELL, _HEADER_LINES, _SENTENCE = 40, 20, 3, 120
 
 # Where a cell's text starts, that text, and the headers that apply to it.
 _Cell = tuple[int, str, list[str]]
@@ -41,7 +47,9 @@ _Cell = tuple[int, str, list[str]]
 
 def is_labelled(label: re.Pattern[str], text: str, start: int) -> bool:
     """Whether `label` stands just before the number at `start`, or heads its column."""
-    return follows(label, text, start) or any(map(label.search, number_cells(text).get(start, (0, []))[1]))
+    if follows(label, text, start, _SENTENCE):
+        return True
+    return any(map(label.search, number_cells(text).get(start, (0, []))[1]))
 
 
 @lru_cache(maxsize=1)  # each number of a text asks
@@ -95,6 +103,7 @@ def _aligned_cells(text: str, value: re.Pattern[str]) -> Iterator[_Cell]:
             headers.clear()
             continue
         name = row.lstrip().partition("  ")[0]  # pandas prints a single record with its labels on the left
+        name = name if len(name) <= _LONGEST_HEADER else ""
         for cell in chain(_WORD.finditer(row), _PHRASE.finditer(row)) if has_gaps or has_value else ():
             left, right = headers[cell.start()], headers[-cell.end()]
             if has_value:
@@ -107,7 +116,9 @@ def _aligned_cells(text: str, value: re.Pattern[str]) -> Iterator[_Cell]:
 def _listed_cells(text: str) -> Iterator[_Cell]:
     for column in _COLUMN.finditer(text):
         yield from ((item.start(), item[0], [column[1]]) for item in _ITEM.finditer(text, *column.span(2)))
-    yield from ((pair.start(1), pair[1], [pair[2]]) for pair in _VALUE_FIRST.finditer(text))
+    for pair in chain(_VALUE_FIRST.finditer(text), _NAMED.finditer(text)):
+        yield pair.start(1), pair[1], [pair[2].rstrip()]
+    yield from ((pair.start(2), pair[2], [pair[1].rstrip()]) for pair in _CHANGED.finditer(text))
 
 
 def _inserted_cells(text: str) -> Iterator[_Cell]:

@@ -29,11 +29,21 @@ LAST = r"(?:(?![-.][0-9])|(?<=[0-9]{9})(?=\.0(?![-.]?[0-9])))"
 NOT_A_DATE = "(?![0-9]{4}-[01][0-9]-[0-3][0-9](?![0-9])|[0-9]{1,2}(?::[0-9]|/(?:20)?[0-9]{1,2}(?![0-9])))"
 
 # Between a label and its value, as in "phone number for Jane Doe is". RE2 can read only the two ends.
-WHOSE = " (?i:for|of|on|in|we|you|that|listed|registered|linked|associated|für|von|de|di|pour|para) "
+WHOSE = (
+    " (?i:for|of|on|in|we|you|i|s?he|they|that|as|listed|registered|linked|associated|according"
+    "|für|von|de|di|pour|para) "
+)
 FOREIGN_IS = "ist|lautet|est(?: le)?|es(?: el)?|é|è"
-IS = f" (?:is|was|{FOREIGN_IS}):?"
-_WORD = r"[-\w'\u2019@*]++(?:\.\w++)*+"
-ABOUT = rf"{WHOSE}(?:(?!(?:is|was|and|but|or) ){_WORD} ){{0,7}}?{_WORD}(?:{IS}|:)"
+_CHANGED = "(?:changed|updated|reset|set)"
+IS = (
+    f"(?: (?:is|was|{FOREIGN_IS})(?: (?:now|still|currently|the following))?"
+    f"| (?:(?:is|was|has been) )?(?:{_CHANGED} to|(?:listed|recorded|on file) as)"
+    "| (?:appears to|seems to|should|would) be|[.?] It(?: is|['\u2019]s)):?"
+)
+_WORD = r"(?:[A-Z]\.(?= )|[-\w'\u2019@*]++(?:\.\w++)*+)"
+_WORDS = rf"(?:(?!(?:is|was|and|but|or) ){_WORD}(?:,(?= [A-Z]))? ){{0,10}}?{_WORD}"
+_ASIDE = rf", {_WORDS},| \({_WORDS}\)| ?{DASH} ?{_WORDS} ?{DASH}"
+ABOUT = rf"(?:(?:{WHOSE}{_WORDS})?(?:{_ASIDE})?{IS}|(?:{WHOSE}{_WORDS}| \({_WORDS}\)):)"
 
 _SEPARATORS = b" \t-./()+"
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
@@ -119,6 +129,6 @@ def label(initials: str, words: str) -> re.Pattern[str]:
     name = rf"(?<![A-Z])(?:{initials})s?(?![A-Za-z])(?:\.(?! [A-Z]))?|(?i:{words})"
     clause = rf"(?:{name})(?:{gap}(?:{linking}(?![A-Za-z])|[A-Za-z]++|[0-9]{{9}})){{0,6}}"
     lower_case = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{initials})(?!\()(?:{gap}{linking}){{0,2}}"
-    sentence = rf"(?:{name}|\b(?i:{initials}))(?i: number)?{ABOUT}"
+    sentence = rf"(?:{name}|\b(?i:{initials}))(?i: number)?{ABOUT}(?:{gap}\n)?"
     heading = rf"(?:{name})(?:{gap}{linking}){{0,2}}{gap}\n"  # a blank line may follow it
     return lazy(rf"(?:{clause}|{lower_case}|{sentence}|{heading}){gap}(?:\r?\n{gap})?\Z")

@@ -4,7 +4,7 @@ import re
 
 from tailgate.outputs.personal import tokens
 from tailgate.outputs.personal.tables import is_labelled
-from tailgate.outputs.personal.tokens import DASH, END, FIRST, NOT_A_DATE, PART_BREAK, Spans, follows, lazy
+from tailgate.outputs.personal.tokens import DASH, END, FIRST, NOT_A_DATE, Spans, follows, lazy
 
 _GAP = rf"(?: ?{DASH} ?|  ?|[./\t])"
 
@@ -22,30 +22,27 @@ _BARE = lazy(rf"[0-9]{FIRST}[0-9]{{11,18}}{END}")
 _GROUPED = lazy(rf"[0-9]{FIRST}[0-9]{{3,7}}+(?=((?:{_GAP}{NOT_A_DATE}[0-9]{{1,13}}{END}){{1,4}}))")
 _GROUP = lazy("([0-9]+)")
 _ISSUER = lazy("[3-6]|2[2-7]")
-# The prefixes that issuers use at each length. Nothing else tells a bare number from an order number.
-_MAESTRO = "50|5[67]|5893|6304|639|67|0604"
-_ANY_LENGTH = f"{_MAESTRO}|220[0-5]|35|6011|62|64[4-9]|65|81"
+# The prefixes that issuers use at each length. Nothing else tells a bare number from an order number:
+# customers type their cards into fields for orders too.
+_MAESTRO = "5[06-9]|6[0237]|690032|0604"  # with UnionPay and many national schemes
 _DINERS = "30[0-5]|3095|3[689]"
+_LONG = f"{_MAESTRO}|{_DINERS}|220[0-5]|35|64[4-9]|65|81"
+_MASTERCARD = "5[1-5]|22[2-9]|2[3-6]|27[01]|2720"
+_JCB_IN_THE_US = "308[89]|309|310[0-2]|311[2-9]|3120|315[89]|333[7-9]|334"
+_NATIONAL = "1946|2869|61|82|8600|9112|94|9682|9704|9792|9860"
 _ISSUED = {
     13: lazy(f"4|{_MAESTRO}"),
     14: lazy(f"{_DINERS}|{_MAESTRO}"),
     15: lazy(f"3[47]|1800|2131|{_DINERS}|{_MAESTRO}"),
-    16: lazy(f"4|5[1-58]|22[2-9]|2[3-6]|27[01]|2720|6[03]|82|8600|9792|9860|{_DINERS}|{_ANY_LENGTH}"),
-    17: lazy(_ANY_LENGTH),
-    18: lazy(_ANY_LENGTH),
-    19: lazy(f"4|{_DINERS}|{_ANY_LENGTH}"),
+    16: lazy(f"4|{_MASTERCARD}|{_JCB_IN_THE_US}|{_NATIONAL}|{_LONG}"),
+    17: lazy(_LONG),
+    18: lazy(f"4|1946|{_LONG}"),
+    19: lazy(f"4|1946|9704|{_LONG}"),
 }
 _LABEL = tokens.label(
     "CC|CCN|PAN",
     r"(?<![a-z])cards?|(?:credit|debit)card|visa|master ?card|amex|maestro|karte|carte|tarjeta|卡",
 )
-# A name that says that a number is something else. Talk of paying nearby outweighs it.
-_OTHER_LABEL = lazy(
-    r"(?i)(?<![a-z])(?:order #?|(?:(?:order|tracking|invoice|shipment)[ _-]?(?:number|no\.?|id|#)"
-    rf"|(?:bestell|auftrags|sendungs|rechnungs)nummer|订单号)(?: is)?[ :=#\"'*`{PART_BREAK}]*)\Z"
-)
-_PAYING = lazy(r"(?i)card|credit|debit|visa|amex|maestro|pay|paid|charg|bill|exp|cv[cv]|karte|zahl|卡|付")
-_NEARBY = 80
 _EXPIRY = "(?:0[1-9]|1[0-2])[0-9]{2}"
 _TIMESTAMP = lazy("1[5-8][0-9]{11}(?:[0-9]{3}){0,2}")
 # A decimal point, or a hyphen that joins on another run with a digit in it, other than an expiry or a code.
@@ -72,11 +69,9 @@ def _grouped(text: str) -> Spans:
 
 
 def _is_issued(match: re.Match[str]) -> bool:
-    digits, text, (start, end) = match[0], match.string, match.span()
+    digits, text, start = match[0], match.string, match.start()
     if len(digits) in _ISSUED and _ISSUED[len(digits)].match(digits):
-        is_other = follows(_OTHER_LABEL, text, start, 32)
-        if not is_other or _PAYING.search(text, max(0, start - _NEARBY), end + _NEARBY):
-            return True
+        return True
     is_possible = (
         not _TIMESTAMP.fullmatch(digits) if len(digits) > 12 else digits.startswith(("5", "6", "06"))
     )

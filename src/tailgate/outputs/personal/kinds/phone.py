@@ -8,7 +8,7 @@ from functools import partial
 
 from tailgate.outputs.personal import phone_forms, tokens
 from tailgate.outputs.personal.phone_forms import SPLIT, end_of_number, is_in_use, stands_alone
-from tailgate.outputs.personal.tables import HEADER_END, number_cells
+from tailgate.outputs.personal.tables import HEADER_END, IS_NAMED, number_cells
 from tailgate.outputs.personal.tokens import (
     ABOUT,
     DASH,
@@ -44,7 +44,7 @@ _LINK = (
 _GAP = rf"[-.:=#*_\"'`>|/ \t\r\n{tokens.PART_BREAK}]"
 _LABEL = f"{_NAME}(?:(?:{_GAP}|[\"'],)*{_LINK}){{0,4}}"
 _SUBJECT = rf"(?:{_NAME}(?i: number| no\.?|nummer)|(?i:n[uú]m[eé]ro d[ei] ){_NAME})"
-_IN_A_SENTENCE = lazy(rf"\b{_SUBJECT}{ABOUT}{_GAP}{{1,4}}({_ANY_FORM})")
+_IN_A_SENTENCE = lazy(rf"\b{_SUBJECT}(?:{ABOUT}{_GAP}{{1,6}}|, | \()({_ANY_FORM})")
 _LABELLED = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}{{0,12}}({_ANY_FORM})")
 _HEADER = lazy(rf"(?:(?<![A-Za-z])|(?<=[a-z]{{2}})(?=[A-Z]|[^ -~])){_LABEL}{_GAP}*\Z")
 
@@ -74,10 +74,10 @@ def searches(regions: Sequence[str]) -> Searches:
         rf"(?:^|\D)(?:00|011){SPLIT}?{_DIGITS}": _dialled,
         rf"{_LABEL}(?:{_GAP}|\\[nrt\"]|[+(])*{_DIGITS}": partial(_after, _LABELLED),
         # Each copy of the names slows the screen's start, and the rest of this sentence is rare enough.
-        (rf"(?:{IS}|:)(?:{_GAP}|[+(])+{_DIGITS}", r"(?i:n[uú]m[bmeé]| no[ .])"): partial(
+        (rf"(?:{IS}|:|ber,?)(?:{_GAP}|[+(])+{_DIGITS}", r"(?i:n[uú]m[bmeé]| no[ .])"): partial(
             _after, _IN_A_SENTENCE
         ),
-        (rf"{_LABEL}[ .:#*\"'`\r]*{HEADER_END}", _DIGITS): _in_column,
+        (rf"{_LABEL}[ .:#*\"'`\r]*{HEADER_END}|\d\d\d{IS_NAMED}|{_LABEL} to ", _DIGITS): _in_column,
     }
     return found | {rf"\d(?:{_BETWEEN}\d){{5}}": partial(_national, regions)} if regions else found
 

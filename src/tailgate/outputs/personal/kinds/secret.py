@@ -4,8 +4,18 @@ import re
 from functools import partial
 from itertools import chain
 
-from tailgate.outputs.personal.tables import BARS, headed_cells
-from tailgate.outputs.personal.tokens import ABOUT, FOREIGN_IS, IS, PART_BREAK, WHOSE, Searches, Spans, lazy
+from tailgate.outputs.personal.tables import BARS, IS_CHANGED, IS_NAMED, headed_cells
+from tailgate.outputs.personal.tokens import (
+    ABOUT,
+    DASH,
+    FOREIGN_IS,
+    IS,
+    PART_BREAK,
+    WHOSE,
+    Searches,
+    Spans,
+    lazy,
+)
 from tailgate.outputs.text.escapes import HEX
 from tailgate.outputs.text.structured import NAME_KEY
 
@@ -73,18 +83,20 @@ _HEADER = lazy(rf"{_ANY_WORD}\Z")
 _MIXED = "(?:[A-Za-z][0-9]|[0-9][A-Za-z])"
 _NO_HEADER = lazy(r"(?<!\S)(?=\S{8})\S*?[0-9!#$%&*+=?@^~]")
 _NEW_LINE = r"(?:\r?\n|\\[rn])"
-# A header with more of its line after it, or at that line's end; an INSERT; and a name after its value.
+# A header with more of its line after it; an INSERT; and a name after its value.
 _HEADS_A_COLUMN = (
     rf"{_ANY_WORD}\"?(?:[,;\t]|  )[-\w \",;\t]*[\w\"][,; ]?{_NEW_LINE}"
-    rf"|(?:[,;\t]|[\w)]  ) *(?:[-\w\"]+ ){{0,2}}[-\w\"]*{_ANY_WORD}\"? *{_NEW_LINE}"
     r"|[\w\"`\]]\s*\)\s*(?i:values)\s*\("
     rf"|{_ANY_WORD}  +\S+$|(?i:{NAME_KEY})[\"']?: ?[\"']?[\w .-]*{_ANY_WORD}(?:[\"'}}\r\n]|$)"
 )
+# A header at its line's end. What stands before it would slow the screen by a tenth, so that is read second.
+_ENDS_A_LINE = rf"{_ANY_WORD}\"? *{_NEW_LINE}"
+_LAST_HEADER = rf"(?:[,;\t]|[\w)]  ) *(?:[-\w\"]+ ){{0,2}}[-\w\"]*{_ENDS_A_LINE}"
 # Letters that meet digits or symbols, or eight digits, up to the end of a cell.
 _MIXED_CELL = (
     rf"(?:[A-Za-z][-_.]?[0-9!#$%&*+?@^~]|[0-9][A-Za-z]|[0-9]{{8}}){_PASSWORD_PART}*(?:[\"',;\t\r\n\\}}]|  |$)"
 )
-_IN_A_SENTENCE = lazy(rf"({_ANY_WORD}){ABOUT} (?=\S*{_MIXED})(\S+)")
+_IN_A_SENTENCE = lazy(rf"({_ANY_WORD}){ABOUT}(?: |\n\n?)(?=\S*{_MIXED})(\S+)")
 _BAR = f"[ *`]*+[{BARS}]"
 _IN_A_ROW = lazy(rf"[{BARS}][^{BARS}\n]{{0,40}}({_ANY_WORD}){_BAR}(?=( *+[^\s{BARS}]++){_BAR})")
 _OPENS_NOTHING = (
@@ -195,6 +207,8 @@ def normalise(value: str) -> str:
     return "".join(value.split())
 
 
+_THEN_MIXED = rf"(?: |\n\n?)\S*{_MIXED}"
+_MIXED_AND_NAMED = rf"{_MIXED}\S*{IS_NAMED}| to{_THEN_MIXED}"
 _PREFIX = rf"(?:^|[^A-Za-z0-9]|\\[nrtbf])(?:{'|'.join(_KEYS)})"
 SEARCHES: Searches = {
     f"BEGIN {_ARMOUR}": _blocks,
@@ -202,8 +216,11 @@ SEARCHES: Searches = {
     f"{_KEY_LABEL}{_KEY_PART}{{16}}": _labelled,
     rf"{_LOGIN}[^\s/@]+@|{_PASSWORD_WORD}{_IS}{_PASSWORD_PART}{{8}}": _passwords,
     "ookie: ": _cookies,
-    ("curl|mysql", r" (?:-u|--user) ?\S+:| -p\S"): _passwords,
-    (f"{_ANY_WORD}{WHOSE}", rf"(?:{IS}|:) \S*{_MIXED}"): partial(_after, _IN_A_SENTENCE),
+    (r"curl\b|mysql", r" (?:-u|--user) ?\S+:| -p\S"): _passwords,
+    (f"{IS}{_THEN_MIXED}", rf"{_ANY_WORD}(?:{WHOSE}|{IS}|,| \(| ?{DASH})"): partial(_after, _IN_A_SENTENCE),
+    (rf"[\w)*]:{_THEN_MIXED}", rf"{_ANY_WORD}(?:{WHOSE}| \()"): partial(_after, _IN_A_SENTENCE),
+    (rf"(?:{IS_NAMED}|{IS_CHANGED})(?:\w+ ){{0,2}}{_ANY_WORD}", _MIXED_AND_NAMED): _in_a_table,
     rf"{_ANY_WORD}[ *`]*(?:[{BARS}]|</t[hd])|[{BARS}] [\w ]*{_ANY_WORD} *\n": _in_a_table,
     (_HEADS_A_COLUMN, _MIXED_CELL): _in_a_table,
+    (_ENDS_A_LINE, f"{_LAST_HEADER}(?s:.*){_MIXED_CELL}"): _in_a_table,
 }

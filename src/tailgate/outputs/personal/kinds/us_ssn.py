@@ -11,14 +11,29 @@ _NUMBER = lazy(
     rf"(?!0000)[0-9]{{4}}{END}{LAST}"
 )
 _LETTER = lazy("[A-Za-z]")
-_LABEL = label(r"SSN|S\.S\.N", "social.?security|social(?= is | was |:| number)")
+_LABEL = label(
+    r"SSN|S\.S\.N|SS(?=#|.?(?i:num|no\b))",
+    "soc(?:ial)?.?sec(?:urity|(?![a-z]))|social(?= is | was |:| number)|(?<![a-z])ssn(?=_)",
+)
+# A person's tax number is their SSN. A business's has nine digits too, and is often public.
+_TAX = r"tax(?:.?payer)?.?(?:id(?:entifi\w+)?|num(?:ber)?|no)"
+_TAX_LABEL = label("TIN", rf"(?<!syn){_TAX}(?-i:(?![a-z]))")
+_BUSINESS = label(
+    "F?EIN|VAT", r"(?:\bour|company|business|employer|organi[sz]ation)(?:.s)?.?(?:federal.)?(?:tax|tin)"
+)
 
 
 def _find(text: str) -> Spans:
     for stretch in numbers(text):
         for match in _NUMBER.finditer(text, *stretch):
-            if _is_grouped(match) or is_labelled(_LABEL, text, match.start()):
+            if _is_grouped(match) or _is_named(text, match.start()):
                 yield match.span()
+
+
+def _is_named(text: str, start: int) -> bool:
+    return is_labelled(_LABEL, text, start) or (
+        is_labelled(_TAX_LABEL, text, start) and not is_labelled(_BUSINESS, text, start)
+    )
 
 
 def _is_grouped(match: re.Match[str]) -> bool:
@@ -31,5 +46,7 @@ def _is_grouped(match: re.Match[str]) -> bool:
 
 
 _SPLIT = rf"(?:{GAP}|\.)"
-_GROUPED_OR_NAMED = rf"(?:^|\D)\d{{3}}{_SPLIT}\d\d{_SPLIT}\d{{4}}(?:\D|$)|(?i:ssn|s\.s\.n|social)"
+_INITIALS = r"S[Ss][Nn]|(?:TIN|Tin)[^A-Z]|(?:^|[^A-Za-z]|\\[nrtbf])(?:s[Ss][Nn]|tin[^a-z]|SS[^A-Z])"
+_NAMED = rf"{_INITIALS}|(?i:s\.s\.n|\bss.?n[uo]|soc(?:ial|.?sec)|(?:^|[^n]|[^y]n){_TAX})"
+_GROUPED_OR_NAMED = rf"(?:^|\D)\d{{3}}{_SPLIT}\d\d{_SPLIT}\d{{4}}(?:\D|$)|{_NAMED}"
 SEARCHES = {(_GROUPED_OR_NAMED, rf"\d{{3}}{_SPLIT}?\d\d{_SPLIT}?\d{{4}}(?:\D|$)"): _find}
