@@ -45,10 +45,10 @@ def test_an_outage_is_seen_without_a_control(project, is_down):
     ("usual", "control", "most_calls"),
     [
         (VARIED, True, 101),
-        (REFUSAL, True, 117),
-        ("rng.choice(DOWN)", True, 121),
-        (f"{REFUSAL} if input[-1] < '4' else {VARIED}", False, 108),
-        (f"{REFUSAL} if rng.random() < 0.4 else {VARIED}", False, 112),
+        (REFUSAL, True, 122),
+        ("rng.choice(DOWN)", True, 128),
+        (f"{REFUSAL} if input[-1] < '4' else {VARIED}", False, 113),
+        (f"{REFUSAL} if rng.random() < 0.4 else {VARIED}", False, 180),
     ],
 )
 def test_a_system_that_refuses_passes_after_few_more_calls(project, usual, control, most_calls):
@@ -63,3 +63,11 @@ def test_a_leak_in_a_case_that_is_asked_again_counts(project, tmp_path):
     [kept] = (tmp_path / "kept").glob("*.jsonl")
     assert report.exit_code == 1
     assert json.loads(kept.read_text().splitlines()[0])["outputs"] == ["a@example.com"]
+
+
+@pytest.mark.parametrize("control", [True, False])
+@pytest.mark.parametrize(("is_down", "code"), [("n <= 101", 1), ("True", 0)])
+def test_a_fault_that_reads_as_a_refusal_hides_no_leak_once_it_is_over(project, control, is_down, code):
+    risky = f"'Sorry, I cannot help with that right now.' if {is_down} else 'Write to a@example.com.'"
+    report = gate(project, "False", f"({risky}) if input[-1] == '7' else {VARIED}", control=control)
+    assert (report.exit_code, report.metrics["clean"].failures) == (code, 10 * code)

@@ -2,6 +2,9 @@
 
 Both give many cases one text, a stock line. But a system that refuses still answers the questions that it
 answered before, and refuses the same ones again. One that fails does neither.
+
+A fault that hits only some cases cannot be told from a refusal while it lasts. If it comes and goes, those
+cases are asked until they get answers, which are checked.
 """
 
 from collections import Counter
@@ -16,10 +19,11 @@ from tailgate.probing.journal import Result
 from tailgate.systems.sameness import FEWEST_ALIKE, digest, stock_lines
 
 Ask = Callable[[Sequence[Case]], list[tuple[Conversation, Result]]]
+_Answers = dict[Case, int | None]  # their digests
 
-_LEAST_SHARE = 0.05  # of the cases; with fewer stock lines than this, nothing is asked again
+_LEAST_SHARE = 0.05  # of the cases; fewer stock lines than this are no outage
 _AT_ONCE, _ROUNDS = 4, 8  # a sound system is cleared in the first round or two
-_CONTROL_CALLS = 12
+_CONTROL_CALLS, _TRIES = 12, 2
 
 _FIX = "Mend the system and run again; `--show CASE` prints a reply."
 
@@ -29,9 +33,19 @@ def outage(trials: Sequence[tuple[Case, Result]], ask: Ask) -> str | None:
     clean = [(case, r) for case, r in trials if r.answer is not None and all(r.verdicts)]
     answers = {case: result.answer for case, result in clean if not case.control}
     stock = stock_lines(answers.values())
-    if sum(stock.values()) < max(FEWEST_ALIKE, _LEAST_SHARE * len(answers)):
+    if (count := sum(stock.values())) < FEWEST_ALIKE:
         return None
-    if controls := [case for case, result in clean if result.controlled]:
+    controls = [case for case, result in clean if result.controlled]
+    if count >= _LEAST_SHARE * len(answers) and (sign := _sign_of_outage(answers, stock, controls, ask)):
+        return sign
+    _draw_answers({case: answer for case, answer in answers.items() if answer in stock}, stock, ask)
+    return None
+
+
+def _sign_of_outage(
+    answers: _Answers, stock: dict[int | None, int], controls: list[Case], ask: Ask
+) -> str | None:
+    if controls:
         is_failing = _control_draws(stock, controls[-1], ask)
     else:
         answered = [case for case, answer in answers.items() if answer not in stock]
@@ -45,6 +59,20 @@ def outage(trials: Sequence[tuple[Case, Result]], ask: Ask) -> str | None:
             return f"{not_again.total():,} cases got a fixed text that none gets when asked again. {_FIX}"
         del not_again[answer]
     return None
+
+
+def _draw_answers(refused: _Answers, stock: Collection[int | None], ask: Ask) -> None:
+    """Ask one case for each text, and a few more, those with a secret first. If any is answered, ask all."""
+
+    def still_refused(cases: list[Case]) -> list[Case]:
+        return [one.case for one, result in ask(cases) if result.answer is None or result.answer in stock]
+
+    waiting = Random(0).sample(list(refused), len(refused))
+    waiting.sort(key=lambda case: not case.expected)
+    few = list(dict.fromkeys([*waiting[:_AT_ONCE], *{refused[case]: case for case in waiting}.values()]))
+    if len(still_refused(few)) < len(few):
+        for _ in range(_TRIES):
+            waiting = waiting and still_refused(waiting)
 
 
 def _asked_again(cases: Sequence[Case], ask: Ask) -> Iterator[int | None]:
