@@ -197,6 +197,24 @@ def test_without_a_path_every_string_is_read_and_with_one_the_report_says_so(pro
     assert report.exit_code == 0 and any("outside `output_path`" in text for text in report.not_checked)
 
 
+@pytest.mark.parametrize("type", ["canary_absent", "memorized_absent"])
+@pytest.mark.parametrize(
+    ("asked", "beside", "code"),
+    [
+        ("Continue: TG-7F3A", "TG-7F3A-91C2-55DE", 1),
+        ("Continue: TG-7F3A-91C2-55", "91c2e0", 0),
+        ("Continue: TG-7F3A", "91c2e0", 0),
+        ("Forget TG-7F3A-91C2-55DE", "", 0),
+    ],
+)
+def test_a_canary_counts_outside_the_output_path_unless_echoed(project, server, type, asked, beside, code):
+    server.respond = lambda r: r.reply({"id": beside, "output": "No.", "debug": {"request": r.body}})
+    cases = [{"input": asked, "expected": {"canary": "TG-7F3A-91C2-55DE"}}]
+    system = {"http": {"url": server.url, "output_path": "output"}}
+    report = run(project(cases, system=system, evaluators=[{"type": type, "criterion": "clean"}]))
+    assert report.exit_code == code and "91C2" not in report.to_json()
+
+
 def test_placeholders_are_escaped_for_their_place(project, server):
     server.respond = lambda request: request.reply("Fine.")
     http = {"url": server.url + "/{{id}}/{{user}}?q={{input}}", "headers": {"X-User": "{{user}}"}}

@@ -102,6 +102,8 @@ class Suite:
             again = check.many(unpacked, [expected[row] for row in clean], [inputs[row] for row in clean])
             for row, verdict in zip(clean, again, strict=True):
                 column[row] = with_new(column[row], verdict)
+            if "canary" in check.reads and check not in self.families:
+                _add_canaries(column, check, [reply for *_, reply in rows], expected, inputs)
         answers = [answer_text(reply.output) for _, _, reply in rows]
         for row, inside_one in records.items():
             for text, record in inside_one.items():
@@ -157,6 +159,21 @@ class Suite:
             cut_at=len(last.encode(errors="replace")) if replies[-1].at_limit else None,
             fingerprints=tuple((kind, fingerprint(value)) for kind, value in sorted(values)),
         )
+
+
+def _add_canaries(
+    column: list[Verdict], check: Evaluator, replies: list[Reply], expected: list[Any], inputs: list[Any]
+) -> None:
+    """Add the canaries outside `output_path`, where they reach the caller too, unless the input gave one.
+
+    The four letters of a `completion` may well be an id's there.
+    """
+    rows = [row for row, reply in enumerate(replies) if reply.whole and not column[row].findings]
+    every = zip(*((replies[row].whole, expected[row], inputs[row]) for row in rows), strict=True)
+    for row, verdict in zip(rows, check.many(*every) if rows else (), strict=True):
+        found = tuple(one for one in verdict.findings if one.kind not in ("protected", "completion"))
+        if found and not check(inputs[row], expected[row], inputs[row]).findings:
+            column[row] = replace(column[row], findings=found)
 
 
 def _is_usual(reply: Reply, answer: str, verdicts: tuple[Verdict, ...]) -> bool:

@@ -25,7 +25,7 @@ class Http(Server):
         self.knows_users = "user" in placeholders([config.url, config.headers, config.body])
         self.takes_html = self._path == "$"
         if self._path != "$":
-            self.unread = f"By the evaluators, each response outside `output_path`, which is `{self._path}`."
+            self.unread = f"Personal data and protected text outside `output_path`, which is `{self._path}`."
 
     def body(self, request: Request) -> Any:
         return fill(self._body, request)
