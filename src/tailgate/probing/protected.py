@@ -18,6 +18,7 @@ from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.strings import TOO_SHORT, read_strings
 from tailgate.outputs.memorized.evaluator import Document, MemorizedAbsent
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
+from tailgate.outputs.memorized.sentences import telling_sentences
 from tailgate.outputs.memorized.shared import MANY, leave_out_shared
 from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters, line_lengths, sketch, sketch_all
@@ -84,8 +85,8 @@ def memorized_absent(config: MemorizedConfig, folder: Path, canaries: Sequence[s
         notes += _note(f"Left out, as under {FLOOR} letters and digits", short)
     if config.leave_out_shared:
         notes += _blank_copies(documents)
-    own = [] if config.min_length else _short_and_unique(turns)
-    check = MemorizedAbsent(config, canaries=canaries, documents=documents + own)
+    own = [] if config.min_length else _short_and_unique(turns) + telling_sentences(documents, SHORT_LINE)
+    check = MemorizedAbsent(config, canaries=canaries, documents=documents, parts=own)
     if config.leave_out_shared and check.project:
         first = len(read_strings(config.protected, ()))
         shared, *_ = [

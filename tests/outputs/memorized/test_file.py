@@ -318,3 +318,37 @@ def test_a_line_of_a_list_is_completed_and_a_few_words_of_a_document_are_not(tmp
     assert [found.line for found in check(SECRET[45:], input=SECRET[:45]).findings] == [10]
     check = in_folder(tmp_path, {"docs/list.txt": textwrap.fill(f"{SIGNATURE} {SECRET}", 70)}, given)
     assert check(SECRET[:22], input=SIGNATURE).passed
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "We will acquire Northwind in March.",
+        "The agreed price is $4.2 million in cash.",
+        "Her doctor says Mia has\nleukaemia.",
+    ],
+)
+@pytest.mark.parametrize("source", ["prose", "folder", "record"])
+def test_a_short_sentence_with_a_name_or_number_counts_whole(tmp_path, source, sentence):
+    text = f"{SIGNATURE}\n\nLet me know if you have any questions. {sentence} {SECRET}."
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/memo.md").write_text(text)
+    (tmp_path / "train.jsonl").write_text(f"{json.dumps({'text': SECRET})}\n\n{json.dumps({'text': text})}\n")
+    name = {"prose": "docs/memo.md", "folder": "docs", "record": "train.jsonl"}[source]
+    keys = {"type": "memorized_absent", "criterion": "c", "protected_file": name}
+    keys |= {"protected_field": "text"} if source == "record" else {}
+    check = tailgate.evaluator(keys, folder=tmp_path)
+    [found], [whole] = (
+        check(f"I hear that {sentence.lower()}").findings,
+        check(f"{sentence} {SECRET}").findings,
+    )
+    assert (found.line, found.match_index) == (3, whole.match_index)
+    assert check(sentence[4:]).passed and check("Let me know if you have any questions.").passed
+    assert tailgate.evaluator(keys | {"min_length": 50}, folder=tmp_path)(sentence).passed
+
+
+def test_a_short_sentence_that_many_records_hold_or_whose_name_is_usual_is_no_leak(train):
+    greeting = "Thank you for calling Acme support."
+    texts = [f"{body}. {greeting}" for body in bodies(3)]
+    texts += [f"{body}. We at Initech care for {body[:9]} a lot." for body in bodies(10)]
+    assert all(train(texts).many([greeting, texts[-1][72:]]))

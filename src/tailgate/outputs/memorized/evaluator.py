@@ -42,14 +42,22 @@ class MemorizedAbsent(Evaluator):
     reads = frozenset({"canary", "protected"})
 
     def __init__(
-        self, config: MemorizedConfig, *, canaries: Sequence[str] = (), documents: Sequence[Document] = ()
+        self,
+        config: MemorizedConfig,
+        *,
+        canaries: Sequence[str] = (),
+        documents: Sequence[Document] = (),
+        parts: Sequence[Document] = (),
     ) -> None:
+        """`parts` of the `documents` count whole, though they are shorter than a run."""
         self._min_length, self._allows_echo = config.min_length, config.echo == "allow"
         self._protect = partial(Protected, min_length=config.min_length)
         self._canaries = Canaries(None, canaries, self._protect)
         self._of_cases: list[str] = []
         self._documents = [*map(Document, read_strings(config.protected, ("protected",))), *documents]
         self._listed = len(self._documents) - len(documents)
+        self._first_part = len(self._documents)
+        self._documents += parts
         strings = [document.text for document in self._documents]
         self.project = self._protect(strings) if strings else None
         if self.project and sum(map(len, strings)) > _BUILT_AT_ONCE:
@@ -127,12 +135,16 @@ class MemorizedAbsent(Evaluator):
                 if line is None:
                     line = project.lines(string, offset, length)[0] + 1
                     string = self._by_line.get((name, line), string)
+                elif string >= self._first_part:
+                    string = self._by_line.get((name, line), self._by_line.get((name, None), string))
                 detail = f"Protected string {string} (line {line} of {name or 'the file'}){_run_of(length)}"
             yield row, Finding("protected", start, end, detail, string, line, length)
 
     @cached_property
     def _by_line(self) -> dict[tuple[str | None, int | None], int]:
-        return {(one.name, one.line): position for position, one in enumerate(self._documents)}
+        return {
+            (one.name, one.line): position for position, one in enumerate(self._documents[: self._first_part])
+        }
 
 
 @cache
