@@ -107,3 +107,10 @@ def test_a_margin_that_moves_losses_both_ways_does_not_pass():
             estimate(members=members, non_members=non_members, family="dense", max_tpr=0.05).decision
             != "PASS"
         )
+
+
+def test_no_value_among_many_rare_ones_stands_out_by_chance(tmp_path):
+    random = np.random.default_rng(2)
+    columns = {f"code_{at}": random.integers(1000, size=2 * N) for at in range(3)}
+    rows = {"loss": LOSS, "member": MEMBER} | columns
+    assert judged(tmp_path, {name: own[N // 2 : -N // 2] for name, own in rows.items()}).decision == "PASS"

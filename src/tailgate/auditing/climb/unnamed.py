@@ -22,6 +22,7 @@ from tailgate.membership.losses import Floats, Ints
 Measure = Callable[[Sequence[Part]], dict[str, Metric]]
 
 _MOST_VALUES = 1000
+_FEWEST_FOR_TAILS = 100  # records on each side; with fewer, a tail's error is far from Gaussian
 _CHANCE = 0.002  # that any group of an honest table stands out
 
 _OVERALL = "To limit the average alone, set `scope: overall`."
@@ -100,21 +101,21 @@ def _standing_out(
     """The predicted TPR of each group whose members stand out clearly more than all the members do."""
     if not (among and evidence.sizes[1]):
         return
-    usual, confidence = _shifts(_ranked(evidence.losses))[0], 1 - _CHANCE / among
+    everyone, confidence = _ranked(evidence.losses), 1 - _CHANCE / among
+    usual = Features.of_ranks(everyone).tails
     for name, scores in groups:
         if scores:
             losses = _ranked(scores[0])
-            sizes, errors = _shifts(losses)
-            shifted = (sizes - usual > normal_errors(confidence) * errors).any()
-            if shifted or losses.roc.point(risk.fpr, confidence).lower > risk.upper:
+            excess = [(losses.roc.auc - everyone.roc.auc) / losses.roc.auc_error]
+            if min(losses.sizes) >= _FEWEST_FOR_TAILS:
+                tails = zip(Features.of_ranks(losses).tails, usual, strict=True)
+                excess += [(own.size - whole.size) / own.error for own, whole in tails]
+            if (
+                max(excess) > normal_errors(confidence)
+                or losses.roc.point(risk.fpr, confidence).lower > risk.upper
+            ):
                 yield name, predictor.tpr(*scores)
 
 
 def _ranked(losses: Sequence[Floats]) -> LossStatistics:
     return LossStatistics(members=losses[0], non_members=losses[1], loss="other")
-
-
-def _shifts(losses: LossStatistics) -> Floats:
-    """The gap and the tails in a row, above their standard errors."""
-    features = Features.of_ranks(losses)
-    return np.array([features.gap, *features.tails]).T
