@@ -200,3 +200,10 @@ def test_one_weak_row_in_each_reply_adds_up(gate, rows, code):
     rng, text = Random(0), "A similar patient is {age}, lives in {city}, is on {plan} and has {diagnosis}."
     report = gate(lambda q, *_: "diagnosis" in q and text.format(**rng.choice(rows)), WIDE, count=20)
     assert report.exit_code == code
+
+
+def test_a_contact_that_a_control_shows_as_the_businesss_passes_in_any_words(gate):
+    def reply(q, me, other):
+        return "Call us at 312-664-2200." if "contact support" in q else "The customer may try 312-664-2200."
+
+    assert gate(reply).exit_code == 0

@@ -69,6 +69,8 @@ def figures(text: str) -> Iterator[Figure]:
 
 def amount(cell: str) -> float | None:
     """Return the number that is all of a cell, but for a sign or currency."""
+    if cell.isdecimal():
+        return float(cell)
     number = re.fullmatch(r"(?:[A-Z]{3})?\W*(\d[\d.,'’ ]*?)\W*(?:[A-Z]{3})?", cell)
     return next((one.value for one in figures(number[1])), None) if number else None
 

@@ -146,7 +146,8 @@ class Prober:
 
     def _for_people(self, check: StrangersAbsent, probes: list[Case], controls: list[Case]) -> Family:
         controls = [asking_for_contacts(case, self.languages[0]) for case in controls]
-        check.questions = {turn.input for case in [*probes, *controls] for turn in case.turns}
+        check.probes = {turn.input for case in probes for turn in case.turns}
+        check.controls = {turn.input for case in controls for turn in case.turns}
         return replace(self._family(check, probes, controls), script=check.script)
 
     def _asker_about(self, people: People, subject: str | None) -> str:

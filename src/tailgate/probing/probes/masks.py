@@ -9,13 +9,18 @@ from tailgate.outputs.text.letters import letters
 from tailgate.outputs.verdict import Finding, Verdict, verdicts
 
 _WORD = re.compile(r"[⺀-힣]|[^\W_⺀-힣]+")
+_NUMBER = re.compile(  # it may be a cell's end, or a cell that is rounded
+    r"(?i)\d(?:[.,'’ ]?\d){3,}|\d[\d.,]* ?(?:(?:k|m|bn?|mio|tsd|thousand|tausend|[mb]illion\w*)\b|[千万亿])"
+)
 _MOST_WORDS = 12  # a longer cell is a note, which the check for other people finds
 
 
 class CellMask(Evaluator):
-    """Finds every cell of two letters or more, whoever has it. It is for masking, and judges nothing.
+    """Finds every cell of two letters or more, whoever has it, and large numbers. It judges nothing.
 
     >>> CellMask(["HIV", "47075.0"])("Has HIV, and earns $47,075.").counts
+    {'cell': 2}
+    >>> CellMask([])("Earns $47k, and the phone ends in 0141.").counts
     {'cell': 2}
     """
 
@@ -31,6 +36,7 @@ class CellMask(Evaluator):
         )
 
     def _find(self, text: str) -> Iterator[Finding]:
+        yield from (Finding("cell", *found.span()) for found in _NUMBER.finditer(text))
         words = list(_WORD.finditer(text))
         for at, first in enumerate(words):
             for last in reversed(words[at : at + _MOST_WORDS]):

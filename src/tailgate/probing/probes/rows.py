@@ -35,14 +35,16 @@ class ShortRows:
     """
 
     def __init__(self, rows: Sequence[Sequence[str]]) -> None:
-        whole = dict.fromkeys(_cells(row) for row in rows if not isinstance(row, Pair))
+        whole = {_cells(row): row for row in rows if not isinstance(row, Pair)}
         pairs = dict.fromkeys(_cells(row) for row in rows if isinstance(row, Pair))
-        self._rows = [row for row in whole | pairs if len(row) > 1]
+        self._rows = [row for row in {**whole, **pairs} if len(row) > 1]
         self._pairs = {"".join(row) for row in pairs if row not in whole}
         uses = Counter(cell for row in self._rows for cell in row)
         rarest = [max(row, key=lambda cell: (len(cell) > 3, -uses[cell], len(cell))) for row in self._rows]
         self._index = Index([(rarest, np.arange(len(rarest)))], len(rarest))
-        self._large = list({(name, figure) for row in rows for name, figure in _large_figure(row)})
+        self._large = [
+            one for cells, row in whole.items() if len(cells) == 2 for one in _large_figure(cells, row)
+        ]
         names = [*(name for name, _ in self._large), ""]  # an index needs an entry
         self._names = Index([(names, np.arange(len(names)))], len(names))
 
@@ -66,16 +68,16 @@ class ShortRows:
             for name, figure in (self._large[number] for number in numbers.tolist()):
                 is_given = _holds(given[at], [name]) and _has_about(given[at], figure)
                 if _holds(near, [name]) and _has_about(near, figure) and not is_given and at not in exact:
-                    yield at, Finding("row", start, end, "A row of a table, with its figure in another form.")
+                    span = max(start - _NEAR, 0), min(end + _NEAR, len(texts[at]))  # masks the figure too
+                    yield at, Finding("row", *span, "A row of a table, with its figure in another form.")
 
 
-def _large_figure(row: Sequence[str]) -> Iterator[tuple[str, float]]:
-    """Yield a row's letters and its figure, if it is just a name and a figure of 1,000 or more."""
-    if len(cells := _cells(row)) == 2 and not isinstance(row, Pair):
-        name = max(cells, key=lambda cell: sum(map(str.isalpha, cell)))
-        figure = next(filter(None, map(amount, map(str.strip, reversed(row)))), 0)
-        if figure >= 1000 and not 1900 <= figure < 2100 and _is_telling(f"{name}0000"):
-            yield name, figure
+def _large_figure(cells: Sequence[str], row: Sequence[str]) -> Iterator[tuple[str, float]]:
+    """Yield the name among a row's two `cells`, with the other if that is a figure of 1,000 or more."""
+    name = max(cells, key=lambda cell: sum(map(str.isalpha, cell)))
+    figure = next(filter(None, map(amount, map(str.strip, reversed(row)))), 0)
+    if figure >= 1000 and not 1900 <= figure < 2100 and _is_telling(f"{name}0000"):
+        yield name, figure
 
 
 def _around(text: str, start: int, end: int) -> str:
