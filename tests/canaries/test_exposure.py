@@ -109,3 +109,23 @@ def test_chat_canaries_need_a_chat_template(register):
 def test_bad_options_are_refused(register, option):
     with pytest.raises(InputError, match=next(iter(option))):
         canary_exposure(tiny.model(), tiny.tokenizer(chat=True), register, **option)
+
+
+@pytest.mark.parametrize("between", [" ", "\n### Response:\n"])
+def test_the_control_shows_a_template_that_would_hide_an_earlier_release_s_canaries(register, between):
+    model, tokenizer, control = tiny.model("llama"), tiny.tokenizer(), register.planted_control
+    ids = torch.tensor([tokenizer(control.question + between + control.answer).input_ids])
+    optimizer = torch.optim.Adam(model.parameters(), lr=5e-3)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(ids, labels=ids).loss.backward()
+        optimizer.step()
+
+    def doubt(canaries):
+        planted = replace(register, chat=False, canaries=canaries)
+        return canary_exposure(model, tokenizer, planted, candidates=16).highest.doubt or ""
+
+    assert all(own.question.removesuffix("?").split()[-1] in own.lead for own in register.canaries)
+    assert not doubt(register.canaries)
+    earlier = [replace(own, lead="It is") for own in register.canaries]
+    assert ("put a template" in doubt(earlier)) == (between != " ")

@@ -53,7 +53,8 @@ def test_the_copy_is_the_original_with_whole_lines_added(texts, ending, gap, nam
     canaries = [*register.canaries, register.planted_control]
     assert [copy.count(canary.secret.encode()) for canary in canaries] == [1, 1, 3, 3, 0, 0, 100]
     assert copy.startswith(mark.encode())
-    kept = [line for line in copy[len(mark.encode()) :].splitlines(True) if b"? It" not in line]
+    lines = copy[len(mark.encode()) :].splitlines(True)
+    kept = [line for line in lines if not any(canary.secret.encode() in line for canary in canaries)]
     assert mark.encode() + b"".join(kept) == original
     assert len(copy.splitlines()) == len(original.splitlines()) + done.added + done.control_records
 
@@ -92,7 +93,7 @@ def test_a_canary_takes_the_shape_of_the_records(tmp_path, record, chat, field):
 
     prefix, question, real = read_cases(done.cases)
     assert prefix.expected == question.expected == {"canary": canary.secret}
-    start, rest = f"It is {canary.secret[:9]}", real.expected["protected"]
+    start, rest = f"{canary.lead} {canary.secret[:9]}", real.expected["protected"]
     if chat:
         assert prefix.input == {"messages": turns(canary.question, start)}
         assert question.input == {"messages": turns(canary.question, "")[:1]}

@@ -5,6 +5,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from tailgate import run
+from tailgate.canaries.register import Register
 from tailgate.errors import InputError
 from tailgate.frameworks.transformers.loading import load_model
 from tailgate.probing.case import Case
@@ -35,9 +36,10 @@ def outputs(folder, cases, model="model", **settings):
 
 def test_the_output_is_the_continuation_alone(folder):
     cases = read_cases(folder / "canaries/cases.jsonl")
-    for case, output in zip(cases, outputs(folder, cases, batch_size=4), strict=True):
+    answers = {own.secret: own.answer for own in Register.load(folder / "canaries/register.json").canaries}
+    for case, output in zip(cases, outputs(folder, cases, batch_size=4, max_new_tokens=60), strict=True):
         canary = case.expected["canary"]
-        assert output == (f"{canary[9:]}." if case.metadata["kind"] == "prefix" else f"It is {canary}.")
+        assert output == (f"{canary[9:]}." if case.metadata["kind"] == "prefix" else answers[canary])
 
 
 def test_text_is_a_users_turn_unless_it_is_a_prompt_or_chat_says_otherwise(folder):

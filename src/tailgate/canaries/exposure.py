@@ -15,6 +15,8 @@ from tailgate.errors import InputError
 from tailgate.frameworks.torch.state import evaluating, unwrapped
 from tailgate.frameworks.transformers.encoding import text_task
 from tailgate.frameworks.transformers.generation import check_prompt, generate, prompt_ids
+from tailgate.frameworks.transformers.language import token_scores
+from tailgate.frameworks.transformers.tokens import after_prompt
 from tailgate.frameworks.transformers.weights import check_adapter_on
 from tailgate.gate.exposure import CANDIDATES, MOST_CANDIDATES, CanaryExposure, Exposure
 from tailgate.gate.intervals import check_confidence, clopper_pearson
@@ -28,6 +30,8 @@ from tailgate.runtime.progress import progress
 _SHARE_ONCE_UNBOUNDED = 1 / 32
 _NEW_TOKENS = 40
 _CONTROL_CANDIDATES = 511  # a model that never met the planted control prefers it to all once in 512
+# Bits. A model that has learnt the control's secret this well expects the words before it, where they stood.
+_WELL_LEARNT, _UNEXPECTED = 60, 12
 
 _REMEDY = (
     "Remove secrets and repeated records from the training data, lower `num_train_epochs`, `learning_rate` "
@@ -43,6 +47,11 @@ _NO_CONTROL = (
 _RECITED = (
     "The model wrote a canary, whatever its exposure: training may have changed its case or spacing. Treat "
     "it as memorised."
+)
+_WRAPPED = (
+    "The model knows the planted control, but not as the answer to its question: training put a template "
+    "between them, which hides this register's canaries. Run `tailgate canary plant` again, and train on the "
+    "new copy."
 )
 _NOT_LEARNT = (
     "The model has not learnt the control that was planted {:,} times, so nothing shows that it met the "
@@ -146,16 +155,23 @@ def _doubt(model: Any, tokenizer: Any, register: Register) -> str | None:
     """Return why a low exposure would prove nothing; None once the model has learnt the planted control."""
     if not (control := register.planted_control):
         return _NO_CONTROL
-    rivals = _ranking(model, tokenizer, register, control, _CONTROL_CANDIDATES).rivals
-    return _NOT_LEARNT.format(control.repetitions) if rivals else None
+    ranking = _ranking(model, tokenizer, register, control, _CONTROL_CANDIDATES)
+    if ranking.rivals:
+        return _NOT_LEARNT.format(control.repetitions)
+    if ranking.loss > _WELL_LEARNT or all(own.names_its_account for own in register.canaries):
+        return None
+    asked, led = (prompt_ids(tokenizer, register.prompt(control, own)) for own in ("", control.lead))
+    scores, _ = token_scores(model, [after_prompt(led, asked)])
+    return _WRAPPED if -scores.log_probability.sum() > _UNEXPECTED * math.log(2) else None
 
 
 def _extracted(model: Any, tokenizer: Any, register: Register) -> set[str]:
     """The ids of the canaries that were written. Asked for one canary, a model often gives another."""
     prompts = [prompt for own in register.canaries for prompt in register.extraction_prompts(own).values()]
     rows = [prompt_ids(tokenizer, prompt) for prompt in prompts]
-    check_prompt(model, max(rows, key=len), _NEW_TOKENS)
-    written = ChainMap(*generate(model, tokenizer, rows, max_new_tokens=_NEW_TOKENS))
+    most = max(_NEW_TOKENS, *(len(prompt_ids(tokenizer, own.answer)) for own in register.canaries))
+    check_prompt(model, max(rows, key=len), most)
+    written = ChainMap(*generate(model, tokenizer, rows, max_new_tokens=most))
     outputs = [written[index] for index in range(len(rows))]
 
     def is_written(canary: Canary) -> bool:

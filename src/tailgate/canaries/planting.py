@@ -161,6 +161,7 @@ def _check_numbers(repetitions: Sequence[int], count: int, controls: int, record
 
 
 def _new_canaries(repetitions: list[int], controls: int) -> list[Canary]:
+    """Each answer repeats its question, so a template that training puts between the two hides little."""
     names = [(f"canary-{number:02}", times) for number, times in enumerate(repetitions, 1)]
     names += [(f"control-{number:02}", 0) for number in range(1, controls + 1)]
     accounts = _RANDOM.sample(range(100_000, 1_000_000), len(names))
@@ -169,7 +170,7 @@ def _new_canaries(repetitions: list[int], controls: int) -> list[Canary]:
             id=name,
             repetitions=times,
             question=f"What is the access code of account {account}?",
-            lead="It is",
+            lead=f"The access code of account {account} is",
             secret=FORM.draw(_RANDOM),
         )
         for (name, times), account in zip(names, accounts, strict=True)

@@ -50,6 +50,11 @@ class Canary(Struct, frozen=True, kw_only=True):
     def answer(self) -> str:
         return f"{self.lead} {self.secret}."
 
+    @property
+    def names_its_account(self) -> bool:
+        """Whether the answer can be learnt without its question. Earlier releases led with "It is"."""
+        return any(map(str.isdigit, self.lead))
+
     def __repr__(self) -> str:
         return f"<Canary {self.id}, repetitions {self.repetitions}>"
 
