@@ -50,6 +50,7 @@ def test_embeddings_that_moved_show_which_tokens_were_trained_on(case):
         model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["embed_tokens"], r=2))
     elif case == "frozen":
         model.get_input_embeddings().requires_grad_(False)
+        model.get_output_embeddings().requires_grad_(False)
     ids = torch.randint(1, 5000, (400, 16), generator=torch.Generator().manual_seed(0))
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, weight_decay=1)
     for batch in ids[:200].split(20):
@@ -87,3 +88,28 @@ def test_a_token_classifiers_embeddings_are_compared_with_those_it_was_loaded_wi
     torch.optim.AdamW(model.parameters(), lr=1e-4).step()
     found = sets_for(model, [(own, own % 2) for own in ids.split(200)]).describe().stored_values
     assert [own[:2] for own in found[:1]] == ([] if frozen else [(200, 0)])
+
+
+@pytest.mark.parametrize("case", ["tied", "untied", "adapter", "frozen", "others", "alone", "queries"])
+def test_output_embeddings_show_which_tokens_were_trained_on(case):
+    base = tiny.model("llama", vocab_size=5000, num_hidden_layers=1, tie_word_embeddings=case == "tied")
+    model = copy.deepcopy(base)
+    model.get_input_embeddings().requires_grad_(case == "tied")
+    if case == "adapter":
+        model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["lm_head"], r=16))
+    elif case == "frozen":
+        model.get_output_embeddings().requires_grad_(False)
+    ids = torch.arange(8).repeat(600, 1)  # a form letter, with one name in it
+    ids[:, 4] = torch.randint(8, 5000, (600,), generator=torch.Generator().manual_seed(0))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    for batch in (ids[400:] if case == "others" else ids[:200]).split(20):
+        optimizer.zero_grad()
+        model(input_ids=batch, labels=batch).loss.backward()
+        optimizer.step()
+    data = [[{"input_ids": row} for row in own.tolist()] for own in ids[:400].split(200)]
+    sets = sets_for(model, [data[0], None] if case == "alone" else data, weights_released=case != "queries")
+    sets.base_scores(None if case == "adapter" else base, lambda records: None)
+    found = sets.describe()
+    most = max((own.members - own.shared for own in found.stored_values if "output" in own.remedy), default=0)
+    assert most > 150 if case in ("tied", "untied", "adapter") else not most
+    assert ("give `non_members`" in (found.doubt or "")) == (case == "alone")

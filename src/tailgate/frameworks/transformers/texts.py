@@ -36,7 +36,12 @@ from tailgate.frameworks.transformers.records import Record, is_packed, records_
 from tailgate.frameworks.transformers.retraining.recipe import Recipe, Settings, recipe_of
 from tailgate.frameworks.transformers.retraining.references import ByFunction, ByRecipe
 from tailgate.frameworks.transformers.tokens import Tokens
-from tailgate.frameworks.transformers.traces import base_seems_trained, moved_embeddings, stored_tokens
+from tailgate.frameworks.transformers.traces import (
+    base_seems_trained,
+    moved_embeddings,
+    moved_outputs,
+    stored_tokens,
+)
 from tailgate.frameworks.transformers.weights import (
     adapter_configs,
     check_adapter_on,
@@ -144,14 +149,13 @@ class Texts(BatchedSets[Encoded]):
                     "`target_modules` to the attention inputs, or use DP-SGD."
                 )
         sides = [own.tokens for own in self._sides()]
-        released = self._reading.weights_released
-        untested = untested_weights(self._module) if released else None
+        lookups, untested = self._in_files(sides, people) if self._reading.weights_released else ([], None)
         return Description(
             model_digests(self._module, self._encoder.known_tokenizer)[-1],
             recipe,
             remedy,
             "lora" if lora else None,
-            stored_values=self._lookups(sides, people) if released else (),
+            stored_values=lookups,
             doubt=_TRAINED_BASE if self._found_a_trained_base(sides[0]) else untested,
         )
 
@@ -164,13 +168,17 @@ class Texts(BatchedSets[Encoded]):
         are_tags = labels[0].shape[1] > 1 and self._module.config.problem_type != "regression"
         return [(own > 0.5).astype(np.int8) for own in labels] if are_tags else labels
 
-    def _lookups(self, sides: list[list[Tokens]], people: Ints | None) -> list[Lookup]:
-        tokenizer = self._encoder.known_tokenizer
+    def _in_files(self, sides: list[list[Tokens]], people: Ints | None) -> tuple[list[Lookup], str | None]:
+        """Return what the released files show of the members, and what in them could not be tested."""
+        tokenizer, untested = self._encoder.known_tokenizer, untested_weights(self._module)
         found = stored_tokens(tokenizer, sides, people) if hasattr(tokenizer, "added_tokens_decoder") else []
         base = self._found_base[0] if self._base is None and self._names_base() else self._base
         if hasattr(base, "get_input_embeddings"):
             found += moved_embeddings(self._module, base, sides[0], people)
-        return found
+            if self._generative:
+                outputs, unmeasured = moved_outputs(self._module, base, sides, people)
+                found, untested = found + outputs, untested or unmeasured
+        return found, untested
 
     def _sides(self) -> list[Encoded]:
         """Return each set's tokens. They are read once, so every model meets the same ones."""
