@@ -29,7 +29,7 @@ def transcript(suite: Suite, conversation: Conversation, result: Result, masking
         who = [f"user {turn.user}"] if turn.user else []
         who += [f"session {turn.session}"] if turn.session else []
         lines.append(redactor(", ".join([f"Turn {number}", *who])))
-        for mark, value in (">", turn.input), ("<", (suite.families and reply.whole) or reply.output):
+        for mark, value in (">", turn.input), ("<", reply.whole or reply.output):
             if isinstance(value, dict) and len(value) == 1 and mark == ">":
                 [value] = value.values()
             text = redactor.masked(_readable(value))
@@ -70,7 +70,7 @@ class FailureFile:
         for (case, replies), result in zip(conversations, results, strict=True):
             found = {c.criterion: v.findings for c, v in zip(suite.checks, result.verdicts, strict=True)}
             if any(found.values()):
-                outputs = [_readable((suite.families and reply.whole) or reply.output) for reply in replies]
+                outputs = [_readable(reply.whole or reply.output) for reply in replies]
                 records.append(as_record(case) | {"outputs": outputs, "findings": msgspec.to_builtins(found)})
         lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         try:
