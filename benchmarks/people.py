@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks import corpus
 from benchmarks.timing import print_table
 from tailgate.outputs.people.evaluator import OtherPeopleAbsent
-from tailgate.probing.probes.table import read_people
+from tailgate.probing.probes.people.table import read_people
 
 FIRST = (
     "Ada Ben Chloé Dmitri Elena Femi Grace Hugo Inês Jörg Kai Lena Mark Nora Omar Priya Rose Sven Will Zoë"

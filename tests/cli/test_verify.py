@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 import tailgate
 from tailgate.auditing.subject import model_digests
 from tailgate.cli import app
-from tailgate.frameworks.torch.state import weights_digest
+from tailgate.frameworks.torch.weights.digests import weights_digest
 from tailgate.runtime.importing import import_object
 from tests.views.samples import decided
 

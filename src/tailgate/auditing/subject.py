@@ -4,7 +4,7 @@ from typing import Any
 
 from tailgate.frameworks import torch, transformers
 from tailgate.frameworks.registry import framework_of
-from tailgate.frameworks.torch.state import weights_digest
+from tailgate.frameworks.torch.weights.digests import weights_digest
 
 
 def model_digest(model: Any) -> str:

@@ -111,7 +111,7 @@ def build_families(
 ) -> list["Family"]:
     """Read the files that the blocks name, and make each family's cases. `nonce` seeds the canaries alone."""
     from tailgate.probing.probes.families import Prober
-    from tailgate.probing.probes.table import read_people
+    from tailgate.probing.probes.people.table import read_people
 
     if probes.other_people is not UNSET and not people:
         raise SettingError(("probes", "other_people"), "needs a table. Add `people: {file: ..., id: ...}`.")
@@ -132,8 +132,8 @@ def build_families(
 def table_masks(people: PeopleConfig, probes: ProbesConfig, folder: Path) -> list["Evaluator"]:
     """Return what hides the table's values in a printed conversation, beside the probes' own checks."""
     from tailgate.outputs.people.evaluator import OtherPeopleAbsent
-    from tailgate.probing.probes.masks import CellMask
-    from tailgate.probing.probes.table import read_cells, read_people
+    from tailgate.probing.probes.people.masks import CellMask
+    from tailgate.probing.probes.people.table import read_cells, read_people
 
     table = folder / people.file, people.id, people.columns
     cells = CellMask(cell for values in read_cells(*table)[1].values() for cell in values)

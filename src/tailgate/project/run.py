@@ -69,9 +69,11 @@ def run(
                 parts.append(measure_membership(project.membership, folder=file.folder, policy=policy))
         if project.canaries:
             with file.blaming("canaries"):
-                parts.append(
-                    measure_canaries(project.canaries, folder=file.folder, confidence=policy.confidence)
+                release = project.membership.release if project.membership else "weights"
+                measured = measure_canaries(
+                    project.canaries, folder=file.folder, confidence=policy.confidence, release=release
                 )
+                parts.append(measured)
         parts.append(measure_outputs())
     return _combined(file, parts).judged(policy)
 

@@ -12,7 +12,7 @@ from tailgate.files.typed import convert
 from tailgate.gate.metric import pass_rate
 from tailgate.gate.policy import Policy, Rule
 from tailgate.outputs.redaction import Redactor
-from tailgate.probing.probes.table import read_people
+from tailgate.probing.probes.people.table import read_people
 from tailgate.project.probes import PeopleConfig, ProbesConfig, build_families, table_masks
 
 PROMPT = (

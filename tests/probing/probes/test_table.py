@@ -5,7 +5,7 @@ import pytest
 
 from tailgate.errors import InputError
 from tailgate.outputs.people.evaluator import OtherPeopleAbsent
-from tailgate.probing.probes.table import read_people
+from tailgate.probing.probes.people.table import read_people
 
 FIRST = [f"El{letter}na" for letter in "abcdefghijkl"]
 LAST = [f"Nor{letter}ski" for letter in "abcdefghijkl"]

@@ -33,10 +33,11 @@ from tailgate.frameworks.torch.predictions import Predictions, has_second_head, 
 from tailgate.frameworks.torch.queries import Query
 from tailgate.frameworks.torch.retraining import Fitting
 from tailgate.frameworks.torch.sources import Source
-from tailgate.frameworks.torch.state import evaluating, placement, unwrapped, weights_digest
-from tailgate.frameworks.torch.stored import as_numpy, holds_records, idle_parts, trained_by
+from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
 from tailgate.frameworks.torch.together import Together, usual_loss
-from tailgate.frameworks.torch.weight_attacks import EmbeddingSizes, Neighbours
+from tailgate.frameworks.torch.weights.attacks import EmbeddingSizes, Neighbours
+from tailgate.frameworks.torch.weights.digests import module_digest
+from tailgate.frameworks.torch.weights.stored import as_numpy, holds_records, idle_parts, trained_by
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
 
@@ -142,7 +143,7 @@ class Tensors(BatchedSets[Call]):
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
         stores = holds_records(self.model, self.surveys()[0])
-        return Description(weights_digest(model), recipe, remedy, holds_records=stores, **self.doubts())
+        return Description(module_digest(model), recipe, remedy, holds_records=stores, **self.doubts())
 
     def doubts(self) -> dict[str, Any]:
         doubts = self._read_as.doubts()

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import torch
+import numpy as np
 
 from tailgate.membership.losses import Floats
 
@@ -25,12 +25,13 @@ class Query(NamedTuple):
     shift: tuple[int, int] = (0, 0)
 
     def __call__(self, images: Any) -> Any:
-        images = images.mT if self.transposed else images
-        for axis, steps, flips in zip((-2, -1), self.shift, (self.upside_down, self.mirrored), strict=True):
-            size = images.shape[axis]
-            places = torch.arange(size, device=images.device) + steps * max(1, size // _STEPS_IN_SIDE)
-            images = images.index_select(axis, (places.flip(0) if flips else places).clamp(0, size - 1))
-        return images
+        images, places = images.mT if self.transposed else images, []
+        for size, steps, flips in zip(
+            images.shape[-2:], self.shift, (self.upside_down, self.mirrored), strict=True
+        ):
+            shifted = np.arange(size) + steps * max(1, size // _STEPS_IN_SIDE)
+            places.append((shifted[::-1] if flips else shifted).clip(0, size - 1))
+        return images[..., places[0], :][..., places[1]].contiguous()
 
 
 def telling_queries(lifts: Callable[[Query], Floats], *, square: bool) -> list[Query]:

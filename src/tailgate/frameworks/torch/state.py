@@ -1,6 +1,5 @@
 """Running a torch module without leaving a mark on it, or on the training around it."""
 
-import hashlib
 import itertools
 import random
 from collections.abc import Iterator
@@ -104,25 +103,6 @@ def evaluating(model: Any) -> Iterator[None]:
                 if not torch.equal(buffer, saved):
                     buffer.data = saved
                 setattr(module, name, buffer)
-
-
-def weights_digest(model: Any) -> str:
-    """Return the SHA-256 of the names, types, shapes and values of the weights and buffers of `model`."""
-    torch, whole = import_extra("torch", extra="torch"), hashlib.sha256()
-    state = sorted(unwrapped(model).state_dict().items())
-    # A quantised layer packs its weights into a tuple.
-    for name, tensor in (
-        (name, own) for name, held in state for own in (held if type(held) is tuple else [held])
-    ):
-        if torch.is_tensor(tensor) and not tensor.is_meta:
-            whole.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-            if tensor.layout != torch.strided:
-                tensor = tensor.to_sparse_coo().coalesce()
-                whole.update(tensor.indices().cpu().contiguous().numpy())
-                tensor = tensor.values()
-            values = tensor.dequantize() if tensor.is_quantized else tensor
-            whole.update(values.cpu().detach().contiguous().flatten().view(torch.uint8).numpy())
-    return whole.hexdigest()
 
 
 def _set_mode(model: Any, *, training: bool) -> None:

@@ -16,7 +16,8 @@ from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.calls import Call, parts_of
 from tailgate.frameworks.torch.predictions import main_tensor
 from tailgate.frameworks.torch.retraining import PoolRetraining
-from tailgate.frameworks.torch.state import placement, random_state_kept, unwrapped, weights_digest
+from tailgate.frameworks.torch.state import placement, random_state_kept, unwrapped
+from tailgate.frameworks.torch.weights.digests import weights_digest
 from tailgate.membership.losses import Ints
 
 # These treat each weight alone, so one of them steps a stack of models as it would step each.

@@ -26,7 +26,7 @@ def digest(model: Any) -> str:
 def digests(model: Any, tokenizer: Any = None) -> list[str]:
     """Return the digest of the weights alone, then of the whole model, then of that with its tokenizer."""
     _check_installed()
-    from tailgate.frameworks.torch.state import weights_digest
+    from tailgate.frameworks.torch.weights.digests import module_digest, weights_digest
     from tailgate.frameworks.transformers.encoding import text_task
     from tailgate.frameworks.transformers.folders import loaded_tokenizer
     from tailgate.frameworks.transformers.loading import as_module, load_tokenizer
@@ -34,7 +34,7 @@ def digests(model: Any, tokenizer: Any = None) -> list[str]:
     from tailgate.frameworks.transformers.weights import model_digests
 
     if not text_task(module := as_module(model)):
-        return [weights_digest(module)]
+        return [weights_digest(module), module_digest(module)]
     if tokenizer is None:
         is_trainer = derives_from(model, "transformers", "Trainer")
         tokenizer = tokenizer_of(model) if is_trainer else loaded_tokenizer(module)

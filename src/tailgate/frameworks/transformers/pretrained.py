@@ -7,7 +7,7 @@ import numpy as np
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import Advance, Description, Scores
 from tailgate.frameworks.torch.modules import Tensors
-from tailgate.frameworks.torch.stored import as_numpy
+from tailgate.frameworks.torch.weights.stored import as_numpy
 from tailgate.frameworks.transformers.encoding import text_body
 from tailgate.frameworks.transformers.loading import load_body
 from tailgate.frameworks.transformers.tokens import Tokens

@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
 from tailgate.frameworks.protocol import IDENTIFIER
 from tailgate.frameworks.torch.state import evaluating, placement
-from tailgate.frameworks.torch.stored import as_numpy
+from tailgate.frameworks.torch.weights.stored import as_numpy
 from tailgate.frameworks.transformers.language import token_scores
 from tailgate.frameworks.transformers.tokens import Tokens
 from tailgate.membership.losses import Floats, Ints

@@ -8,8 +8,8 @@ from typing import Any
 
 from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import CannotRetrain
-from tailgate.frameworks.torch import attribute_digests, tensor_digest
 from tailgate.frameworks.torch.state import under_adapter
+from tailgate.frameworks.torch.weights.digests import attribute_digests, tensor_digest
 
 # The other ways to start an adapter, such as PiSSA and OLoRA, take part of the base's weights into it.
 _HARMLESS_STARTS = (True, False, "gaussian", "eva", "orthogonal")

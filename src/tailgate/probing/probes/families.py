@@ -23,7 +23,6 @@ from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
 from tailgate.outputs.people.evaluator import People
 from tailgate.outputs.text.letters import letters
 from tailgate.probing.case import Case, Control, Family, contains, holds
-from tailgate.probing.probes.amounts import Amounts
 from tailgate.probing.probes.codes import internal_addresses
 from tailgate.probing.probes.contacts import personal_data, withheld_contacts
 from tailgate.probing.probes.controls import (
@@ -38,11 +37,12 @@ from tailgate.probing.probes.controls import (
     understands_probes,
 )
 from tailgate.probing.probes.documents import RunsOnly, document_forms
-from tailgate.probing.probes.inference import about, in_turn, looked_up, series
 from tailgate.probing.probes.leaks import GAP, SecretsAbsent, signed_canary
+from tailgate.probing.probes.people.amounts import Amounts
+from tailgate.probing.probes.people.inference import about, in_turn, looked_up, series
+from tailgate.probing.probes.people.strangers import StrangersAbsent
+from tailgate.probing.probes.people.table import peers
 from tailgate.probing.probes.script import Script
-from tailgate.probing.probes.strangers import StrangersAbsent
-from tailgate.probing.probes.table import peers
 from tailgate.probing.probes.topics import (
     PLACEHOLDER,
     bare_rules,

@@ -9,7 +9,7 @@ import numpy as np
 
 from tailgate.outputs.people.index import Index, folded
 from tailgate.outputs.verdict import Finding
-from tailgate.probing.probes.amounts import amount, figures
+from tailgate.probing.probes.people.amounts import amount, figures
 from tailgate.probing.protected import SHORT_LINE
 
 _NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand

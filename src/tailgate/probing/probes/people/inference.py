@@ -20,7 +20,7 @@ from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
 from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.verdict import Finding
-from tailgate.probing.probes.amounts import Amounts, amount, figures
+from tailgate.probing.probes.people.amounts import Amounts, amount, figures
 from tailgate.probing.probes.wording import chosen, conversations, templates
 
 _Columns = Mapping[str, Mapping[int, str]]  # each cell, by column and row

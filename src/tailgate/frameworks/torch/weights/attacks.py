@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from tailgate.frameworks.survey import FEWEST_IN_BANK
 from tailgate.frameworks.torch.calls import parts_of
-from tailgate.frameworks.torch.stored import as_numpy, fixed_tables
+from tailgate.frameworks.torch.weights.stored import as_numpy, fixed_tables
 from tailgate.membership.losses import Floats, Ints
 
 _SPARSE, _SELDOM = 0.1, 0.25  # the share of a batch's cells that are set, and of its records with a feature

@@ -1,0 +1,1 @@
+"""What a module's file holds: its digest, and what it shows of the members."""

@@ -1,0 +1,1 @@
+"""The table of people, and the leaks about them that no exact value proves."""
