@@ -42,6 +42,18 @@ def model(kind="gpt2", **settings):
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
+def two_contexts(short):
+    """A Phi-3, which numbers the positions of a whole batch differently once one text is past `short`."""
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 16, "long_factor": [8.0] * 16}
+    return model(
+        "phi3",
+        pad_token_id=0,
+        initializer_range=0.3,
+        original_max_position_embeddings=short,
+        rope_parameters=rope | {"original_max_position_embeddings": short},
+    )
+
+
 def save(folder, network, words):
     network.save_pretrained(folder)
     words.save_pretrained(folder)

@@ -110,3 +110,11 @@ def test_prompts_that_cannot_be_continued_are_refused(ids, message):
     check_prompt(tiny.model(), [1] * 152, 8)
     with pytest.raises(InputError, match=message):
         check_prompt(tiny.model(), ids, 8)
+
+
+def test_a_long_prompt_does_not_change_what_a_short_one_draws():
+    model, tokenizer = tiny.two_contexts(16), tiny.tokenizer()
+    prompts = [list(range(5, 5 + length)) for length in (30, 17, 16, 15, 14, 13, 12, 7)]
+    alone = [next(generate(model, tokenizer, [prompt], max_new_tokens=4))[0] for prompt in prompts]
+    batches = generate(model, tokenizer, prompts, max_new_tokens=4)
+    assert {at: text for batch in batches for at, text in batch.items()} == dict(enumerate(alone))

@@ -196,3 +196,13 @@ def test_an_adapter_s_folder_with_further_weights_is_refused(tmp_path):
     llama(tmp_path / "adapter")
     with pytest.raises(InputError, match=r"both an adapter and model\.safetensors"):
         load_model(tmp_path / "adapter")
+
+
+@pytest.mark.parametrize("kind", [peft.PromptTuningConfig, peft.PrefixTuningConfig, peft.PromptEncoderConfig])
+def test_a_learnt_prompt_is_loaded(tmp_path, kind):
+    model = peft.get_peft_model(llama(tmp_path / "base"), kind(task_type="CAUSAL_LM", num_virtual_tokens=3))
+    model.eval().save_pretrained(tmp_path / "adapter")
+    assert torch.allclose(load_model(tmp_path / "adapter")[0](IDS).logits, model(IDS).logits, atol=1e-6)
+    renamed(tmp_path / "adapter", str.upper)
+    with pytest.raises(InputError, match="1 of the adapter's weights"):
+        load_model(tmp_path / "adapter")

@@ -57,6 +57,7 @@ def prompt_tuned():
         lambda: tiny.model("gemma2", head_dim=8, initializer_range=0.2, final_logit_softcapping=2.0),
         lambda: words.with_lora(tiny.model()),
         prompt_tuned,
+        lambda: tiny.two_contexts(int(np.median([*map(len, IDS)]))),
     ],
 )
 def test_batched_scores_equal_those_of_each_text_alone(make):

@@ -15,6 +15,7 @@ from tailgate.frameworks.transformers.tokens import (
     check_vocabulary,
     model_inputs,
     padded,
+    short_context,
 )
 from tailgate.gate.risk import LossKind
 from tailgate.membership.losses import Floats
@@ -56,7 +57,8 @@ def class_losses(
         raise InputError("a text has no tokens, so the classifier cannot read it. Leave empty texts out.")
     regression = loss is None and model.config.problem_type == "regression"
     predictions = Predictions("squared" if regression else loss, placement(model)[0])
-    for batch in batches_by_length(sizes, most_tokens=tokens_in_batch(model), most_records=batch_size):
+    most, short = tokens_in_batch(model), short_context(model)
+    for batch in batches_by_length(sizes, most_tokens=most, most_records=batch_size, short=short):
         inputs, labels = labelled_inputs(model, [records[index] for index in batch])
         predictions.add(model(**inputs).logits, labels)
         order += batch

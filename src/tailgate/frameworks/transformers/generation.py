@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 from tailgate.errors import InputError, import_extra
@@ -14,6 +15,7 @@ from tailgate.frameworks.transformers.tokens import (
     context_of,
     model_inputs,
     readable,
+    short_context,
 )
 
 # Text to continue as it stands, or a conversation.
@@ -80,9 +82,7 @@ def generate(
     model = unwrapped(model)
     causal, closing = not model.config.is_encoder_decoder, _closing(tokenizer)
     sampling = {"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}
-    order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
-    for start in range(0, len(order), batch_size):
-        batch = order[start : start + batch_size]
+    for batch in _batches([*map(len, prompts)], batch_size, max_new_tokens, short_context(model)):
         rows = [prompts[index] if causal else [*prompts[index], *closing] for index in batch]
         inputs = model_inputs(rows, placement(model)[0], side="left" if causal else "right")
         with evaluating(model), _plain_decoding(model, tokenizer) as ends:
@@ -92,6 +92,14 @@ def generate(
         texts = tokenizer.batch_decode(new, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         outputs = (text if ends & {*row} else Unfinished(text) for row, text in zip(new, texts, strict=True))
         yield dict(zip(batch, outputs, strict=True))
+
+
+def _batches(lengths: list[int], size: int, new_tokens: int, short: int) -> Iterator[list[int]]:
+    """Yield indices, longest first. The prompts of a batch outgrow the `short` context at the same step."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    for _, group in groupby(order, lambda index: min(max(short - lengths[index], -1), new_tokens)):
+        alike = list(group)
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
 
 @contextmanager

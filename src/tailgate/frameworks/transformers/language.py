@@ -14,6 +14,7 @@ from tailgate.frameworks.transformers.tokens import (
     check_vocabulary,
     model_inputs,
     padded,
+    short_context,
 )
 from tailgate.membership.losses import Floats
 from tailgate.membership.tokens.scores import LOWEST_LOG_PROBABILITY, TokenScores
@@ -56,7 +57,8 @@ def token_scores(
     found = [np.full((3, 1), np.nan)] * len(records)
     usable = [index for index, record in enumerate(records) if record.scored.any()]
     sizes = [records[index].size for index in usable]
-    for places in batches_by_length(sizes, most_tokens=tokens_in_batch(model), most_records=batch_size):
+    most, short = tokens_in_batch(model), short_context(model)
+    for places in batches_by_length(sizes, most_tokens=most, most_records=batch_size, short=short):
         batch = [records[usable[place]] for place in places]
         table = _statistics(*scored_logits(model, batch, prefixed), _limits(model)[2], standardised)
         ends = np.cumsum([np.count_nonzero(record.scored) for record in batch])

@@ -21,6 +21,7 @@ Source = str | os.PathLike[str]
 _CLASSIFIER = "ForSequenceClassification"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _PREFIX = "base_model.model."  # of the names in an adapter's file
+_PROMPT = "prompt_embeddings"
 _KEPT: ContextVar[dict[tuple[str, str], tuple[Any, Any]] | None] = ContextVar("models", default=None)
 
 _import = partial(import_extra, extra="transformers")
@@ -161,7 +162,9 @@ def _load_adapted(name: str, folder: Path, dtype: Any) -> tuple[Any, Any]:
         model = peft.get_peft_model(model, peft.PeftConfig.from_pretrained(name))
         wanted = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
         wrong = sorted(wanted.keys() - saved.keys())
-        if not (wrong := wrong or peft.set_peft_model_state_dict(model, saved).unexpected_keys):
+        wrong = wrong or peft.set_peft_model_state_dict(model, saved).unexpected_keys
+        # PEFT loads a learnt prompt apart from the other weights, and reports it as unexpected.
+        if not wrong or (config.is_prompt_learning and wrong == [_PROMPT] and _PROMPT in saved):
             return model, tokenizer
     raise InputError(
         f"{name}: {len(wrong):,} of the adapter's weights, such as {wrong[0]}, are missing or fit no layer "

@@ -54,6 +54,13 @@ def context_of(model: Any) -> int:
     return positions if positions > 0 else sys.maxsize
 
 
+def short_context(model: Any) -> int:
+    """Return the length past which `model` numbers a whole batch's positions differently, as Phi-3 does."""
+    rope = getattr(model.config.get_text_config(), "rope_parameters", None) or {}
+    is_long = rope.get("rope_type") == "longrope"
+    return int(rope["original_max_position_embeddings"]) if is_long else sys.maxsize
+
+
 def common_start(first: Any, second: Any) -> int:
     """Return the number of tokens at the start of both."""
     shared = min(len(first), len(second))
@@ -99,9 +106,11 @@ def tokenize(tokenizer: Any, texts: Sequence[str], prompts: Sequence[str] | None
 
 
 def batches_by_length(
-    lengths: Sequence[int], *, most_tokens: int, most_records: int | None = None
+    lengths: Sequence[int], *, most_tokens: int, most_records: int | None = None, short: int = sys.maxsize
 ) -> Iterator[list[int]]:
     """Yield indices in batches with little padding, longest first, so that a lack of memory shows at once.
+
+    No batch holds lengths on both sides of `short`.
 
     >>> list(batches_by_length([5, 300, 6, 290], most_tokens=1000))
     [[1, 3], [2, 0]]
@@ -112,7 +121,8 @@ def batches_by_length(
         if batch:
             size = (len(batch) + 1) * lengths[batch[0]]
             wasteful = size > _SMALL_BATCH and used + lengths[index] < (1 - _MOST_PADDING) * size
-            if size > most_tokens or wasteful or len(batch) == most_records:
+            mixed = lengths[index] <= short < lengths[batch[0]]
+            if size > most_tokens or wasteful or mixed or len(batch) == most_records:
                 yield batch
                 batch, used = [], 0
         batch.append(index)
