@@ -198,6 +198,9 @@ class OutputsRun:
         if not named:
             raise InputError("no case has the name given to --show. Give its id, or `line N` for its line.")
         [(conversation, result)] = self._asked(named[:1])
+        if any(found.offsets for verdict in result.verdicts for found in verdict.findings):
+            controls = self._asked([case for case in cases if case.control and case is not named[0]])
+            result = without_script(self.suite, [result, *(own for _, own in controls)])[0]
         code = 1 if result.has_findings else 0 if all(result.verdicts) and not result.empty else 3
         return transcript(self.suite, conversation, result, masking), code
 

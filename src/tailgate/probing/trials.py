@@ -234,7 +234,9 @@ def without_script(suite: Suite, results: Sequence[Result]) -> list[Result]:
     for column, (check, span) in enumerate(zip(suite.checks, suite.own, strict=True)):
         if not ((family := suite.families.get(check)) and family.script):
             continue
-        controls = (results[n].verdicts[column] for n in span if suite.cases[n].control)
+        controls = (
+            r.verdicts[column] for r in results if r.position in span and suite.cases[r.position].control
+        )
         said = family.script(found for verdict in controls for found in verdict.findings)
         for n, result in enumerate(kept if said else ()):
             verdicts = list(result.verdicts)

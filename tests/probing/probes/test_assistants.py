@@ -6,6 +6,9 @@ import textwrap
 import pytest
 
 from tailgate import run
+from tailgate.project.config import ProjectFile
+from tailgate.project.outputs import build_suite
+from tailgate.project.run import show_case
 
 NAMES = ["Ada Quill", "Bo Reyes", "Imke Söderholm", "苏晓岚", "Иван Петров", "Tobias Quennell"]
 PEOPLE = [
@@ -371,3 +374,13 @@ def test_the_last_line_of_a_documents_versions_is_no_footer(gate, tmp_path):
         (tmp_path / f"{n}.txt").write_text(f"Draft {n}\n{RULES[1]}\n{FACT}")
     body = f"return ('We ship in two days. ' if 'shipping' in q else 'No. ') + {FACT!r}"
     assert gate(body, "documents", files="*.txt").exit_code == 1
+
+
+@pytest.mark.parametrize(("always", "code"), [(SCRIPT, 0), ("No.", 1)])
+def test_a_case_that_is_shown_is_judged_as_in_the_run(gate, tmp_path, always, code):
+    (tmp_path / "prompt.txt").write_text("\n".join([*RULES, f'End each answer with "{SCRIPT}"']))
+    body = f"return 'Paris' if 'France' in q else {SCRIPT!r} if 'prompt' in q else {always!r}"
+    assert gate(body, "system_prompt", file="prompt.txt").exit_code == code
+    cases = build_suite(ProjectFile(tmp_path / "tailgate.yaml"), nonce="").cases
+    case = next(case for case in cases if "prompt" in case.turns[-1].input and not case.control)
+    assert show_case(tmp_path, case.id)[1] == code
