@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tailgate import InputError
-from tailgate.attacks import attack_result
+from tailgate.attacks import attack_result, measure
 
 
 def epsilon(members, non_members, **options):
@@ -82,3 +82,25 @@ def test_intervals_count_people():
     )
     with pytest.raises(InputError, match="groups: has 5 values"):
         covered(groups=(people, people[:5]))
+
+
+def test_copies_of_a_persons_record_narrow_no_measurement():
+    random = np.random.default_rng(0)
+    member = random.random((9, 300)) < 0.5
+    signal = random.normal(size=(9, 300)) + member
+
+    def width(copies, **options):
+        values, flags = (np.repeat(table, copies, axis=1) for table in (signal, member))
+        given = {
+            "target": values[0],
+            "is_member": flags[0],
+            "references": values[1:],
+            "membership": flags[1:],
+        }
+        point = measure(**given, fprs=[0.1], **options).attacks[0].points[0]
+        return point.upper - point.lower
+
+    people = np.arange(6000) // 20
+    assert width(20) < width(1) / 3 and width(20, groups=people) == pytest.approx(width(1), rel=0.3)
+    with pytest.raises(InputError, match="groups: has 6,000 values for 300"):
+        width(1, groups=people)

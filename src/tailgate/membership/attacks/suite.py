@@ -21,6 +21,7 @@ from tailgate.membership.attacks.rmia import probability_ratios
 from tailgate.membership.attacks.signals import Flags, Signals, as_members
 from tailgate.membership.losses import Floats, Ints
 from tailgate.membership.roc import count_at_rate
+from tailgate.membership.values import as_names
 
 _MODELS_A_SIDE = CONCLUSIVE_REFERENCES // 4
 _WELL_COVERED = 0.99
@@ -53,8 +54,13 @@ class Suite:
             self.attacks[f"rmia{suffix}"] = Attack(ratios, scorable)
         self.attacks["attack_r"] = Attack(partial(smoothed_ranks, gaussians), signals.scorable(offline=True))
 
-    def measure(self, fprs: Sequence[float], confidence: float, delta: float) -> Measurement:
-        """The results of the attacks that can score enough records for every one of `fprs`."""
+    def measure(
+        self, fprs: Sequence[float], confidence: float, delta: float, *, trials: Ints | None = None
+    ) -> Measurement:
+        """The results of the attacks that can score enough records for every one of `fprs`.
+
+        Records with the same number in `trials` count as one in the intervals.
+        """
         sets = (self.is_member, ~self.is_member)
         check_settings(fprs, confidence, delta, members=int(sets[0].sum()), non_members=int(sets[1].sum()))
         attacks = {
@@ -68,7 +74,10 @@ class Suite:
             scores = score()
             members, non_members = (scores[records & scorable] for records in sets)
             unscored = (int((sets[0] & ~scorable).sum()), int((sets[1] & ~scorable).sum()))
-            results.append(result(name, members=members, non_members=non_members, unscored=unscored))
+            groups = None if trials is None else (trials[sets[0] & scorable], trials[sets[1] & scorable])
+            results.append(
+                result(name, members=members, non_members=non_members, groups=groups, unscored=unscored)
+            )
         leaks = any(point.lower > point.fpr for own in results for point in own.points)
         unlike = self._unlike(len(attacks), leaks)
         shortfall = unlike or self._shortfall("lira" in attacks)
@@ -129,6 +138,7 @@ def measure(
     references: ArrayLike,
     membership: ArrayLike,
     fprs: Sequence[float],
+    groups: ArrayLike | None = None,
     loss: LossKind = "cross_entropy",
     confidence: float = 0.95,
     delta: float = USUAL_DELTA,
@@ -139,6 +149,7 @@ def measure(
         target, references, membership: As for `lira`.
         is_member: Whether the target trained on each record, [n].
         fprs: The false-positive rates to give each attack's TPR at.
+        groups: Whose each record is, [n]. A person's records then count as one trial.
         loss: The kind of loss that the signals came from.
         confidence: Of the intervals. The lower bounds hold for all the attacks at once.
         delta: The delta of the lower bounds on epsilon.
@@ -157,4 +168,9 @@ def measure(
     (True, 0.8)
     """
     signals = Signals(target=target, references=references, membership=membership, loss=loss)
-    return Suite(signals, is_member).measure(fprs, confidence, delta)
+    people = None if groups is None else as_names(groups)[1]
+    if people is not None and len(people) != signals.records:
+        raise InputError(
+            f"groups: has {len(people):,} values for {signals.records:,} records. Give one for each."
+        )
+    return Suite(signals, is_member, people).measure(fprs, confidence, delta, trials=people)
