@@ -14,7 +14,7 @@ from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, QuantileTransf
 from sklearn.svm import SVC, SVR, LinearSVC
 
 import tailgate
-from tailgate.frameworks.sklearn.numbers import on_margin, stored_labels, stored_numbers
+from tailgate.frameworks.sklearn.weights.numbers import on_margin, stored_labels, stored_numbers
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(2002, 8))

@@ -13,9 +13,9 @@ import scipy.sparse
 from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
 from tailgate.frameworks.protocol import IDENTIFIER, derives_from
 from tailgate.frameworks.sklearn.cells import take
-from tailgate.frameworks.sklearn.numbers import among
-from tailgate.frameworks.sklearn.saved import Saved
 from tailgate.frameworks.sklearn.steps import all_parts
+from tailgate.frameworks.sklearn.weights.numbers import among
+from tailgate.frameworks.sklearn.weights.saved import Saved
 from tailgate.membership.losses import Ints
 
 _TRIED = 50  # records that show whether a list was made from a column

@@ -1,0 +1,1 @@
+"""What an estimator's file shows of the members."""
