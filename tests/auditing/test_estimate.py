@@ -293,3 +293,16 @@ def test_losses_against_shuffled_labels_do_not_pass(shuffled):
     losses = losses_from_logits(logits, random.permutation(labels) if shuffled else labels)
     risk = estimate(members=losses[:2000], non_members=losses[2000:], family="dense")
     assert ("labels were shuffled" in str(risk.doubt)) == shuffled
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_a_models_own_predictions_are_no_labels(classes):
+    random = np.random.default_rng(0)
+    sides = [random.normal(size=(5000, classes)) * sureness for sureness in (3.5, 3)]
+
+    def doubt(noise):
+        members, others = (losses_from_logits(own, (own + noise).argmax(axis=1)) for own in sides)
+        return estimate(members=members, non_members=others, fpr=0.01).doubt or ""
+
+    assert "its own predictions" in doubt(0)
+    assert "its own predictions" not in doubt(random.gumbel(size=(5000, classes)))

@@ -18,6 +18,12 @@ _CLEAR_GAP = 3.0  # standard errors
 _KS_SIGNIFICANT, _KS_LARGE = 2.3, 0.05  # the first is as rare by chance as `_SIGNIFICANT`
 _SAME_LOSS = 1e-4
 
+_OWN_LABELS = (
+    "The model is often unsure of the non-members and hardly ever wrong, as if the labels were its own "
+    "predictions. Use the true labels, or give `tailgate.audit` the model and `max_tpr`, so that it measures "
+    "the risk."
+)
+
 
 def refuse_mistakes(losses: LossStatistics, *, comparable: bool = True) -> None:
     """Raise an InputError for log-probabilities, the same data twice, or comparable sets swapped."""
@@ -39,10 +45,15 @@ def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is
     sure_and_wrong, sure_and_right = (-sides[0] > _WRONG).mean(), (-sides[0] < _RIGHT).mean()
     if losses.loss == "cross_entropy" and min(sure_and_wrong, sure_and_right) > _MANY:
         return f"The model is sure of a wrong class for many members, as if the labels were shuffled. {check}"
-    if held_out_is_certain or features.clarity >= _CLEAR_GAP:
+    if held_out_is_certain:
         return None
+    if features.clarity >= _CLEAR_GAP:
+        errors, implied = _errors(-sides[1])
+        is_never_wrong = losses.loss == "cross_entropy" and errors + 1 < implied / 30
+        return _OWN_LABELS if is_never_wrong else None
     exact = losses.loss == "squared" and -sides[1][len(sides[1]) // 10] < _NO_ERROR
-    if exact or (losses.loss == "cross_entropy" and _lacks_errors(-sides[1])):
+    errors, implied = _errors(-sides[1])
+    if exact or (losses.loss == "cross_entropy" and errors <= implied / 5):
         return (
             "The model makes fewer errors on the non-members than new records would cause: it may have "
             "trained on both sets, or be underconfident. Give records that it never saw, or give "
@@ -78,10 +89,10 @@ def _take_other_values(losses: LossStatistics) -> bool:
     return bool(near.mean() < 0.5)
 
 
-def _lacks_errors(losses: Floats) -> bool:
-    """On new records, a calibrated model has (1 - p) / p clear errors for each one that it gives p > 0.7."""
+def _errors(losses: Floats) -> tuple[int, float]:
+    """Count the clear errors, and those of a calibrated model: (1 - p) / p for each record with p > 0.7."""
     implied = np.expm1(losses[losses < -math.log(0.7)]).sum()
-    return bool(np.count_nonzero(losses > -math.log(0.3)) <= implied / 5)
+    return int(np.count_nonzero(losses > -math.log(0.3))), float(implied)
 
 
 def _refuse_negative(losses: LossStatistics) -> None:
