@@ -19,6 +19,11 @@ Loss = str | Callable[[Any, Any], Any] | None
 
 NAMES = ("members", "non_members")
 IDENTIFIER = re.compile(r"\d{5}|\w@\w")  # a long number or an address
+# What only a column of people's ids is called.
+PERSON = re.compile(
+    r"(patient|person|user|customer|client|participant|subject|speaker|author|student|employee)_?(id|key|no)"
+    r"|patient|person|user|participant"
+)
 
 
 class Reading(NamedTuple):
@@ -65,6 +70,7 @@ class Description(NamedTuple):
         holds_records: Whether its weights include training records as they are.
         trained_on: How many records it says that it trained on, at least.
         stored_values: How well the vocabularies and category lists in its weights identify members.
+        stored_moments: For each mean or covariance in its weights, how far some members stand out in it.
         doubt: Why a test of this model cannot be trusted to pass, with the fix.
         unpredictable: Why its losses cannot show its risk, so that only a measurement can pass.
     """
@@ -76,6 +82,7 @@ class Description(NamedTuple):
     holds_records: bool = False
     trained_on: int | None = None
     stored_values: Sequence[Lookup] = ()
+    stored_moments: Sequence[Floats] = ()
     doubt: str | None = None
     unpredictable: str | None = None
 

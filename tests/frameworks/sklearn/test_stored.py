@@ -122,3 +122,24 @@ def test_a_regression_forest_stores_the_labels_that_have_a_leaf_of_their_own():
     for own in (risk(min_samples_leaf=2), risk(release="queries"), risk(WIDE[:, 9].clip(-2, 2).round())):
         assert not own.violation
         assert "stored values" not in str(own.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "held_out", "fails"),
+    [
+        ("owner", [f"p{n // 5}" for n in range(600)], True, True),
+        ("Patient ID", [f"p{n // 5}" for n in range(600)], False, True),
+        ("shop", [f"s{n % 30}" for n in range(600)], True, False),
+        ("shop", [f"s{n % 30}" for n in range(600)], False, False),
+        ("day", pd.date_range("2024", periods=120).repeat(5).astype(str), True, False),
+    ],
+)
+def test_stored_ids_count_though_each_has_several_rows(name, values, held_out, fails):
+    x = FRAME[["a"]].assign(**{name: values})
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), [name]), remainder="passthrough"
+    )
+    model = make_pipeline(encoder, gentle()).fit(x[:300], Y[:300])
+    others = (x[300:], Y[300:]) if held_out else None
+    risk = tailgate.audit(model, members=(x[:300], Y[:300]), non_members=others, fpr=0.01, references=4)
+    assert (risk.lower > 0.5) == fails

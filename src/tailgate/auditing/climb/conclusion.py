@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import ndtr, ndtri
 
 from tailgate.auditing.evidence import Evidence, Question
 from tailgate.frameworks.lookups import Lookup
@@ -12,6 +13,7 @@ from tailgate.gate.intervals import clopper_pearson
 from tailgate.gate.policy import Policy
 from tailgate.gate.risk import Risk
 from tailgate.gate.subject import Subject
+from tailgate.membership.losses import Floats
 from tailgate.membership.roc import USUAL_FPRS
 from tailgate.membership.tokens.extraction import extraction
 
@@ -25,6 +27,11 @@ _LOOKUP_REMEDY = (
     "The model stores words, categories or values that single members gave it. Drop identifiers, round "
     "the features, set `min_df`, `min_frequency` or `min_samples_leaf`, or lower `n_quantiles`, "
     "`max_bins` or `max_bin`. With `release: queries`, only those count that change its answers."
+)
+_MOMENTS_REMEDY = (
+    "The model stores the means or the covariance of a table with many columns for its records. Select "
+    "fewer columns before they are scaled or imputed, use more records, use a model that keeps no "
+    "covariance or, if only answers are released, say `release: queries`."
 )
 _ON_WEIGHTS = ("embedding", "subspace")
 _MORE_NON_MEMBERS = (
@@ -51,6 +58,7 @@ def _no_better_than_base(evidence: Evidence) -> bool:
 def concluded(risk: Risk, evidence: Evidence, question: Question) -> Risk:
     """Return `risk` with its notes, doubts, control, remedy and subject."""
     risk = _with_lookups(_with_attacks_on_weights(risk), evidence.description.stored_values)
+    risk = _with_moments(risk, evidence.description.stored_moments)
     notes, description = [*evidence.notes, *risk.notes], evidence.description
     if loosened := question.fpr is None and risk.fpr != USUAL_FPRS[0]:
         notes.append(f"FPR {risk.fpr:g} is the lowest usual one that so few records can resolve.")
@@ -125,4 +133,28 @@ def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
         ],
         remedy=remedy,
         next_step=remedy if upper > risk.upper else risk.next_step,
+    )
+
+
+def _with_moments(risk: Risk, separations: Sequence[Floats]) -> Risk:
+    """`risk`, raised to what stored means and covariances give away.
+
+    The lower bound is for an attacker with as many records of the population as there are members, and the
+    upper bound for one who knows it exactly.
+    """
+
+    def identified(share: float) -> float:
+        return max((float(ndtr(share * own + ndtri(risk.fpr)).mean()) for own in separations), default=0.0)
+
+    lower, upper = identified(0.5**0.5), identified(1)
+    if upper <= max(risk.upper, 2 * risk.fpr):
+        return risk
+    return replace(
+        risk,
+        tpr=max(lower, risk.tpr),
+        lower=max(lower, risk.lower),
+        upper=upper,
+        notes=[*risk.notes, f"Stored means or covariances identify {lower:.1%} to {upper:.1%} of members."],
+        remedy=_MOMENTS_REMEDY,
+        next_step=_MOMENTS_REMEDY,
     )

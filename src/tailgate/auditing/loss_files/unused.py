@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailgate.files.tables import Table
+from tailgate.frameworks.protocol import PERSON
 from tailgate.membership.losses import Ints
 
 # The model's answers are no trait of a record: the wrong ones, say, are fewer and milder among members.
@@ -18,10 +19,6 @@ _ANSWER = re.compile(
 )
 _OF_THE_RUN = re.compile(
     r"(.*_)?(batch|shard|chunk|file|worker|step)(_?(id|idx|index|no|name|path))?|lengths"
-)
-_PERSON = re.compile(
-    r"(patient|person|user|customer|client|participant|subject|speaker|author|student|employee)_?(id|key|no)"
-    r"|patient|person|user|participant"
 )
 _PERIOD = re.compile(r"(.*_)?(date|year|quarter|month|week|day|period)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ])")
@@ -37,7 +34,7 @@ class Unused(NamedTuple):
     @property
     def names_people(self) -> bool:
         """Whether it is called what only a person's id is."""
-        return bool(_PERSON.fullmatch(self.name))
+        return bool(PERSON.fullmatch(self.name))
 
     @property
     def may_be_ids(self) -> bool:

@@ -56,7 +56,7 @@ def describe(model: Any, members: Any = ()) -> Description:
     # A table with a row for each member holds them in whatever form, unless a layer is as wide by chance.
     records = members.shape[0] if hasattr(members, "shape") else len(members)
     holds_records |= records >= FEWEST_IN_BANK and records in heights - widths
-    holds_records |= any(map(_spans_members, all_parts(model)))
+    holds_records |= any(_spans_members(part) or _keeps_errors(part) for part in all_parts(model))
     inner = innermost(model)
     if derives_from(inner, "catboost", "CatBoost"):  # it compares an embedding with those of the members
         holds_records |= bool(inner.get_embedding_feature_indices())
@@ -97,6 +97,11 @@ def _spans_members(step: Any) -> bool:
         derives_from(step, "sklearn", "PCA")
         and step.n_samples_ - 1 <= step.n_components_ < step.n_features_in_
     )
+
+
+def _keeps_errors(step: Any) -> bool:
+    """Whether a step keeps each member's leave-one-out error, as `RidgeCV` does with `store_cv_results`."""
+    return isinstance(getattr(step, "__dict__", {}).get("cv_results_"), np.ndarray)
 
 
 def called_models(function: Any) -> list[Any]:

@@ -42,6 +42,7 @@ from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, 
 from tailgate.frameworks.sklearn.retraining import Refitting
 from tailgate.frameworks.sklearn.steps import steps_with
 from tailgate.frameworks.sklearn.views import inner_models
+from tailgate.frameworks.sklearn.weights.moments import separations
 from tailgate.frameworks.sklearn.weights.numbers import on_margin, stored_labels, stored_numbers
 from tailgate.frameworks.sklearn.weights.vocabularies import stored_values
 from tailgate.frameworks.survey import Survey
@@ -117,7 +118,7 @@ class Tables(Sets):
         (members, labels), tables = self.pairs["members"], [x for x, _ in self.pairs.values()]
         found = describe(self.model, members)._replace(trained_on=rows_trained_on(self.model))
         called, people = called_models(self.model), np.arange(len(labels)) if people is None else people
-        lookups = []
+        lookups, shifts = [], []
         for model in filter(is_model, (self.model, *called)):
             lookups += stored_values(model, tables, people, None if self._released else self._answer)
             lookups += rare_features(model, members, people, weights_released=self._released)
@@ -125,6 +126,7 @@ class Tables(Sets):
             with suppress(*(() if model is self.model else (Exception,))):
                 lookups += [stored_numbers(model, members)] if self._released else []
                 lookups += on_margin(model, list(self.pairs.values()))
+                shifts += separations(model, members, people, weights_released=self._released)
         # An earlier step may have cleaned the values, so that the stored ones are not those of the records.
         for step, received, follows in steps_with(self.model, tables, "vocabulary_", "categories_"):
             lookups += stored_values(step, received, people) if follows else []
@@ -139,7 +141,7 @@ class Tables(Sets):
             found = found._replace(doubt=doubt)
         if "cox" in str([found.recipe.get(name) for name in ("objective", "loss_function")]).lower():
             found = found._replace(doubt=_COX)
-        return found._replace(holds_records=holds_records, stored_values=lookups)
+        return found._replace(holds_records=holds_records, stored_values=lookups, stored_moments=shifts)
 
     def views(self) -> Iterator[View]:
         if self._scale or self._scorer:

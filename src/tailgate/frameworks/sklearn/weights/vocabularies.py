@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from tailgate.files.tables import plain_name
 from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
-from tailgate.frameworks.protocol import IDENTIFIER, derives_from
+from tailgate.frameworks.protocol import IDENTIFIER, PERSON, derives_from
 from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.steps import all_parts
 from tailgate.frameworks.sklearn.weights.numbers import among
@@ -20,6 +21,8 @@ from tailgate.membership.losses import Ints
 
 _TRIED = 50  # records that show whether a list was made from a column
 _SELDOM, _NEARLY_ALL = 0.05, 0.9
+_FEWEST_IDS = 20
+_DATE = re.compile(r"(19|20)\d\d(\W|[01]\d([0-3]\d)?$)|\d\d?\W\d\d?\W\d")
 _WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
 
 
@@ -46,6 +49,7 @@ def stored_values(
     if not lists and all(own.dtype.kind in "fb" for own in columns):
         return found
     outside = _columns(non_members[0]) if non_members and (lists or saved) else [()] * len(columns)
+    names = [plain_name(str(name)) for name in getattr(members, "columns", range(len(columns)))]
     for place, (column, others) in enumerate(zip(columns, outside, strict=True)):
         made = [own for own in lists if _known_share(column[:_TRIED], *own) > _NEARLY_ALL]
         # Other text that holds every non-member's value too is a public list, such as of postal codes.
@@ -54,7 +58,8 @@ def stored_values(
                 made.append(own)
         for known, split in made:
             shown = partial(_changes_answers, answer, members, place, column) if answer else bool
-            found += _lookups([set(split(cell)) for cell in column], known, people, map(split, others), shown)
+            records, is_named = [set(split(cell)) for cell in column], bool(PERSON.fullmatch(names[place]))
+            found += _lookups(records, known, people, map(split, others), shown, is_named=is_named)
     return found
 
 
@@ -64,22 +69,38 @@ def _lookups(
     people: Ints,
     others: Iterable[list[str]],
     is_shown: Callable[[set[str]], bool],
+    *,
+    is_named: bool,
 ) -> list[Lookup]:
-    """What the members' values give away in one list. `others` are the non-members' values."""
+    """What the members' values give away in one list.
+
+    `others` are the non-members' values, and `is_named` says that the column is called a person's id.
+    """
     held = {(value, person) for own, person in zip(records, people.tolist(), strict=True) for value in own}
     holders = Counter(value for value, _ in held if value in known)
     alone = {value for value, count in holders.items() if count == 1}
-    addresses = {value for value in holders if "@" in value}
-    if addresses and (outside := set(chain.from_iterable(others))):
-        alone |= addresses - outside  # an address is one person's, however many rows they have
+    marked, outside = set(filter(IDENTIFIER.search, holders)), Counter(chain.from_iterable(others))
+    if outside:  # an address is one person's, however many rows they have
+        alone |= {value for value in marked if "@" in value} - outside.keys()
+    marked_outside = {value: count for value, count in outside.items() if IDENTIFIER.search(value)}
+    for stored, met in (marked, marked_outside), (set(holders), outside):
+        if _are_ids(stored, met, is_named):
+            alone |= stored - outside.keys()
     if not (alone and is_shown(alone)):
         return []
-    marked = set(filter(IDENTIFIER.search, holders))
     rare = {value for value, count in holders.items() if count <= RARE}
     is_alone = np.array([not alone.isdisjoint(own) for own in records])
     groups = is_alone, is_alone[[not marked.isdisjoint(own) for own in records]]
     found = [Lookup(len(own), shared=int((~own).sum())) for own in groups if len(own)]
     return found + by_rare_values(np.array([len(rare & own) for own in records]), is_alone)
+
+
+def _are_ids(stored: set[str], outside: dict[str, int], is_named: bool) -> bool:
+    """Whether values belong to people: non-members have others or, with no non-members, the name says so."""
+    if len(stored) < _FEWEST_IDS or all(map(_DATE.match, stored)):
+        return False
+    new = sum(count for value, count in outside.items() if value not in stored)
+    return new > _NEARLY_ALL * sum(outside.values()) if outside else is_named
 
 
 def _whole_cell(cell: Any) -> list[str]:
