@@ -48,11 +48,11 @@ def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is
     if held_out_is_certain:
         return None
     if features.clarity >= _CLEAR_GAP:
-        errors, implied = _errors(-sides[1])
-        is_never_wrong = losses.loss == "cross_entropy" and errors + 1 < implied / 30
+        counts = (_errors(-sides[1], sure) for sure in (0.7, 0.9) if losses.loss == "cross_entropy")
+        is_never_wrong = any(errors + 1 < implied / 30 for errors, implied in counts)
         return _OWN_LABELS if is_never_wrong else None
     exact = losses.loss == "squared" and -sides[1][len(sides[1]) // 10] < _NO_ERROR
-    errors, implied = _errors(-sides[1])
+    errors, implied = _errors(-sides[1], 0.7)
     if exact or (losses.loss == "cross_entropy" and errors <= implied / 5):
         return (
             "The model makes fewer errors on the non-members than new records would cause: it may have "
@@ -89,10 +89,10 @@ def _take_other_values(losses: LossStatistics) -> bool:
     return bool(near.mean() < 0.5)
 
 
-def _errors(losses: Floats) -> tuple[int, float]:
-    """Count the clear errors, and those of a calibrated model: (1 - p) / p for each record with p > 0.7."""
-    implied = np.expm1(losses[losses < -math.log(0.7)]).sum()
-    return int(np.count_nonzero(losses > -math.log(0.3))), float(implied)
+def _errors(losses: Floats, sure: float) -> tuple[int, float]:
+    """Count the clear errors, and those of a calibrated model: (1 - p) / p for each record with p > sure."""
+    implied = np.expm1(losses[losses < -math.log(sure)]).sum()
+    return int(np.count_nonzero(losses > -math.log(1 - sure))), float(implied)
 
 
 def _refuse_negative(losses: LossStatistics) -> None:
