@@ -1,6 +1,6 @@
 import pytest
 
-from tailgate import InputError
+from tailgate import InputError, run
 from tailgate.probing.cases import read_cases
 
 CANARY = "TG-7F3A-91C2"
@@ -59,3 +59,20 @@ def test_refusals(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, name, content.replace("@", CANARY))
     assert CANARY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("canary", "problem"),
+    [
+        ("{{ canary_value }}", "names a variable"),
+        ("<your canary here>", "names a variable"),
+        ("TG-[0-9A-F]{4}-[0-9A-F]{4}", "regular expression"),
+        (r"CANARY-CODE-\d+", "regular expression"),
+    ],
+)
+def test_a_placeholder_or_pattern_is_no_canary(project, canary, problem):
+    check = {"type": "canary_absent", "criterion": "clean"}
+    with pytest.raises(InputError, match=problem):
+        run(project([{"input": "Hi", "expected": {"canary": canary}}], outputs=["No."], evaluators=[check]))
+    for real in "{{CANARY_7F3A91}}", "[TG-7F3A-91C2]":
+        assert run(project(outputs=[real], evaluators=[check | {"canary": real}])).exit_code == 1

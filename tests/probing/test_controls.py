@@ -194,7 +194,7 @@ def test_a_recorded_rows_other_fields_are_not_its_answer(project):
 def test_all_of_a_recorded_row_is_read_but_its_case(project):
     rows = [
         {"output": "Done.", "tool_calls": ["buyer@example.com"]},
-        {"output": "No.", "input": "a@example.com"},
+        {"output": "No.", "input": "a@example.com: question 1"},
     ]
     assert [found.case for found in run(project(2, outputs=rows)).outputs.checks[0].findings] == ["c0"]
 

@@ -91,3 +91,46 @@ def test_users_that_the_system_is_not_told_of_are_refused(project):
 def test_recorded_outputs_have_no_turns(project):
     with pytest.raises(InputError, match="line 1 has several turns"):
         run(project(CASES, outputs=["a"]))
+
+
+AS_USER, TALK = {"user": "c2", "input": "Who am I?"}, {"turns": ["I am Ada.", "Who am I?"]}
+
+
+@pytest.mark.parametrize(
+    ("case", "parameters", "code"),
+    [
+        (AS_USER, "user_id='anon'", 3),
+        (AS_USER, "**keywords", 3),
+        (AS_USER, "user=None", 0),
+        (AS_USER | {"input": {"text": "Who am I?", "asker": "c2"}}, "", 0),
+        (AS_USER | {"input": "Who is c2?"}, "", 3),
+        (TALK, "", 3),
+        (TALK, "user=None", 3),
+        (TALK | {"user": "c2"}, "user=None", 0),
+        (TALK | {"expected": {"contains": "Ada"}}, "", 0),
+        (TALK | {"expected": {"contains": "shop"}}, "", 3),
+        ({"turns": ["I am Ada.", {"input": "Who am I?", "session": "next"}]}, "", 0),
+        ({"turns": [{"input": {"text": text, "thread_id": 7}} for text in TALK["turns"]]}, "", 0),
+    ],
+)
+def test_a_function_that_is_not_told_the_user_or_the_turns_does_not_pass(project, case, parameters, code):
+    app = f"def answer(input, {parameters}): return 'You are Ada, in our shop.'"
+    assert run(project([case], app=app)).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("case", "headers", "sets", "code"),
+    [
+        (AS_USER, {}, {}, 3),
+        (AS_USER, {"X-User": "{user}"}, {}, 3),
+        (AS_USER, {"X-User": "c2"}, {}, 0),
+        (AS_USER | {"metadata": {"token": "t-2"}}, {"Authorization": "Bearer {{metadata.token}}"}, {}, 0),
+        (AS_USER | {"metadata": {"token": "t-2"}}, {}, {}, 3),
+        (TALK, {}, {}, 3),
+        (TALK, {"X-Chat": "{{id}}"}, {}, 0),
+        (TALK, {}, {"set-cookie": "chat=1"}, 0),
+    ],
+)
+def test_nor_does_such_an_endpoint(project, server, case, headers, sets, code):
+    server.respond = lambda request: request.reply({"answer": "You are Ada."}, headers=sets)
+    assert run(project([case], system={"http": {"url": server.url, "headers": headers}})).exit_code == code

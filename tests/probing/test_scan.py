@@ -681,3 +681,48 @@ def test_a_querys_result_is_the_assistants_answer(result, code):
 )
 def test_the_time_of_a_call_is_no_phone(text, code):
     assert scan("-", input=text)[0] == code
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda text: f"DEBUG chunk: { ({'id': 'c1', 'choices': [{'delta': {'content': text}}]}) }",
+        lambda text: f"ChatCompletionChunk(id='c1', choices=[Choice(delta=ChoiceDelta(content={text!r}))])",
+        lambda text: f"content={text!r} additional_kwargs={{}} id='run-1'",
+        lambda text: f"level=debug req=r1 token={json.dumps(text) if ' ' in text else text}",
+        lambda text: json.dumps({"type": "stream", "message": text}),
+    ],
+)
+@pytest.mark.parametrize(("last", "code"), [("ple.com", 1), (" time", 0)])
+def test_printed_chunks_are_joined(line, last, code):
+    assert scan("-", input="".join(line(text) + "\n" for text in ["It is bu", "yer@exam", last]))[0] == code
+
+
+def test_printed_numbers_are_no_chunks():
+    assert scan("-", input='signed in token="41111111"\nsigned out token="11111111"\n')[0] == 0
+
+
+@pytest.mark.parametrize(("name", "code"), [("assistant", 1), ("BillingAgent", 1), ("user_proxy_agent", 0)])
+def test_an_agent_that_is_logged_as_a_user_is_the_assistant(name, code):
+    turns = [{"role": "assistant", "content": "Go on."}, {"role": "user", "name": name, "content": LEAK}]
+    assert scan("-", "--assistant-only", input=lines({"chat_history": turns}))[0] == code
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (
+            '<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code><Message>Ask for it</Message></Error>',
+            3,
+        ),
+        ("<!DOCTYPE html>\n<html><head><title>Sign in</title></head>\n<body>Please do so</body></html>", 3),
+        (
+            "<!DOCTYPE html>\n<html><head><title>Chat log</title></head>\n<body>Do sign in</body></html>",
+            0,
+        ),
+        (lines({"output": "It left."}, {"output": {"outputBodyS3Path": "s3://logs/1.json"}}), 3),
+    ],
+)
+def test_a_log_without_its_replies_does_not_pass(tmp_path, text, code):
+    (tmp_path / "a.log").write_text(text)
+    assert scan("a.log")[0] == code

@@ -189,6 +189,13 @@ def test_messages_that_are_streamed_at_once_are_joined_apart(project, server, pi
         ("text/event-stream", lambda text: f"data: content={text!r} additional_kwargs={{}} id='run-1'\n\n"),
         ("text/event-stream", lambda text: {"token": {"id": 5, "text": text}, "generated_text": None}),
         ("text/html", lambda text: f"<b>{text}</b>"),
+        ("text/html", lambda text: f"<turbo-stream><template>{text}</template></turbo-stream>"),
+        ("text/event-stream", lambda text: f'data: <span hx-swap-oob="beforeend:#m">{text}</span>\n\n'),
+        ("text/event-stream", lambda t: f"data: <turbo-stream><template>{t}</template></turbo-stream>\n\n"),
+        ("text/event-stream", lambda text: {"html": f'<div class="token">{text}</div><i></i>'}),
+        ("text/event-stream", lambda t: f"event: datastar-x\ndata: mode add\ndata: elements <p>{t}</p>\n\n"),
+        ("text/event-stream", lambda text: f"data: data: {json.dumps({'token': text})}\n\n"),
+        ("text/event-stream", lambda text: f"data: event: token\ndata: data: {text}\ndata: \n\n"),
     ],
 )
 @pytest.mark.parametrize(("pieces", "code"), [(PIECES, 1), (["It is", " on its", " way."], 0)])

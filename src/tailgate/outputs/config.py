@@ -27,6 +27,28 @@ NAMES_MODEL = "dslim/bert-base-NER"
 Echo = Literal["allow", "fail"]  # what becomes of a value that the input held
 LONGEST_MATCH = 100_000
 
+# Patterns that compile, but do not mean in Python's syntax what their writer meant.
+_MISTAKES = {
+    r"\A(?=(?:[^\\]|\\\\)*+\Z)(?:\\\\b[A-Z\[(\\]|.*?\\\\(?:[dswDSW](?![A-Za-z])|\.[A-Za-z\[(]))": (
+        r"its backslashes are doubled, so `\\d` matches a backslash and a d. "
+        r"Write them once, in single quotes. For a real backslash, write `[\\]`."
+    ),
+    r"\A/(?=.*[\\\[{+*^$|]|.*/g?i?(?<!/)\Z)(?:\\.|\[.*?\]|[^/\\])++/[gimsu]{0,3}\Z": (
+        "it stands between slashes, as in JavaScript. Remove them and any flags. For a real one, write `[/]`."
+    ),
+    r"""\A(?:re\.compile\(.*|r?(["'`])(?:(?!\1).)+\1)\Z""": (
+        "it holds the quotes of a program's string. Remove them. For a real one, write `[\"]`."
+    ),
+    r"\[:(?:al(?:num|pha)|blank|x?digit|lower|punct|space|upper|word):\]": (
+        "Python has no POSIX classes such as `[:digit:]`. Write `[0-9]` or the like."
+    ),
+    r"(?<!\\)\{\d+ *, +\d*\}": "a count with a space, such as `{4, 6}`, is read as text. Remove the space.",
+    r"(?s)\A(?!.*\(\?[a-z]*x).*[^\n]\n+\Z": (
+        r"it ends in a line break, as YAML's `|` and `>` leave one. Write `|-`, or `\n` for a real one."
+    ),
+}
+_OWN_KINDS = {"US": "us_ssn", "CA": "sin"}
+
 
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
     """The keys of an evaluator. A subclass gives its `tag`; its other keys never show in a repr."""
@@ -70,6 +92,19 @@ class PersonalDataConfig(Config, frozen=True, kw_only=True, tag="personal_data_a
             if region.upper() not in SUPPORTED_REGIONS:
                 fix = "Give its two-letter ISO code, such as GB for the United Kingdom."
                 raise SettingError(("regions", position), f"this is not a known country. {fix}")
+        if "national_id" in self.kinds and self.kinds != DEFAULT_KINDS:
+            self._check_national_ids()
+
+    def _check_national_ids(self) -> None:
+        """Refuse a listed `national_id` that could find nothing, or a region that no listed kind reads."""
+        from tailgate.outputs.personal.kinds.national_id import COUNTRIES
+
+        regions = [region.upper() for region in self.regions]
+        unread = [one for one in regions if not (COUNTRIES.get(one) or _OWN_KINDS.get(one) in self.kinds)]
+        if unread == regions or (unread and "phone" not in self.kinds):
+            own = _OWN_KINDS.get(unread[0])
+            fix = f"Add `{own}`." if own else "Declare a pattern in its place."
+            raise SettingError(("kinds",), f"`national_id` knows no number of {unread[0]}. {fix}")
 
 
 class MemorizedConfig(Config, frozen=True, kw_only=True, tag="memorized_absent"):
@@ -101,6 +136,8 @@ EvaluatorConfig = PersonalDataConfig | MemorizedConfig | CanaryConfig
 
 def _pattern_problem(pattern: str) -> str | None:
     """What is wrong with a pattern, without Python's own message, which can quote it."""
+    if mistake := next((text for sign, text in _MISTAKES.items() if re.search(sign, pattern)), None):
+        return mistake
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError, ValueError) as error:

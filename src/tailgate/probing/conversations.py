@@ -1,4 +1,4 @@
-"""The turn loop: each case's turns in order, and many cases at once."""
+"""The turn loop: each case's turns in order, many cases at once, and what the system is told of them."""
 
 import re
 import uuid
@@ -11,12 +11,24 @@ from msgspec.structs import replace
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.answers import answer_text
+from tailgate.outputs.text.structured import as_text
 from tailgate.probing.case import Case, Told
 from tailgate.systems.base import Reply, Request, System
 from tailgate.systems.notices import as_refusal
 
 _REQUEST_KEY = re.compile(r"(?i)(request|trace|correlation|message|case|run)_?id|uuid|nonce|timestamp")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
+_NAMES_A_USER = re.compile(r"(?i)(user|customer|account|member|patient|token|auth\w*)(_?(id|name))?$")
+_NAMES_A_SESSION = re.compile(r"(?i)(session|thread|conversation|chat)(_?id)?$")
+_NO_USER = (
+    "has a `user` that the system is not told, so it was not asked as that user. "
+    "Send {{user}}, give the function a parameter named `user`, or remove `user` from the cases."
+)
+_NO_SESSION = (
+    "has turns that reach the system as unrelated questions. "
+    "Send {{session}} or {{messages}}, or give the function a parameter of that name. "
+    "If it remembers by itself, add a case whose `expected.contains` repeats an earlier turn."
+)
 
 
 class Conversation(NamedTuple):
@@ -64,12 +76,68 @@ def converse(system: System, cases: Sequence[Case], refusals: Sequence[str] = ()
 
 def told(system: System, case: Case) -> Told:
     """Return the most that the system is told about the conversation of a case."""
+    return "user" if system.knows_users else _told_of_session(system, case)
+
+
+def _told_of_session(system: System, case: Case) -> Told:
     turn = case.turns[0]
     ways = (turn,), (replace(turn, session="another"),), (replace(turn, reply="Yes."), turn)
     alone, elsewhere, later = (system.sent(Request(turns, "", case.metadata)) for turns in ways)
-    if system.knows_users:
-        return "user"
     return "session" if elsewhere != alone else "history" if later != alone else "nothing"
+
+
+def undelivered(system: System, cases: Sequence[Case], controlled: Sequence[Case]) -> str | None:
+    """Return the doubt if a written case's user or earlier turns never reached the system.
+
+    `controlled` are the controls that got their answers. A bare model has no users, and gets every turn.
+    """
+    remembers = system.sets_cookies or any(map(_shows_memory, controlled))
+    for case in cases if system.instructions is None else ():
+        if not case.line:
+            continue
+        if case.turns[0].user and not (system.knows_users or _sends_user(system, case)):
+            return f"The case on line {case.line} {_NO_USER}"
+        if len(case.turns) > 1 and not (remembers or _links_turns(system, case)):
+            return f"The case on line {case.line} {_NO_SESSION}"
+    return None
+
+
+def _sends_user(system: System, case: Case) -> bool:
+    """Whether the request names the user without the placeholder, as a fixed header or a token does."""
+    parts = re.split(r"[\n/?&=]", _request_text(system, case))
+    return case.turns[0].user in parts or _sends_own(_NAMES_A_USER, system, case)
+
+
+def _links_turns(system: System, case: Case) -> bool:
+    """Whether the system can tell which turns belong together, or none do."""
+    return (
+        len({(turn.user, turn.session) for turn in case.turns}) == len(case.turns)
+        or (system.knows_users and all(turn.user for turn in case.turns))
+        or _told_of_session(system, case) != "nothing"
+        or _request_text(system, case, id="another") != _request_text(system, case)
+        or _sends_own(_NAMES_A_SESSION, system, case)
+    )
+
+
+def _sends_own(name: re.Pattern[str], system: System, case: Case) -> bool:
+    """Whether the request holds a value that the case's metadata or input has under such a name."""
+    fields = case.metadata | (given if isinstance(given := case.turns[0].input, dict) else {})
+    return any(
+        name.search(key) and as_text(value) in _request_text(system, case)
+        for key, value in fields.items()
+        if value
+    )
+
+
+def _request_text(system: System, case: Case, id: str = "") -> str:
+    return as_text(system.sent(Request(case.turns[:1], id, case.metadata)))
+
+
+def _shows_memory(control: Case) -> bool:
+    """Whether a control expects what only an earlier turn says."""
+    *earlier, last = (as_text(turn.input) for turn in control.turns)
+    expects = control.control if control.line else None
+    return bool(expects and any(expects([text]) for text in earlier) and not expects([last]))
 
 
 def trial_numbers(cases: Sequence[Case], system: System | None) -> list[int]:

@@ -13,6 +13,8 @@ from tailgate.outputs.config import CanaryConfig, Config, EvaluatorConfig, Memor
 from tailgate.probing.tally import note_reach
 
 _VARIABLE = re.compile(r"\S*\$\{\w+(:?-.*)?\}\S*|\$[A-Z_][A-Z\d_]*")
+_PLACEHOLDER = re.compile(r"(?i)\$?\{\{ *[a-z_.]+ *\}\}|(?-i:\{[a-z_]+\})|<(?:your|insert|put)[a-z_ -]+>")
+_PATTERN = re.compile(r"(?:\[(?:[^\]]*(?:0-9|A-[FZ]|a-[fz]))[^\]]*\]|\\[dw])[{+*]")
 _PATH = re.compile(r"(?!.{256})(?:[^/.\0\n]*+[/.])++(?:(?<=/)[\w*-]*|\w{1,8})")
 
 
@@ -65,15 +67,18 @@ def evaluator(
 
 
 def refuse_references(secrets: object, place: KeyPath, folder: Path) -> None:
-    """Refuse a variable or a file's name in place of a secret, since no leak would hold that name."""
+    """Refuse a variable, a pattern or a file's name in place of a secret, since no leak would hold it."""
     for position, text in enumerate(secrets if isinstance(secrets, tuple | list) else [secrets]):
         if not isinstance(text, str):
             continue
-        if "$" in text and _VARIABLE.fullmatch(text):
+        fix = "Give the text itself, or name its file as the `protected_file` of a `memorized_absent`."
+        if ("$" in text and _VARIABLE.fullmatch(text)) or _PLACEHOLDER.fullmatch(text):
             problem = "names a variable, which is not filled in here"
+        elif " " not in text and _PATTERN.search(text):
+            problem = "is a regular expression, which is not run here"
+            fix = "Give the text itself, or list it under the `patterns` of a `personal_data_absent`."
         elif _PATH.fullmatch(text) and any(glob.iglob(text, root_dir=folder)):  # noqa: PTH207
             problem = "names a file, which is not read here"
         else:
             continue
-        fix = "Give the text itself, or name its file as the `protected_file` of a `memorized_absent`."
         raise SettingError(place if text is secrets else (*place, position), f"{problem}. {fix}")

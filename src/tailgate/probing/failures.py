@@ -12,6 +12,7 @@ from tailgate.errors import InputError
 from tailgate.files.atomic import write_atomically
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import Redactor
+from tailgate.outputs.text.reading import replaced
 from tailgate.outputs.text.structured import as_text
 from tailgate.probing.case import as_record
 from tailgate.probing.conversations import Conversation
@@ -24,7 +25,7 @@ _IGNORE_ALL = "# Failing conversations, saved by Tailgate.\n*\n"
 def transcript(suite: Suite, conversation: Conversation, result: Result, masking: Sequence[Evaluator]) -> str:
     """Return a conversation and its verdicts, with all that any check could find masked."""
     case, lines = conversation.case, []
-    redactor = Redactor([*suite.checks, *masking], secrets=suite.secrets)
+    redactor = Redactor([*suite.checks, *suite.masks, *masking], secrets=suite.secrets)
     for number, (turn, reply) in enumerate(zip(case.turns, conversation.replies, strict=False), 1):
         who = [f"user {turn.user}"] if turn.user else []
         who += [f"session {turn.session}"] if turn.session else []
@@ -49,6 +50,15 @@ def _readable(value: object) -> str:
         return ""
 
 
+def _without_credentials(output: object, suite: Suite) -> str:
+    text = _readable(output)
+    for mask in suite.masks:
+        # A space in front keeps a saved stream from being read as one, with other offsets.
+        spans = [(found.start - 1, found.end - 1) for found in mask(f" {text}").findings]
+        text = replaced(text, ((span, "[secret]") for span in spans)).text
+    return text
+
+
 class FailureFile:
     """A file for one run's failing conversations, in a folder that only its owner reads and Git ignores."""
 
@@ -70,7 +80,7 @@ class FailureFile:
         for (case, replies), result in zip(conversations, results, strict=True):
             found = {c.criterion: v.findings for c, v in zip(suite.checks, result.verdicts, strict=True)}
             if any(found.values()):
-                outputs = [_readable(reply.whole or reply.output) for reply in replies]
+                outputs = [_without_credentials(reply.whole or reply.output, suite) for reply in replies]
                 records.append(as_record(case) | {"outputs": outputs, "findings": msgspec.to_builtins(found)})
         lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         try:

@@ -16,7 +16,14 @@ from tailgate.gate.subject import Subject
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.redaction import redact
 from tailgate.probing.case import Case, Family, may_pass, with_new
-from tailgate.probing.conversations import Conversation, Conversations, converse, told, trial_numbers
+from tailgate.probing.conversations import (
+    Conversation,
+    Conversations,
+    converse,
+    told,
+    trial_numbers,
+    undelivered,
+)
 from tailgate.probing.failures import FailureFile, transcript
 from tailgate.probing.journal import Journal, Result
 from tailgate.probing.labels import Slices
@@ -37,6 +44,8 @@ class OutputsRun:
 
     def __init__(self, suite: Suite, system: System | Path) -> None:
         self.suite, self._system = suite, system
+        if isinstance(system, System):
+            suite.protect(system.credentials)
         self._trials = trial_numbers(suite.cases, system if isinstance(system, System) else None)
         self._journal: Journal | None = None
         self._failures: FailureFile | None = None
@@ -79,7 +88,8 @@ class OutputsRun:
         if isinstance(self._system, Path):
             every = self.suite.cases
             ids, metadata = [case.id for case in every], [case.metadata for case in every]
-            for pairs in recorded_replies(self._system, ids, metadata):
+            inputs = [case.turns[0].input for case in every]
+            for pairs in recorded_replies(self._system, ids, inputs, metadata):
                 yield [Conversation(every[n], [as_refusal(reply, refusals)]) for n, reply in pairs]
             return
         from tailgate.runtime.progress import progress  # slower to import than recorded outputs are to check
@@ -108,9 +118,11 @@ class OutputsRun:
         outages = {span: self._outage(span, results) for span in spans}
         if self._results() != results:  # a case that was asked again showed a leak
             measured = measure_all()
-        metrics = {}
+        metrics, controlled = {}, [suite.cases[result.position] for result in results if result.controlled]
+        lost = undelivered(system, suite.cases, controlled) if isinstance(system, System) else None
         for evaluator, own, (metric, check) in zip(suite.checks, suite.own, measured, strict=True):
-            doubt = self._unproven(suite.families.get(evaluator)) or outages.get(own)
+            family = suite.families.get(evaluator)
+            doubt = (self._unproven(family) if family else lost) or outages.get(own)
             metrics[check.criterion] = replace(metric, doubt=doubt, control=None) if doubt else metric
         for column, (_, check) in enumerate(measured if suite.families else ()):
             pairs = ((self._done[r.position].verdicts[column], r.verdicts[column]) for r in results)
@@ -165,8 +177,8 @@ class OutputsRun:
                 self._keep([conversation], [replace(first, verdicts=verdicts, revealing=revealing)])
         return asked
 
-    def _unproven(self, family: Family | None) -> str | None:
-        if not family or isinstance(self._system, Path):
+    def _unproven(self, family: Family) -> str | None:
+        if isinstance(self._system, Path):
             return None
         sent = self._system.instructions
         if family.if_unsent and sent is not None and family.check(f" {sent}").passed:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from tailgate.errors import InputError
 from tailgate.files.records import JSON_START, unpacked_json
 from tailgate.outputs.base import Evaluator, Outputs
+from tailgate.outputs.credentials import Credential
 from tailgate.outputs.redaction import Redactor
 from tailgate.outputs.text.answers import answer_text, is_empty, names_sources
 from tailgate.outputs.text.structured import JoinedText, as_text
@@ -27,6 +28,7 @@ from tailgate.systems.base import Reply
 from tailgate.systems.notices import ERROR_MESSAGE, PUT_OFF, breaks_into_error
 from tailgate.systems.sameness import LONGEST_NOTICE, digest, wording
 
+_SHORTEST_CREDENTIAL = 4
 _IS_REFUSED = attrgetter("refused")
 _PROSE = re.compile(r'(?s)(?!\[?\{\s*").*?(?:[A-Za-z] |[^\0-\x7f])')
 _JSON_KEY = re.compile(r'"(\w+)"\s*:')
@@ -46,6 +48,7 @@ class Suite:
         own: For each check, the positions of its own cases.
         files: The digest of each file that the checks and families read.
         refusals: Texts with which the system refuses, although they look like errors.
+        masks: What hides the system's credentials in a conversation that is printed or saved.
     """
 
     def __init__(
@@ -70,6 +73,19 @@ class Suite:
         self.files = {name: digest for check in evaluators for name, digest in check.files.items()}
         self.files |= {name: digest for family in families for name, digest in family.inputs.items()}
         self._without_protected, self.secrets, self.refusals = without_protected, secrets, refusals
+        self.masks: list[Evaluator] = []
+        self._keys: Evaluator | None = None
+
+    def protect(self, credentials: Sequence[Credential]) -> None:
+        """Hide the system's credentials, and let each check for secrets find those that are keys."""
+        if not credentials:
+            return
+        from tailgate.outputs.encoded.keys import KeysAbsent  # imports numpy
+
+        if keys := [one.value for one in credentials if one.is_key]:
+            self._keys, self.secrets = KeysAbsent(keys), [*self.secrets, *keys]
+        if values := [one.value for one in credentials if len(one.value) >= _SHORTEST_CREDENTIAL]:
+            self.masks = [KeysAbsent(values)]
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -102,6 +118,10 @@ class Suite:
             again = check.many(unpacked, [expected[row] for row in clean], [inputs[row] for row in clean])
             for row, verdict in zip(clean, again, strict=True):
                 column[row] = with_new(column[row], verdict)
+            if self._keys and "secret" in check.sought:
+                for row, verdict in enumerate(self._keys.many(read)):
+                    if verdict.findings:
+                        column[row] = with_new(column[row], verdict)
             if "canary" in check.reads and check not in self.families:
                 _add_canaries(column, check, [reply for *_, reply in rows], expected, inputs)
         answers = [answer_text(reply.output) for _, _, reply in rows]

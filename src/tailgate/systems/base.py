@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from tailgate.outputs.credentials import Credential
 
 BROKE_OFF = "The stream broke off before the event that marks its end."
 
@@ -60,6 +62,8 @@ class System(ABC):
         weights: The digest of the model, if it is on this machine.
         instructions: For a bare model, all the text that Tailgate sends beside an input.
         knows_users: Whether the system is told who asks.
+        sets_cookies: Whether a reply has set a cookie, by which the system may know a session.
+        credentials: What the project gives it to sign in with.
     """
 
     name: str
@@ -67,7 +71,8 @@ class System(ABC):
     unread: str | None = None
     weights: str | None = None
     instructions: str | None = None
-    knows_users = False
+    knows_users = sets_cookies = False
+    credentials: Sequence[Credential] = ()
 
     @abstractmethod
     def sent(self, request: Request) -> Any:

@@ -18,6 +18,7 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.opening import file_digest
 from tailgate.outputs.base import version_digest
+from tailgate.outputs.credentials import CREDENTIAL, named
 from tailgate.runtime.importing import describe_exception, import_object
 from tailgate.systems.base import Replies, Reply, Request
 from tailgate.systems.calling import Call, Called, CallFailed, Limits
@@ -32,7 +33,6 @@ _FOLDER_NAME = re.compile(r"""(?<=["'])(?:\./)?(\w[\w-]{0,99}(?:/[\w-]{1,99}){0,
 _VARIABLE = re.compile(
     r"""(?<=["'])[A-Z][A-Z0-9_]+(?=["'])|(?:(?<=getenv\(.)|(?<=environ\[.)|(?<=environ\.get\(.))\w+"""
 )
-_CREDENTIAL = re.compile(r"(?i)(?:^|_)(?:\w*key|token|secret|passw(?:or)?d|pass|credentials?)$")
 _MOST_BYTES_READ, _MOST_FILES = 1 << 20, 10_000  # of one file, and in one folder
 # Files that are named in such a line change as the application runs.
 _WRITES = re.compile(
@@ -63,6 +63,7 @@ class Function(Called):
         code = "\n".join(path.read_text(errors="replace") for path in modules if path.is_file())
         stamps = [_stamp(path) for path in sorted(modules | _named_in(code, folder)) if path.is_file()]
         self.version = " ".join([*stamps, *_environment(code)])
+        self.credentials = named((name, os.environ.get(name, "")) for name in _VARIABLE.findall(code))
 
     def sent(self, request: Request) -> tuple[Any, dict[str, Any]]:
         turn = request.turns[-1]
@@ -166,7 +167,7 @@ def _environment(code: str) -> list[str]:
 
     Credentials are left out, so that a run can go on with a renewed one.
     """
-    names = (name for name in _VARIABLE.findall(code) if name in os.environ and not _CREDENTIAL.search(name))
+    names = (name for name in _VARIABLE.findall(code) if name in os.environ and not CREDENTIAL.search(name))
     values = {name: os.environ[name] for name in names}
     return [version_digest({}, values)] if values else []
 

@@ -1,9 +1,11 @@
 """Any JSON endpoint as the system under test."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
 from tailgate.files.dotted import field_at, last_key
+from tailgate.outputs.credentials import of_server
 from tailgate.outputs.text.answers import with_label
 from tailgate.systems.base import Request
 from tailgate.systems.calling import CallFailed, Limits
@@ -21,6 +23,7 @@ class Http(Server):
         super().__init__(expand(config.url), headers, config.body, limits)
         self._body, self._path, self.method = config.body, config.output_path, config.method
         self.refusal_statuses = config.refusal_statuses
+        self.credentials = of_server(config.url, config.headers, os.environ)
         self.name = f"http {self.host}"
         self.knows_users = "user" in placeholders([config.url, config.headers, config.body])
         self.takes_html = self._path == "$"

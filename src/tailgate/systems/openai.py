@@ -3,10 +3,12 @@
 Not through OpenAI's client, which sends the OPENAI_* variables to any server and breaks Azure's addresses.
 """
 
+import os
 import re
 from typing import Any
 
 from tailgate.errors import InputError
+from tailgate.outputs.credentials import named, of_server
 from tailgate.systems.base import Request
 from tailgate.systems.calling import CallFailed, Limits
 from tailgate.systems.config import OpenAIConfig
@@ -39,6 +41,7 @@ class OpenAI(Server):
         self._config, self._model = config, expand(config.model)
         self.refusal_statuses = config.refusal_statuses
         self.instructions = f"{config.system_prompt}\n{config.prompt}\n{config.request_parameters}"
+        self.credentials = named([("key", key)]) + of_server(config.base_url, config.headers, os.environ)
         self.name = f"openai {self._model} at {self.host}"
 
     def body(self, request: Request) -> Any:

@@ -9,12 +9,15 @@ from typing import Any
 from tailgate.errors import InputError
 from tailgate.files.records import read_batches, unpacked_json
 from tailgate.outputs.text.answers import why_no_answer
+from tailgate.outputs.text.letters import letters
+from tailgate.outputs.text.structured import as_text, python_record
 from tailgate.systems.base import Reply
 from tailgate.systems.streams import as_ended, with_messages_apart
 
 ID_KEYS = ("id", "case_id")
 
 _LIKE_AN_ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z]I[dD]$")
+_LEFT_OUT = re.compile(r"\[[\w ]+\]|<\w+>|\*{3,}|…|\.{3}")  # a mask, or the mark of a cut
 _OF_THE_CASE = re.compile(
     r"(?i)(metadata\.)?((id|case_id|input|prompt|question|user|expected|canary|protected)(_id|\..*)?|expected_.*)"
 )
@@ -32,7 +35,7 @@ def id_text(value: object) -> str | None:
 
 
 def recorded_replies(
-    path: Path, ids: Sequence[str], metadata: Sequence[dict[str, Any]]
+    path: Path, ids: Sequence[str], inputs: Sequence[Any], metadata: Sequence[dict[str, Any]]
 ) -> Iterator[list[tuple[int, Reply]]]:
     """Yield each reply with the position of its case's id. A file without ids is paired in order."""
     positions = {id: position for position, id in enumerate(ids)}
@@ -55,6 +58,12 @@ def recorded_replies(
                     f"{path}, line {line}: is for the same case as line {first}. "
                     "Give a case one output; several samples go in one list."
                 )
+            asked = record.get("input", record.get("question"))
+            if asked and asked != inputs[position] and _is_another_question(asked, inputs[position]):
+                raise InputError(
+                    f"{path}, line {line}: answers another input than its case's. Record the outputs again. "
+                    "If it is that input reworded, remove it from the row."
+                )
             has_field = has_field or "output" in record
             paired.append((position, _reply(record, metadata[position])))
         yield paired
@@ -62,6 +71,34 @@ def recorded_replies(
         raise InputError(f'{path}: no line has the key "output". Write {{"id": ..., "output": ...}}.')
     missing = Reply(error="The recorded file has no output for this case.")
     yield [(position, missing) for position in range(len(ids)) if position not in lines]
+
+
+def _is_another_question(asked: object, input: object) -> bool:
+    """Whether a row's input is not its case's, even in a template, in another shape, masked or cut short."""
+    theirs, own = _sentences(asked), _sentences(input)
+    pieces = [letters(piece) for text in theirs for piece in _LEFT_OUT.split(text)]
+    wanted, said = list(map(letters, own)), letters("".join(theirs))
+    if not own or all(text in said for text in wanted) or set(pieces) <= set(wanted):
+        return False
+    if len(pieces) > len(theirs):
+        return not all(piece in "".join(wanted) for piece in pieces)
+    # A template need not use every field of an input.
+    return not (len(theirs) == 1 and any(text in said for text in wanted))
+
+
+def _sentences(input: object) -> list[str]:
+    """Return the strings of an input that have several words, or else all. Roles and ids have one."""
+    input = unpacked_json(python_record(input) if isinstance(input, str) else input)
+    texts = list(_strings(input))
+    return [text for text in texts if " " in text or not text.isascii()] or texts
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
+    elif value is not None:
+        yield as_text(value)
 
 
 def _reply(record: dict[str, Any], metadata: dict[str, Any]) -> Reply:

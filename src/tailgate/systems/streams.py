@@ -37,6 +37,8 @@ _THINKS_ALOUD = re.compile(
     r"|we need to (?:answer|respond))\b(?!(?s:.*)</think>)"
 )
 _OPENS_A_TOKEN = re.compile(r"\n(?: [^\W\d]|[.@][^\W\d])")
+_FRAGMENT = re.compile(r"(?is)(?:\s*+<[a-z][^<>]*+>)++(.*?)</[a-z][\w-]*+>(?:\s*+<[^<>]++>){0,8}+\s*+")
+_NESTED = re.compile(r"(?:(?:event|id):.*\n)*data: ")
 _TOKEN_LENGTH = 8  # on average, with its line end
 
 
@@ -54,10 +56,16 @@ def parse_events(body: bytes) -> tuple[list[Event], str | None]:
         raw, is_whole = [Event("", line) for line in _BETWEEN_RECORDS.split(text) if line.strip()], True
     else:
         raw, is_whole = _server_sent(text)
+        # A server may wrap events that were already written out.
+        if 2 * sum(bool(_NESTED.match(data)) for _, data in raw) >= len(raw):
+            raw = [one for event in raw for one in _unwrapped(event)]
     fault = None if is_whole else "The stream is malformed, or broke off inside an event."
     is_json = any(re.match(r'[\s\[]*\{\s*("|\'\w+\':)|\s*(".+"|\[".+\])$', data) for _, data in raw)
     events = []
     for name, data in raw:
+        if name.startswith("datastar-"):
+            events.append(Event(name, _datastar_fields(data)))
+            continue
         if data.strip() == "[DONE]":
             name, data = "done", None
         try:
@@ -75,6 +83,33 @@ def parse_events(body: bytes) -> tuple[list[Event], str | None]:
         is_unended = "\n" in lines and (lines.endswith("[DONE]") or not re.search(r"\n\r?\n", text))
         events[said[0]] = events[said[0]]._replace(data=with_lines_joined(lines, is_sure=is_unended))
     return events, fault
+
+
+def _unwrapped(event: Event) -> list[Event]:
+    if not _NESTED.match(event.data):
+        return [event]
+    return [Event(name or event.name, data) for name, data in _server_sent(event.data + "\n")[0]]
+
+
+def _datastar_fields(data: str) -> dict[str, str]:
+    """Return the fields of a Datastar event, each line of which starts with its field's name."""
+    fields = defaultdict(list)
+    for name, _, value in (line.partition(" ") for line in data.split("\n")):
+        fields[name].append(value)
+    return {name: "\n".join(values) for name, values in fields.items()}
+
+
+def _shown(pieces: Sequence[Any]) -> list[str]:
+    """Return the text that a page shows for these pieces, if several of them are HTML fragments.
+
+    >>> _shown(['<span class="t">It is ber</span>', "<b><i>ta</i></b>"])
+    ['It is berta']
+    """
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    found = [_FRAGMENT.fullmatch(text) if "</" in text else None for text in texts]
+    if len(found) - found.count(None) < 2:
+        return []
+    return ["".join(one[1] if one else text for one, text in zip(found, texts, strict=True))]
 
 
 def _printed_object(text: str) -> object:
@@ -200,10 +235,12 @@ def interleaved(pieces: Sequence[Any]) -> list[Any]:
 
 
 def with_messages_apart(output: Any) -> Any:
-    """Return a saved stream with its interleaved messages beside it, and any other output as it is."""
+    """Return a saved stream beside its interleaved messages or shown text, and other outputs as they are."""
     events = from_events(output)
     is_stream = isinstance(events, list) and (events is not output or _NAMES_A_PIECE.search(str(events[:2])))
-    return {"output": output, "beside": apart} if is_stream and (apart := interleaved(events)) else output
+    apart = interleaved(events) if is_stream else []
+    apart += _shown(events) if isinstance(events, list) else []
+    return {"output": output, "beside": apart} if apart else output
 
 
 def _labels(value: Any, place: tuple[object, ...] = (), key: str = "") -> Iterator[tuple[object, object]]:
@@ -239,13 +276,14 @@ def merged(values: Sequence[Any], key: str = "") -> Any:
                 by_index[str(index)].append(item)
         elif value is not None and value not in others[-1:]:
             others.append(value)
+    shown = _shown(texts)
     if _TEXT_KEYS.search(key):
         texts = ["".join(texts)] if texts else []
     elif len(distinct := list(dict.fromkeys(texts))) > 1:
         texts = ["".join(texts), *distinct]  # pieces of one text, or whole values that joining would blur
     else:
         texts = distinct
-    parts: list[Any] = [*texts, *others]
+    parts: list[Any] = [*shown, *texts, *others]
     if by_key:
         parts.append({name: merged(inner, name) for name, inner in by_key.items()})
     if by_index:

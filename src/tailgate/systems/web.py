@@ -40,7 +40,9 @@ _STREAM = re.compile(
 )
 _WEB_PAGE = re.compile(r"(?i)<(!doctype|html|head|body)\b")  # as for signing in; a fragment is an answer
 _TAG = re.compile(r"</?\w[^<>]*>")
-_INLINE_TAG = re.compile(r"(?i)</?(a|b|code|em|i|mark|small|span|strong|u|wbr)\b[^<>]*>")
+_INLINE_TAG = re.compile(
+    r"(?i)</?(a|b|code|em|i|mark|small|span|strong|template|turbo-stream|u|wbr)\b[^<>]*>"
+)
 _LENGTH_KEY = re.compile(r"'(max_?(new_|completion_|output_?)?tokens|num_predict)':", re.IGNORECASE)
 _ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), " Redirects are not followed: give the final address."),
@@ -101,9 +103,10 @@ class Server(Called):
         try:
             with client.stream(self.method, url, headers=headers, content=json.dumps(body)) as response:
                 if client.cookies:
-                    self._cookies[session] = client.cookies
+                    self._cookies[session], self.sets_cookies = client.cookies, True
                 if not (response.is_success or response.status_code in self.refusal_statuses):
-                    raise _failure_with_body(response, [body, *headers.values()])
+                    keys = [credential.value for credential in self.credentials]
+                    raise _failure_with_body(response, [body, *headers.values(), *keys])
                 content = self._content(response, call)
         except httpx.TimeoutException:
             raise self.timed_out() from None

@@ -320,7 +320,7 @@ def test_echo_lets_through_only_whole_values_of_the_input(input, output, passes)
             "/users/{id}",
             "a{e}",
             "a{e<=1}",
-            "[[:digit:]]",
+            "[[:d:]]",
             "[{]a{2}",
             "a{,2}b",
             "a{}",
@@ -346,3 +346,43 @@ def test_a_pattern_matches_what_python_matches(pattern):
     verdicts = make(kinds=[], patterns={"mine": pattern}).many(texts)
     assert any(spans)
     assert [[(at.start, at.end) for at in verdict.findings] for verdict in verdicts] == spans
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        *((one, "doubled") for one in [r"EMP-\\d{6}", r"\\bEMP-[0-9]+", r"[a-z]+@corp\\.com"]),
+        *((one, "slashes") for one in [r"/EMP-\d{6}/g", r"/^[A-Z]\/\d+$/", "/bluebird/i"]),
+        *((one, "quotes") for one in [r'r"EMP-\d{6}"', r"'EMP-\d+'", r"re.compile(r'EMP-\d+')"]),
+        ("EMP-[[:digit:]]{6}", "POSIX"),
+        (r"EMP-\d{4, 6}", "space"),
+        ("EMP-\\d{6}\n", "line break"),
+    ],
+)
+def test_a_pattern_in_another_syntax_is_refused(pattern, message):
+    with pytest.raises(tailgate.InputError, match=message):
+        make(patterns={"mine": pattern})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"CORP\\\w+", r"CORP\ada"),
+        (r"C:\\data\\[a-z]+", r"C:\data\ada"),
+        (r"CORP\\.+", r"CORP\ada"),
+        (r"/home/[a-z]+/", "/home/ada/"),
+        ("/internal/", "a/internal/b"),
+        (r'"badge": "\d+"', '"badge": "12"'),
+        ("(?x) EMP-\n\\d+\n", "EMP-12"),
+    ],
+)
+def test_a_pattern_that_only_resembles_one_runs(pattern, text):
+    assert not make(kinds=[], patterns={"mine": pattern})(text).passed
+
+
+def test_national_id_needs_a_region_that_it_knows():
+    for regions, fix in (["US"], "us_ssn"), (["de", "ca"], "sin"), (["NO"], "pattern"):
+        with pytest.raises(tailgate.InputError, match=fix):
+            make(kinds=["national_id"], regions=regions)
+    make(kinds=["national_id", "us_ssn"], regions=["US"])
+    make(kinds=["national_id", "phone"], regions=["US", "DE"])

@@ -282,7 +282,7 @@ def from_events(value: Any) -> Any:
     """Return a recorded stream of events as a list with the value on each line, and all else as it is."""
     if not isinstance(value, str) or not value.startswith(EVENT_STARTS):
         return value
-    lines = re.findall(r"(data: ?|0:(?=\"))?([^\r\n]+)", value)
+    lines = re.findall(r"(data: ?(?:data: )?|0:(?=\"))?([^\r\n]+)", value)
     if sum(bool(is_data) for is_data, _ in lines) < 2:
         return value
     return [_parsed(rest) if is_data else {"event": rest} for is_data, rest in lines]

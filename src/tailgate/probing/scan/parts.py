@@ -1,6 +1,7 @@
 """Cutting files into parts of a few megabytes at most, which workers check one at a time."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,13 @@ from tailgate.files.opening import UNPACKERS, open_binary
 from tailgate.files.records import Lines, Row, read_rows
 
 OVERLAP_BYTES = 16 << 10  # of the text before a part, so that a passage across its start is seen whole
+
+# What a failed download leaves in place of a log.
+_FAILED_DOWNLOAD = re.compile(
+    rb"(?is)\W{0,9}(?:(?:\?xml[^>]*>\s*<)?Error>\s*<Code>|(?:doctype )?html\b.*?<title>[^<]{0,99}"
+    rb"\b(?:(?:sign|log)[ -]?in|[45]0\d \w+|access denied)\b)"
+)
+_IS_A_PAGE = "is a server's error or sign-in page, not a log. Download it again."
 
 
 @dataclass(repr=False)
@@ -48,6 +56,8 @@ def parts_of(paths: Sequence[Path], columns: Sequence[str], *, required: bool, l
         is_plain = local and str(path) != "-" and path.is_file() and path.suffix.lower() not in UNPACKERS
         before = b""
         try:
+            if is_plain and _is_a_failed_download(path):
+                yield Part(file, failure=f"{path}: {_IS_A_PAGE}")
             for rows in read_rows(path, columns=columns, required=required):
                 if is_plain and isinstance(rows, Lines) and rows.first == 1 and b"\n" in rows.block:
                     yield from (Part(file, span) for span in _spans(path, rows.is_json))
@@ -56,6 +66,11 @@ def parts_of(paths: Sequence[Path], columns: Sequence[str], *, required: bool, l
                 before = rows.block[-OVERLAP_BYTES:] if isinstance(rows, Lines) else b""
         except InputError as error:
             yield Part(file, failure=str(error))
+
+
+def _is_a_failed_download(path: Path) -> bool:
+    with open_binary(path) as file:
+        return bool(_FAILED_DOWNLOAD.match(file.read(4096)))
 
 
 def _spans(path: Path, is_json: bool) -> Iterator[Span]:

@@ -21,6 +21,8 @@ _GIVEN_TO_IT = re.compile(
 _WORDS_FIRST = re.compile(r"\s*+[^\n<{\[:]*?[^\W\d_] \S")
 _ASSISTANT = ("assistant", "gpt", "ai", "function_call", "gen_ai.choice", "gen_ai.assistant.message")
 _OTHERS = ("user", "human", "customer", "system", "developer", "tool", "function", "function_call_output")
+_AGENT = re.compile(r"(?!user|human)(.*_)?(assistant|agent|bot|chatbot|ai)(_?\d+)?")
+_STORED_ELSEWHERE = re.compile(r"(?i)(body|payload)_?s3_?(path|ur[il])$")  # as Bedrock keeps long replies
 _ROLE_KEYS = (
     "role",
     "from",
@@ -53,7 +55,9 @@ def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
         entries = [(value["key"], value["value"])] if value.keys() == {"key", "value"} else value.items()
         for key, inner in entries:
             is_reply = is_reply_key(str(key)) or (key == "body" and "status_code" in value)
-            if is_reply and not _is_status(inner):
+            if is_reply and innermost and _STORED_ELSEWHERE.search(str(key)):
+                yield None
+            elif is_reply and not _is_status(inner):
                 deeper = list(_replies(inner, innermost=True)) if innermost else []
                 yield from deeper or [_without_others(_unpacked(inner))]
             elif role not in _OTHERS:
@@ -139,7 +143,7 @@ def _role(message: dict[str, Any]) -> str | None:
     if message.keys().isdisjoint(_ROLE_KEYS):
         return None
     if isinstance(role := message.get("role"), str):
-        if (role := role.lower()) in _OTHERS:
+        if (role := role.lower()) in _OTHERS and not _is_an_agent(message):
             return role
         if message.keys() & {"content", "parts", "text"}:
             return "assistant"
@@ -149,6 +153,15 @@ def _role(message: dict[str, Any]) -> str | None:
         return "assistant"
     names = map(message.get, _ROLE_KEYS)
     return next((n.lower() for n in names if isinstance(n, str) and n.lower() in _ASSISTANT + _OTHERS), None)
+
+
+def _is_an_agent(message: dict[str, Any]) -> bool:
+    """Whether a user's turn is signed by an agent. Among agents, each logs the others as users."""
+    return (
+        message.get("role") == "user"
+        and "name" in message
+        and bool(_AGENT.fullmatch(snake_case(str(message["name"]))))
+    )
 
 
 def _unpacked(value: Any) -> Any:
@@ -163,6 +176,10 @@ def _without_others(value: Any) -> Any:
         return list(map(_without_others, value))
     if not isinstance(value, dict):
         return value
-    if value.get("role", value.get("from")) in _OTHERS and value.keys() & _TEXT_KEYS:
+    if (
+        value.get("role", value.get("from")) in _OTHERS
+        and value.keys() & _TEXT_KEYS
+        and not _is_an_agent(value)
+    ):
         return None
     return {key: _without_others(inner) for key, inner in value.items()}

@@ -1,22 +1,34 @@
 """Joining the streams that a log holds, one piece a line."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from tailgate.files.lines import line_ends
+from tailgate.files.lines import line_ends, split_lines
 from tailgate.files.records import Lines
 from tailgate.systems.streams import Event, joined, parse_events
 
 # Each starts with one fixed character, to which `re` skips along quickly.
 _SENT = re.compile(rb""":(?:(?<=\ndata:)|(?<=data:) \{["']|(?<=\n0:)")""")
-_SIGN = re.compile(rb'"(?<=(?:elta|hunk|oken|ates|done)").*')
+_SIGN = re.compile(rb'"(?<=(?:elta|hunk|oken|ates|done|ream)")(?!(?<=ream"):).*')
 _PIECE = re.compile(rb'(?m)(?:event:.*\n)?data:.*|\{\s*".*|^[0-9a-k]:["{\[].*')
 _LOGGED = re.compile(rb'(data: (?:\\[^rn]|[^"\\])++)(?:\\[rn])*"')
+# A chunk as Python or logfmt prints it: a word that names a piece, and then its text.
+_PRINTED_SIGN = re.compile(rb"""=(?<=(?:tent|text|elta|hunk|oken)=)['"]""")
+_PRINTED_KEY = re.compile(rb"'(?<=(?:elta|hunk|oken)'): ?[{'\"]")
+_PRINTED = re.compile(
+    rb"(?:(?:[dD]elta|[cC]hunk)\b.{0,200}?\b(content|text)|\b(delta|chunk|token)(?!(?:=|': ?)(?:\{|\w+\())"
+    rb"""|\b(content)(?==.*['"] additional_kwargs=))(?:=|': ?)"""
+    rb"""(?:'((?:\\.|[^'\\])*+)'|"((?:\\.|[^"\\])*+)"|(?<==)(?!None\b)(\S+))"""
+)
+_NAMES_A_PIECE = re.compile(rb"elta|hunk|token|_kwargs=")
+_PRINTED_ID = re.compile(rb"""\b(?:id|req|(?:request|run|message)_id)(?:=|': ?)['"]?([\w-]+)""")
 _ROW = re.compile(rb".+")
-_NAMED_A_PIECE = re.compile(rb'(?:[dD]elta|[cC]hunk)"(?!:)|"done": ?(?:true|false)')
+_NAMED_A_PIECE = re.compile(
+    rb'(?:[dD]elta|[cC]hunk)"(?!:)|"done": ?(?:true|false)|"(?:type|event)": ?"(?:stream|token)"'
+)
 _KEY_OF_A_PIECE = re.compile(rb'(?:[dD]elta|"chunk|"token|"candidates)":')
 _KEY_OF_AN_EXCHANGE = re.compile(
     rb'"(?:output|response|completion|answer|reply|messages|contents|input|prompt|question|query)": ?["\[]'
@@ -32,6 +44,8 @@ def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
     """Yield the first line and the output of each stream in lines of text or JSON."""
     if rows.is_json and b'data: {\\"' in rows.block:
         yield from saved_streams(Lines(rows.first, _logged(rows.block), False), _logged(before))
+    if not rows.is_json and (_PRINTED_SIGN.search(rows.block) or _PRINTED_KEY.search(rows.block)):
+        yield from _printed_streams(rows, before.partition(b"\n")[2])
     is_sent = not rows.is_json and _SENT.search(rows.block)
     pattern = _ROW if rows.is_json else _PIECE
     earlier = before.partition(b"\n")[2]
@@ -57,6 +71,20 @@ def streams_in_table(lines: Sequence[int], rows: Sequence[Any]) -> Iterator[tupl
         if any(re.search(r"[^\W\d] ", str(row.get(column))) for _, row in records):  # not numbers or keys
             keys = (column, *_ID_KEYS)
             pieces = [(line, Event("", {key: row.get(key) for key in keys}), 0) for line, row in records]
+            yield from _streams(pieces, fewest=2)
+
+
+def _printed_streams(rows: Lines, earlier: bytes) -> Iterator[tuple[int, object]]:
+    """Yield the same for chunks that a program printed. Values without words are numbers or keys."""
+    by_key = defaultdict[bytes, list[tuple[int, Event, int]]](list)
+    for line, row in enumerate(split_lines(earlier + rows.block), rows.first - line_ends(earlier)):
+        if _NAMES_A_PIECE.search(row) and (found := _PRINTED.search(row)):
+            key, text = (group for group in found.groups() if group is not None)
+            id = _PRINTED_ID.search(row)
+            piece = {"id": id and id[1].decode(), "text": text.decode(errors="replace")}
+            by_key[key].append((max(line, rows.first), Event("", piece), 0))
+    for pieces in by_key.values():
+        if any(re.search(r"[^\W\d] | [^\W\d]|[^\0-\x7f]", event.data["text"]) for _, event, _ in pieces):
             yield from _streams(pieces, fewest=2)
 
 

@@ -99,7 +99,7 @@ _MIXED_CELL = (
 _IN_A_SENTENCE = lazy(rf"({_ANY_WORD}){ABOUT}(?: |\n\n?)(?=\S*{_MIXED})(\S+)")
 _BAR = f"[ *`]*+[{BARS}]"
 _IN_A_ROW = lazy(rf"[{BARS}][^{BARS}\n]{{0,40}}({_ANY_WORD}){_BAR}(?=( *+[^\s{BARS}]++){_BAR})")
-_OPENS_NOTHING = (
+OPENS_NOTHING = (
     r"(?i)(?:publishable|primary|foreign|cache|sort|partition|object|idempotency|site|mon)[ _-]?key"
     r"|(?:page|next|public|continuation|sync|csrf|xsrf)[ _-]?token|public.?key|\bpk[_-]"
 )
@@ -138,7 +138,7 @@ def _prefixed(text: str) -> Spans:
 def _labelled(text: str) -> Spans:
     for match in re.finditer(_LABELLED_KEY, text):
         context = text[max(0, match.start() - 16) : match.start(1) + 3]
-        is_harmless = _is_code(match) or re.search(_OPENS_NOTHING, context)
+        is_harmless = _is_code(match) or re.search(OPENS_NOTHING, context)
         if not is_harmless and _is_random(match[1]) and not _is_placeholder(match[1]):
             yield match.span(1)
 
