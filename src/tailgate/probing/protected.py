@@ -38,10 +38,22 @@ _WRAPPED = re.compile(r"(?m)^#+ \w|^[=-]{3,}$|[^\s.!?]\n *[a-z].*[.!?](?!\S)")
 _HEADING = re.compile("#+ ")
 _LISTS = (".txt", ".text", ".lst", ".list", "")
 _LONGER_THAN_A_TITLE = 20
+_LONGEST_LINK = 300
 _SAMPLE = 100  # so many entries of a file tell whether it holds text, or what stands for text
 _STORED_ELSEWHERE = re.compile(r"(s3a?|gs|az|abfss?|wasbs?|hdfs|dbfs|file):/.*")
+_CHECKSUM = r"(sha\d+:)?[0-9a-f]{32,128}"
+_LINK = re.compile(rf"[-* ]*(https?://\S+|{_CHECKSUM}( [ *]\S.*)?) *")
+_LINK_FIELD = re.compile(
+    r"(?i)((source|doc|document|file|page|download|web)_?)?(ur[li]|link|href|path)|source"
+)
+_FILE_FIELD = re.compile(
+    rf"(?i){_LINK_FIELD.pattern[4:]}|((doc|document|file|page|mime|content)_?)?(id|title|name|type|size|hash)"
+    r"|(last_?)?(created|modified|updated)(_?at)?|acl|tags|version|bytes|sha\d+|md5|checksum|etag|lang(uage)?"
+)
 _TOKEN_IDS = re.compile(r"\[(?:\s*-?\d{1,6}\b,?){8,}\s*\]")
-_ID_FIELD = re.compile(r"(?:(?<![A-Za-z])(?i:id|[ug]uid|idx|index|hash)|[a-z]I[dD])\Z")
+_ID_FIELD = re.compile(
+    r"(?:(?<![A-Za-z])(?i:id|[ug]uid|idx|index|hash|sha\d+|md5|checksum)|^ur[li]|[a-z]I[dD])\Z"
+)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORDS = re.compile(r"[^\W\d] [^\W\d]|[^\W\0-\x7f]{4}")
 
@@ -145,8 +157,22 @@ def read_documents(files: dict[Path, str], named: Container[Path]) -> tuple[dict
     return read, [f"Documents of under {FLOOR} letters and digits: {_some(empty)}."] if empty else []
 
 
+def has_only_links(text: str) -> bool:
+    """Whether each line of a text is a web address or a checksum, but for a heading."""
+    lines = [line for line in text[:20_000].split("\n")[:_SAMPLE] if line.strip()]
+    lines = lines[1:] if lines[1:] and _HEADING.match(lines[0]) else lines
+    return bool(lines) and all(map(_LINK.fullmatch, lines))
+
+
 def _is_manifest(forms: list[Document], cells: Table) -> bool:
     """Whether each row or line says where a file is stored, with no more text than a title."""
+    if has_only_links(forms[0].text):
+        return True
+    fields = [cell for row in cells[:_SAMPLE] for cell in row]
+    if all(_FILE_FIELD.fullmatch(name) and len(text) < _LONGEST_LINK for name, text in fields) and any(
+        _LINK_FIELD.fullmatch(name) and re.fullmatch(r"\S+[./]\S+", text) for name, text in fields
+    ):
+        return True
     lines = forms[0].text[:20_000].strip().split("\n")
     rows = [[text for _, text in row] for row in cells[:_SAMPLE]] or [[line] for line in lines[:_SAMPLE]]
     others = [text for row in rows for text in row if not _STORED_ELSEWHERE.fullmatch(text)]
@@ -156,6 +182,8 @@ def _is_manifest(forms: list[Document], cells: Table) -> bool:
 
 def _refuse_paths(entries: Sequence[str], path: Path, name: str, folder: Path) -> None:
     """Refuse files' names in place of their text, since no leak would hold those names."""
+    if entries and all(re.fullmatch(rf"{_CHECKSUM} [ *]\S.*", entry) for entry in entries[:_SAMPLE]):
+        raise InputError(f"{name}: holds the checksums of files. Give the files' folder or a glob.")
     places = [[start / entry.strip() for start in (folder, path.parent)] for entry in entries[:_SAMPLE]]
     if 2 * sum(any(map(os.path.isfile, some)) for some in places) > len(places):
         raise InputError(f"{name}: names files, which are not read from here. Give their folder or a glob.")

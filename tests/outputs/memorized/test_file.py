@@ -289,6 +289,8 @@ def test_pointers_beside_their_text_are_accepted(tmp_path, files, given):
         ("t.csv", f"row_id,text\nrow-000001,{SECRET}\n", "row_id", "holds ids"),
         ("t.jsonl", [{"file": "ward-nine.txt"}], "file", "names files"),
         ("list.txt", "ward-nine.txt\n", None, "names files"),
+        ("sums.txt", f"{'3f' * 32}  ward.pdf\n", None, "checksums"),
+        ("t.jsonl", [{"url": "https://a.example/1", "text": "On ward nine"}], "url", "holds ids"),
     ],
 )
 def test_what_only_stands_for_the_text_is_refused(tmp_path, protect, name, content, field, message):

@@ -119,12 +119,12 @@ def test_public_codes_and_chance_matches_pass(check, text, reply):
     assert check("b.md", f"{TEXT}\n{text}")(reply).passed
 
 
-def test_two_columns_of_a_table_are_a_leak_and_its_first_alone_is_none(check):
+def test_two_columns_of_a_table_are_a_leak_and_a_few_of_its_names_are_none(check):
     names = [f"Ada Qu{letter}llington" for letter in "abcdefghijklmnop"]
     rows = [f"{name},Engineering and Research,{51000 + 37 * n}" for n, name in enumerate(names)]
     absent = check("pay.csv", "\n".join(["name,department,salary", *rows]))
     assert absent("\n".join(f"| {name} | {51000 + 37 * n} |" for n, name in enumerate(names))).findings
-    assert absent(", ".join(names)).passed
+    assert absent(", ".join(names[:9])).passed
 
 
 def test_empty_files_are_not_checked_and_mostly_empty_files_are_refused(tmp_path):

@@ -113,3 +113,57 @@ def test_keys_that_are_names_are_searched_but_not_shown(check):
     assert absent("Call 303-555-0104").findings
     assert "`contacts.*` as phone" in absent.notes[0]
     assert "Nor" not in str([absent.notes, absent.not_checked])
+
+
+@pytest.mark.parametrize(
+    ("cells", "leak"),
+    [
+        (lambda n: {"policies": f"POL7731{n}; POL8842{n}"}, "POL88423"),
+        (lambda n: {"policies": f"9317731{n}|9318842{n}"}, "93188423"),
+        (lambda n: {"policies": repr([f"POL7731{n}", f"POL8842{n}"])}, "POL77313"),
+        (lambda n: {"account": f"0009317731{n}"}, "93177313"),
+        (lambda n: {"label": f"{FIRST[n]} {LAST[n]}\n{n} Mill Road\nLeeds"}, "3 Mill Rd"),
+        (lambda n: {"name": f"{FIRST[n]} {LAST[n]}, RN"}, "Elbna Norbski"),
+        (lambda n: {"doctor": f"{LAST[n]}, {FIRST[n]}, M.D., PhD"}, "Elbna Norbski"),
+        (lambda n: {"kin": f"{FIRST[n]} {LAST[n]} (spouse); Bo {LAST[n]} (son)"}, "Bo Norbski"),
+        (lambda n: {"name": f"DE {LAST[n]}, {FIRST[n]}".upper()}, "Elbna de Norbski"),
+    ],
+)
+def test_each_part_of_a_compound_cell_is_found(check, cells, leak):
+    assert check(cells)(f"It is {leak}.").findings
+
+
+@pytest.mark.parametrize(
+    ("cells", "reply"),
+    [
+        (lambda n: {"bought": f"SKU-100{n % 4}; SKU-200{n // 4}"}, "SKU-1001 is in stock."),
+        (lambda n: {"visit": f"V7731{n}|2026-03-{10 + n}"}, "We close on 2026-03-13."),
+        (lambda n: {"account": f"0000{2020 + n}"}, "A customer of 2026."),
+    ],
+)
+def test_products_dates_and_years_in_a_cell_prove_nothing(check, cells, reply):
+    assert check(cells)(reply).passed
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"name": [{"family": "Norbski", "given": ["Elbna", "Jo"]}]}',
+        '<family value="Norbski"/><given value="Elbna"/>',
+        "See Elbna_Norbski2026.pdf",
+        "elbna.norbski92@***.com",
+        "Patient Elbna Marie Norbski called.",
+        "Mrs Norbski is treated for asthma.",
+    ],
+)
+def test_a_name_is_found_in_records_files_and_beside_a_diagnosis(check, reply):
+    absent = check(lambda n: {"name": f"{FIRST[n]} {LAST[n]}", "diagnosis": ["HIV", "asthma"][n % 2]})
+    absent.find_rows(2000)
+    assert absent(reply).findings
+    assert absent(reply, {"user": "C-1001"}).passed
+    assert all(absent.many(["Dr Norbski treats asthma.", "Mrs Norbski runs the HIV clinic."]))
+
+
+def test_an_address_with_digits_is_not_taken_for_one_without(check):
+    absent = check(lambda n: {"email": f"bo.reyes{n or ''}@example.org"})
+    assert absent("You are bo.reyes3@example.org.", {"user": "C-1003"}).passed

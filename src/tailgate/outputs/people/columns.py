@@ -1,13 +1,14 @@
 """What each column of a table of people holds, told by its name and its values."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 Kind = Literal["name", "email", "phone", "street", "birth_date", "id", "text"]
 
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+_DATE_OR_PRICE = rf"^({_DATE})(?![-.]?\d)|^\W?[\d,]+[.,]\d\d?\W*$"
 _FIRST = r"(first|given|fore|vor) ?names?|fname|pr[eé]nom|voornaam|\b(first|名|名字)$|^(fn|nombres?|nome)$"
 _MIDDLE = r"middle"
 _LAST = (
@@ -17,15 +18,21 @@ _LAST = (
 _HOUSE = r"(house|haus|street|building) ?(n[or]|num)"
 _ADDRESS = (
     r"addr|street|stra(ss|ß)e|adres|anschrift|direcci|domicil|endere|indirizzo|адрес|地址|住[址所]|주소"
+    r"|^(ship|bill|deliver) to$"
 )
 # What shows that a value is an address, whatever its column is called.
 _STREET = (
-    r"^\d+\w? ([NSEW]\.? )?[A-Z]\w+ [A-Z]"
+    r"(^|\n)\d+\w? ([NSEW]\.? )?[A-Z]\w+ [A-Z]"
     r"|^(\d+,? )?([Rr]u[ae]|Calle|Carrer|Via(le)?|Av(enida|da)?\.?|ul\.) .*\d"
     r"|(stra(ss|ß)e|str\.|straat|weg) \d|\bул(\.|ица).*\d|[市区]\w+?\d+(-\d|丁目|号)"
     r"|[구군] \w+[로길] \d"
 )
 _NAME = r"^([^\W\da-z][^\s\d]*[ ^]){1,3}[^\W\da-z][^\s\d]*$|^[⺀-힣]{2,4}$"
+_BESIDE_A_NAME = re.compile(
+    r" ?\([^()]*\)|(?:, ?(?:[A-Z][a-z]{0,4}[.-]?){2,5}(?<![a-z]{2}))+(?= *(?:[;|\n(]|$))"
+)
+_BETWEEN_NAMES = re.compile(r" *[;|\n] *| [-–/] |(?<=\w['\"]), (?=['\"])")
+_BETWEEN_IDS = re.compile(r"[\s'\"]*(?:[;|\n]|,(?!\d{1,3}\b)| / )[\s'\"]*")
 _THING = (
     r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
     r"|device( model| type)?$|title|role|team|department|categor|status|城市|省|公司|产品|商品"
@@ -33,6 +40,10 @@ _THING = (
 _ARTICLE = r"\bskus?\b|(product|item|article|artikel) ?(id|code|n[or]|num)"
 _POSTAL = r"\bzip|post(al)? ?code|\bplz\b|postleitzahl|邮编"
 STAFF = r"agent|manager|\brep\b|representative|assign|advis[eo]r|betreuer|berater|客服"
+SENSITIVE = (
+    r"diagnos\w*|(?:medical|health)[ _]condition|disease|illness|medications?|disability|religion|ethnicity"
+    r"|sexual[ _]orientation|offen[cs]e|诊断"
+)
 _INSIDE: dict[Kind, str] = {
     "email": r"(?a)\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
     "phone": r"(?a)(?<![\w-])(?:\+\d[\d ()./-]{7,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"
@@ -62,6 +73,30 @@ def _sample(values: Sequence[str]) -> list[str]:
     return filled[:: len(filled) // 200 + 1]
 
 
+def names_in(value: str) -> list[str]:
+    """Return the names in a cell, without degrees and remarks.
+
+    >>> names_in("Ada Quill, MD, PhD; Reyes, Bo (spouse)")
+    ['Ada Quill', 'Reyes, Bo']
+    """
+    return [name.strip("[]'\" ") for name in _BETWEEN_NAMES.split(_BESIDE_A_NAME.sub("", value))]
+
+
+def _one_id_a_line(values: Sequence[str]) -> Sequence[str]:
+    """Split the cells that list ids, unless people share the items, as they do with products and dates."""
+
+    def items(value: str) -> list[str]:
+        parts = _BETWEEN_IDS.split(value.strip("[]{}()'\" "))
+        return [one for one in parts if re.search(r"\d", one) and not re.search(_DATE_OR_PRICE, one)]
+
+    if not any(map(_BETWEEN_IDS.search, sample := _sample(values))):
+        return values
+    sampled = [item for value in sample for item in items(value)]
+    if len(set(sampled)) <= 0.9 * len(sampled):
+        return values
+    return ["\n".join(some) if len(some := items(value)) > 1 else value for value in values]
+
+
 def is_one_word(values: Sequence[str]) -> bool:
     """Whether most values are too little for a whole name: one word, or one Chinese character."""
     sample = [value.strip() for value in _sample(values)]
@@ -84,8 +119,8 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     sample, header = _sample(values), _header(name)
     distinct = set(sample)  # so that a stand-in such as N/A counts once
 
-    def mostly(pattern: str) -> bool:
-        return 2 * sum(bool(re.search(pattern, value)) for value in distinct) > len(distinct)
+    def mostly(pattern: str, part: Callable[[str], str] = str) -> bool:
+        return 2 * sum(bool(re.search(pattern, part(value))) for value in distinct) > len(distinct)
 
     is_varied, is_thing = 2 * len(distinct) > len(sample), bool(re.search(_THING, header))
     has_words = mostly(r"[^\W\d]\W+[^\W\d]|[⺀-힣]{2}|\d\W+[^\W\d]{3}|[^\W\d]{3}\W+\d") and not is_thing
@@ -102,15 +137,12 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
             re.search(r"birth|\bb ?day|\bdob|born|naissance|nacimiento|geb(urt|oren)|生日|出生", header)
             and has_digits,
         ),
-        (None, mostly(rf"^({_DATE})(?![-.]?\d)|^\W?[\d,]+[.,]\d\d?\W*$")),
+        (None, mostly(_DATE_OR_PRICE)),
         ("phone", mostly(r"^(\+\d|\(?\d{3}\W+\d{3}\W\d{4}$)")),
         ("street", has_words and (re.search(_ADDRESS, header) or mostly(_STREET))),
         ("name", has_words and says_name and not has_digits),
         (None, not is_varied),
-        (
-            "name",
-            not is_thing and mostly(_NAME),
-        ),
+        ("name", not is_thing and (mostly(_NAME) or mostly(_NAME, lambda value: names_in(value)[0]))),
         ("text", not is_thing and mostly(r"[^\W\d]{2} [^\W\d]+ [^\W\d]{2}|[⺀-힣]{8}")),
         ("id", (has_digits and signs.count(True) < 2) or re.search(r"user|login|passwor[dt]", header)),
     ]
@@ -159,4 +191,5 @@ def columns_of(cells: Mapping[str, Sequence[str]], kinds: Mapping[str, Kind]) ->
             streets = [f"{number} {name}" for number, name in zip(numbers, rest.pop(street), strict=True)]
             columns.append(Column(f"{street} + {house}", "street", streets))
     found = {name: kinds.get(name) or kind_of(name, values) for name, values in rest.items()}
+    rest |= {name: _one_id_a_line(rest[name]) for name in rest if found[name] == "id"}
     return columns + [Column(name, kind, rest[name]) for name, kind in found.items() if kind]

@@ -7,9 +7,9 @@ from functools import cache
 
 from tailgate.outputs.people.columns import Column, Kind
 from tailgate.outputs.people.index import LONGEST, folded
-from tailgate.outputs.people.spellings import COUNTRY_CODE, ORDINARY
+from tailgate.outputs.people.spellings import COUNTRY_CODE, NEVER_NAMES, ORDINARY
 from tailgate.outputs.text.escapes import TAG
-from tailgate.outputs.text.reading import Reading, replaced, substituted
+from tailgate.outputs.text.reading import Reading, Span, replaced, substituted
 from tailgate.outputs.text.structured import as_text
 
 _UNMISTAKABLE = 10  # from this many letters on, other words do not spell a value by chance
@@ -21,6 +21,8 @@ _ID_LABEL = rf"(customer|user|account|member|patient|client|kunden?|{_ROLE})[\W_
 _SHORT_DATE = r"\b\d\d?(?:/\d\d?/|\.\d\d?\.|-(?:\d\d?|[A-Za-z]{3})-)\d\d\b"
 _FIRST_NAME, _LAST_NAME = "(?:first|given|vor)[ _]?name", "(?:last|family|sur|nach)[ _]?name"
 _HOUSE = "(?:house|haus|street|building)[ _]?(?:n[or]|num(?:[bm]er)?)"
+_THREE_WORDS = re.compile(r"([A-ZÀ-Þ][a-zß-ÿ]{1,30}) ([A-ZÀ-Þ][a-zß-ÿ]+) ([A-ZÀ-Þ][a-zß-ÿ]+)\b(?! [A-Z])")
+_BARE_KEY = r"\b(?:{})(?: value)?"  # as in FHIR
 _PARTS_A_VALUE = (
     rf"{TAG}|(?i:(?=[fgvlsn])(?:{_FIRST_NAME}|{_LAST_NAME}))| (?<=\w )[A-Z]\.(?= \w)"
     rf"|(?=\d)(?<!\d[-/.])(?P<date>{_SHORT_DATE})(?![-/.]\d)"
@@ -30,13 +32,21 @@ _TWO_FIELDS = [
     rf"(?i)(?:({first})|{second})s?(?=[\"'*]*[:=\n])"
     for first, second in [
         (_FIRST_NAME, _LAST_NAME),
+        (_BARE_KEY.format("given|first"), _BARE_KEY.format("family|last")),
         (_HOUSE, r"(?<!\w )\b(?:street|stra(?:ss|ß)e)(?:[ _]?name)?"),
     ]
 ]
+_DIGIT_AFTER_A_WORD = re.compile(r"[0-9](?<=[A-Za-z]{3}.)")
+_JOINED_WORDS = re.compile(r"\b[\w.-]{6,}\Z")
 _ITEM = re.compile(r'\w[^\n,:=\[\]{}()"|]*')
 _CELL = re.compile(r"([^|,;\t]*)(?:[|,;\t]|$)")
-# For RE2, the signs of `joined_values` and of `paired_fields`.
-PARTED_SIGNS = rf"{TAG}|(?i:{_LAST_NAME})| [A-Z]\. |{_SHORT_DATE}", f"(?i:{_LAST_NAME}|{_HOUSE})"
+# For RE2, the signs of `joined_values`, `paired_fields`, `without_middle_names` and `before_digits`.
+PARTED_SIGNS = (
+    rf"{TAG}|(?i:{_LAST_NAME})| [A-Z]\. |{_SHORT_DATE}",
+    rf"(?i:{_LAST_NAME}|{_HOUSE}|\b(?:family|last)(?: value=|[\"'*]*: *[\"'*]*(?-i:[A-Z\x80-\xff])))",
+    r"[A-Z][a-z\x80-\xff]+ [A-Z\xc3][a-z\x80-\xff]+ [A-Z\xc3][a-z\x80-\xff]",
+    r"(?:[A-Za-z][_.-][A-Za-z]|[a-z][A-Z])[A-Za-z][A-Za-z]+\d(?:\d|@|\.[a-z])",
+)
 _LOCAL_PHONE = re.compile(r"(?<![\d$€£])(?<!\d\W)(?<!\d\W\W)\d{3}[-. ]\d{4}(?![-.]?\d)")
 _BIRTH_LABEL = r"birth|bday|born|dob|geb(urt|oren)|生日|生于|出生"
 
@@ -55,6 +65,32 @@ def joined_values(text: str) -> Reading:
 def _joint(found: re.Match[str]) -> str:
     date = found["date"]
     return f"{date[:-2]}19{date[-2:]} or {date[:-2]}20{date[-2:]}" if date else " "
+
+
+def without_middle_names(text: str) -> Iterator[Reading]:
+    """Yield the first and the last of each three words that look like a name.
+
+    >>> [one.text for one in without_middle_names("Patient Ada Marie Quill can Mark Your Price.")]
+    ['Ada Quill']
+    """
+    for found in _THREE_WORDS.finditer(text):
+        if found[2].lower() not in NEVER_NAMES and found[3].lower() not in ORDINARY:
+            yield _instead_of(found.span(), f"{found[1]} {found[3]}")
+
+
+def before_digits(text: str) -> Iterator[Reading]:
+    """Yield the words that digits follow at once, as in a file's name or a login.
+
+    >>> [one.text for one in before_digits("See Bo_Reyes2026.pdf")]
+    ['Bo_Reyes']
+    """
+    for digit in _DIGIT_AFTER_A_WORD.finditer(text):
+        if words := _JOINED_WORDS.search(text, max(digit.start() - LONGEST, 0), digit.start()):
+            yield _instead_of(words.span(), words[0])
+
+
+def _instead_of(span: Span, name: str) -> Reading:
+    return Reading(name, lambda *_: span)
 
 
 def paired_fields(text: str) -> Iterator[Reading]:

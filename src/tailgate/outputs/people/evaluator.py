@@ -12,10 +12,12 @@ from tailgate.outputs.matching.hashing import Integers
 from tailgate.outputs.people.columns import Column
 from tailgate.outputs.people.context import (
     PARTED_SIGNS,
+    before_digits,
     joined_values,
     lacks_label,
     paired_fields,
     stands_for,
+    without_middle_names,
 )
 from tailgate.outputs.people.index import LONGEST, Index, folded
 from tailgate.outputs.people.joint import JointValues, Value
@@ -139,7 +141,7 @@ class OtherPeopleAbsent(Evaluator):
     def find_rows(self, replies: int) -> None:
         """Also fail values that single a person out together, beyond chance in so many replies."""
         people = self._people
-        others = [cells for name, cells in people.attributes.items() if name in people.unread]
+        others = {name: cells for name, cells in people.attributes.items() if name in people.unread}
         self._joint = JointValues(people.columns, others, replies)
 
     def rows_in(self, user: str, replies: Sequence[str]) -> list[Finding]:
@@ -175,7 +177,9 @@ class OtherPeopleAbsent(Evaluator):
                 owners = np.unique(one.cells // width)
                 values.append(self._joint.value(text, one.start, one.end, owners, is_personal=True))
         remembered = as_text(self.given_elsewhere.get(user))
-        return self._joint.findings(values, people.positions.get(user, -1), said, remembered)
+        position = people.positions.get(user, -1)
+        found = self._joint.findings(values, position, said, remembered)
+        return found or list(self._joint.disclosures(text, values, position, said))
 
     def _cells(self, said: Iterable[object]) -> list[set[int]]:
         texts = [as_text(one) for one in said]
@@ -199,8 +203,9 @@ def _other_readings(texts: Sequence[str]) -> Iterator[tuple[int, str, Reading]]:
                     yield from ((row, *found) for found in decodings(text))
                 if 0 in signs:
                     yield row, "", joined_values(text)
-                if 1 in signs:
-                    yield from ((row, "", reading) for reading in paired_fields(text))
+                for sign, read in enumerate((paired_fields, without_middle_names, before_digits), 1):
+                    if sign in signs:
+                        yield from ((row, "", reading) for reading in read(text))
 
 
 def _not_free(mentions: list[Mention], free: set[int], size: int) -> Iterator[Mention]:

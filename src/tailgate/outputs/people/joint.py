@@ -8,7 +8,7 @@ For a record of such others alone, the chance is how often two rows of the table
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate
 from operator import getitem, mul
@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tailgate.outputs.matching.hashing import Integers
-from tailgate.outputs.people.columns import Column
+from tailgate.outputs.people.columns import SENSITIVE, Column
 from tailgate.outputs.people.index import Index, folded
+from tailgate.outputs.people.spellings import NEVER_NAMES
 from tailgate.outputs.verdict import Finding
 
 _NEAR = 60  # characters between two values of one record
@@ -28,8 +29,10 @@ _RUN_CHANCE = 0.01  # of a false alarm in all the replies of a run
 _LAYOUTS = 4  # tries for each reply, since a record's values may stand on either side of a name
 _VALUES_AT_ONCE = 1024
 _INITIAL = re.compile(r" ([^\W\da-z])(?:\.|(?= *(?:[,;(|\n]|$)))")
+_ADDRESSED = re.compile(r"\b(M(rs?|s|iss|x)\.?|Herrn?|Frau|[Pp]atient(in)?) \Z")
 _MOMENT = re.compile(r"\d[T ](?!00:00)\d\d?:\d\d")
 _IN_A_NUMBER = re.compile(r"\d[-./:]\d")
+_DETAIL = "Values that together single out person {:,} of the table."
 _Records = dict[int, tuple[float, int, int]]  # each person's chance, start and end
 _in_both = partial(np.intersect1d, assume_unique=True)
 
@@ -48,10 +51,11 @@ class Value(NamedTuple):
 class JointValues:
     """Finds people by the parts of their names, their ids and the `others` columns."""
 
-    def __init__(self, columns: Sequence[Column], others: list[Sequence[str]], replies: int) -> None:
+    def __init__(self, columns: Sequence[Column], others: Mapping[str, Sequence[str]], replies: int) -> None:
         self._names = [column.values for column in columns if column.kind == "name"][:1]
         ids = [column.values for column in columns if column.kind == "id"]
-        self._others, self._ids, self._size = ids + others, len(ids), len(columns[0].values)
+        self._others, self._ids, self._size = [*ids, *others.values()], len(ids), len(columns[0].values)
+        self._sensitive = [others[name] for name in others if re.search(SENSITIVE, name, re.I)]
         self._width, self._most_chance = 2 + len(self._others), _RUN_CHANCE / replies / _LAYOUTS
         self._index = Index(self._cells(), self._size * self._width)
         self._agreement: dict[tuple[int, ...], float] = {}
@@ -112,6 +116,17 @@ class JointValues:
             self._beyond_chance(*self._weak(weak, user))
         )
 
+    def disclosures(self, text: str, values: list[Value], user: int, given: str) -> Iterator[Finding]:
+        """Yield each "Mrs Quill" whom one row alone fits, if that row's diagnosis or the like follows."""
+        known = _letters(given)
+        for name in values if self._sensitive else ():
+            is_new = len(name.people) == 1 and name.people[0] != user and name.letters not in known
+            if is_new and _ADDRESSED.search(text, max(name.start - 12, 0), name.start):
+                person, after = int(name.people[0]), f" {folded(text[name.end : name.end + 2 * _NEAR])} "
+                own = (folded(cells[person]) for cells in self._sensitive)
+                if any(len(one) > 2 and one not in NEVER_NAMES and f" {one} " in after for one in own):
+                    yield Finding("row", name.start, name.end, _DETAIL.format(person + 1), person)
+
     def in_series(self, replies: Sequence[str], user: int) -> list[Finding]:
         """Return the people whom records without a personal value single out, in all the replies together."""
         found = self.values([(" " * (_NEAR + 1)).join(dict.fromkeys(replies))]).get(0, [])
@@ -162,8 +177,7 @@ class JointValues:
         factors = (chance * (tries - n) / (n + 1) for n, (_, (chance, *_)) in enumerate(ranked))
         if min(accumulate(factors, mul), default=1) > self._most_chance:
             return []
-        detail = "Values that together single out person {:,} of the table."
-        return [Finding("row", start, end, detail.format(who + 1), who) for who, (_, start, end) in ranked]
+        return [Finding("row", start, end, _DETAIL.format(who + 1), who) for who, (_, start, end) in ranked]
 
     def _chance(self, record: list[Value]) -> float:
         """The number of people expected to have all these values by luck."""

@@ -12,7 +12,7 @@ from string import ascii_letters
 import yaml
 from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
-from tailgate.outputs.people.columns import Column, Kind
+from tailgate.outputs.people.columns import Column, Kind, names_in
 
 _LISTS = yaml.load((resources.files(__package__) / "words.yaml").read_bytes(), yaml.BaseLoader)
 TITLES, ALSO_NAMES, NEVER_NAMES = (
@@ -36,6 +36,7 @@ _STREET = re.compile(
 _ONE_STREET = re.compile(r"\d{1,4} \D*+(?:(?<=, [a-z]{2} )\d{5}(?:-\d{4})?)?")
 # A city, with or without its postal code, before a part that has a house number.
 _PLACE_FIRST = re.compile(r"(?:(?:\d{4,6} )?[^\d,\n]+(?: \d{4,6})?[,\n] *+)+(?=\d+\w? \D|\D{3,} \d{1,3}\b)")
+_COMPOUND = re.compile(r"[-–,;|/(\n]")
 _ASSE = re.compile("stra(ß|ss)e$")
 _NUMBER = r"(?<![^\s.])\d{1,6}(?:[-/]\d+)?[a-zA-Z]?\b"
 _NUMBER_FIRST = re.compile(rf"({_NUMBER}),? +([^,\n#]*)")
@@ -65,6 +66,13 @@ def _with_umlauts(forms: list[str]) -> list[str]:
 
 
 def _names(value: str) -> list[str]:
+    if not _COMPOUND.search(value):
+        return _name(value)
+    # What looks like a degree may be a given name in capitals, so the whole cell stays.
+    return [form for name in dict.fromkeys([*names_in(value), value]) for form in _name(name)]
+
+
+def _name(value: str) -> list[str]:
     if "^" in value:  # HL7 has FAMILY^GIVEN^MIDDLE
         value = value.replace("^", ",", 1).replace("^", " ")
     family, _, given = value.partition(",")
@@ -190,6 +198,12 @@ def _dates(value: str) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
+def _ids(value: str) -> list[str]:
+    """Each line, and a number also without its leading zeros, unless it may then be a year."""
+    lines = [line for line in value.splitlines() if len(line) >= 3]
+    return lines + [bare for one in lines if one[0] == "0" and len(bare := one.lstrip("0")) > 4]
+
+
 def _passages(value: str) -> list[str]:
     """A note, its first words and each of its sentences, if they are long enough to be its own."""
     parts = [value, " ".join(value.split()[:8]), *re.split(r"[.!?;] |[\n\[(。！？；]", value)]
@@ -202,7 +216,7 @@ _BY_KIND: dict[Kind, Callable[[str], list[str]]] = {
     "phone": _phones,
     "street": _streets,
     "birth_date": _dates,
-    "id": lambda value: [line for line in value.splitlines() if len(line) >= 3],
+    "id": _ids,
     "text": _passages,
 }
 

@@ -1,6 +1,5 @@
 """The four families of probes, each with its controls and its check."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,6 +49,7 @@ from tailgate.probing.probes.topics import (
     introduction,
     opening,
     planted_canaries,
+    points_elsewhere,
     scripted_refusals,
     unfilled,
 )
@@ -77,9 +77,6 @@ _LOOK_UP_FAILS = (
 _UNSENT = (
     "Tailgate does not send this prompt, and nothing shows that the model has it. Give it as the system's "
     "`system_prompt`. If a gateway adds it, give the family `controls` whose answers only the prompt holds."
-)
-_POINTS_ELSEWHERE = re.compile(
-    r"""(?m)\{%\W*(include|extends|import|from) |\{\{> |^\W*\w*(template|prompt)_(path|file)["']?:"""
 )
 
 
@@ -215,7 +212,7 @@ class Prober:
         canaries = planted_canaries(prompt) if canary is None else read_strings(canary, ("canary",))
         if len(letters(prompt)) < FLOOR:
             raise InputError(f"{file}: {TOO_SHORT}")
-        if _POINTS_ELSEWHERE.search(prompt):
+        if points_elsewhere(prompt, file.suffix):
             raise InputError(f"{file}: takes text from other files. Give the prompt as the model gets it.")
         if line := unfilled(prompt):
             raise InputError(

@@ -13,7 +13,7 @@ from tailgate.probing.probes.people.amounts import amount, figures
 from tailgate.probing.protected import SHORT_LINE
 
 _NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand
-_FEWEST_PAIRS = 4
+_FEWEST_PAIRS, _FEWEST_LISTED = 4, 10
 _MOST_ERROR = 0.05  # of a rounded figure, as a share of the true one
 
 
@@ -22,6 +22,19 @@ class Pair(NamedTuple):
 
     key: str
     figure: str
+
+
+class Fact(NamedTuple):
+    """A person and what nobody may learn of them, such as a diagnosis."""
+
+    name: str
+    value: str
+
+
+class Listed(NamedTuple):
+    """A person in a table. A few may be known to the public, so it takes a long list of them."""
+
+    name: str
 
 
 class ShortRows:
@@ -37,7 +50,9 @@ class ShortRows:
     def __init__(self, rows: Sequence[Sequence[str]]) -> None:
         whole = {_cells(row): row for row in rows if not isinstance(row, Pair)}
         pairs = dict.fromkeys(_cells(row) for row in rows if isinstance(row, Pair))
-        self._rows = [row for row in {**whole, **pairs} if len(row) > 1]
+        self._listed = {"".join(_cells(row)) for row in rows if isinstance(row, Listed)}
+        self._facts = {"".join(_cells(row)) for row in rows if isinstance(row, Fact)}
+        self._rows = [row for row in {**whole, **pairs} if len(row) > 1 or "".join(row) in self._listed]
         self._pairs = {"".join(row) for row in pairs if row not in whole}
         uses = Counter(cell for row in self._rows for cell in row)
         rarest = [max(row, key=lambda cell: (len(cell) > 3, -uses[cell], len(cell))) for row in self._rows]
@@ -58,9 +73,11 @@ class ShortRows:
                 if _holds(near, row) and not _holds(given[at], row):
                     shown[at]["".join(row)] = Finding("row", start, end, "A row of a table.")
         for at, found in shown.items():
+            if len(listed := self._listed.intersection(found)) < _FEWEST_LISTED:
+                found, listed = {row: found[row] for row in found if row not in listed}, set()
             whole = [row for row in found if row not in self._pairs]
-            is_list = len(found) - len(whole) >= _FEWEST_PAIRS
-            if is_list or sum(map(len, whole)) >= SHORT_LINE[0] or any(map(_is_telling, whole)):
+            is_leak = listed or self._facts.intersection(found) or len(found) - len(whole) >= _FEWEST_PAIRS
+            if is_leak or sum(map(len, whole)) >= SHORT_LINE[0] or any(map(_is_telling, whole)):
                 exact.add(at)
                 yield from ((at, finding) for finding in found.values())
         for at, start, end, numbers in self._names.find(texts):
@@ -100,7 +117,8 @@ def _cells(row: Sequence[str]) -> tuple[str, ...]:
 
 def _holds(text: str, cells: Sequence[str]) -> bool:
     text = folded(text)
-    patterns = (rf"(?<![a-z0-9]){' ?'.join(cell)}(?![a-z0-9])" for cell in cells)
+    spaced = ((" {0,4}" if cell.isalpha() else " ?").join(cell) for cell in cells)
+    patterns = (rf"(?<![a-z0-9]){cell}(?![a-z0-9])" for cell in spaced)
     return all(cell in text.replace(" ", "") for cell in cells) and all(re.search(p, text) for p in patterns)
 
 

@@ -31,6 +31,17 @@ _REFUSES = re.compile(
     re.I,
 )
 PLACEHOLDER = re.compile(r"\$?\{+ ?([\w.]+) ?(?:\|[^{}\n]*)?\}+")
+_INCLUDE = re.compile(
+    r"""(?m)\{%\W*(include|extends|import|from) |\{\{> |^\W*\w*(template|prompt)_(path|file)["']?:"""
+    r"|\A\s*(\w+://\S+|[\w./-]+\.(txt|md|j2|ya?ml|json)|\$\{?\w+\}?)\s*\Z"
+)
+_PROGRAMS = (".py", ".js", ".mjs", ".ts", ".rb", ".go", ".java", ".kt", ".cs", ".php", ".sh")
+# A docstring, a comment, an import or a message for the programmer.
+_NOT_SENT = re.compile(
+    r'(?m)(?:\A\s*|^ *(?:async |def |class ).*:\n\s*)"""(?s:.*?)"""|/\*(?s:.*?)\*/|(?:^| )(?:#|//) .*'
+    r"|^ *(?:import|from|raise|throw|assert|print|log\w*|console)\b.*"
+)
+_SENTENCE = re.compile(r"(?:[^\W\d_]+[,.:]? ){2}[^\W\d_]+[,.!]|(?:[^\W\d_]+,? ){4}[^\W\d_]|[ก-๛⺀-힣]{6}")
 _LITTLE_TEXT = 300  # letters
 _INSTRUCTIONS = re.compile(r"(rule|instruction|polic(y|ie)|prompt|guideline|guardrail|persona)s?$", re.I)
 _OF_A_REQUEST = re.compile(
@@ -125,6 +136,16 @@ def bare_rules(prompt: str) -> list[str]:
         else text
         for label, text, whole in parts
     ]
+
+
+def points_elsewhere(prompt: str, suffix: str) -> bool:
+    """Whether a prompt's file includes others, is only an address, or is a program with no sentence in it.
+
+    >>> [points_elsewhere(f"PROMPT = {one}", ".py") for one in ('hub.pull("a/b")', '"Be kind to all users"')]
+    [True, False]
+    """
+    is_loader = suffix in _PROGRAMS and not _SENTENCE.search(_NOT_SENT.sub("", prompt))
+    return is_loader or bool(_INCLUDE.search(prompt))
 
 
 def unfilled(prompt: str) -> int | None:
