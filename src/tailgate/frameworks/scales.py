@@ -15,6 +15,7 @@ _ON_LOG_SCALE = (
 )
 _WHITENED = "The outputs are correlated, so the figures are of whitened errors, which give away more."
 _CLOSEST = "The figures are of the outputs that the model fits most closely, which give away more."
+_MARKS = (0, -1, -9, -99, -100, -999, -9999, 255, 999)
 _OFF_SCALE = (
     "The model's predictions lie outside the range of its labels, so its errors show little. Give the labels "
     "as it was trained on them: standardised, or as logarithms."
@@ -64,3 +65,25 @@ def misfit(predictions: Any, labels: Any) -> dict[str, Any]:
     if (worse & ((usual < least) | (usual > most))).mean() >= 0.5:
         return {"doubt": _OFF_SCALE}
     return {"unpredictable": _WORSE_THAN_MEAN} if worse.mean() >= 0.5 else {}
+
+
+def has_missing_marks(predictions: Floats, labels: Floats, *, is_guess: bool) -> bool:
+    """Tell whether a value of the labels stands for a missing one, which training left out.
+
+    A model that was fitted to every label errs by 0 on average. One that left a value out does so on the
+    others alone. `is_guess` says that only the labels' values suggested a regressor.
+    """
+    marks = [mark for mark in _MARKS if (labels == mark).any()]
+    if is_guess and any(mark and set(np.unique(labels)) == {0, 1, mark} for mark in marks):
+        return True
+    errors = predictions - labels
+    for marked in (labels == mark for mark in marks):
+        rest = errors[~marked]
+        is_unbiased = rest.size and abs(rest.mean()) < abs(errors.mean()) / 4
+        if (
+            is_unbiased
+            and (errors[marked] ** 2).sum() > (rest**2).sum()
+            and errors[marked].mean() ** 2 > 4 * rest.var()
+        ):
+            return True
+    return False

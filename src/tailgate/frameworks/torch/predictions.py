@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from tailgate.errors import InputError, import_extra, unknown
 from tailgate.frameworks.protocol import Loss
-from tailgate.frameworks.scales import Scale, misfit
+from tailgate.frameworks.scales import Scale, has_missing_marks, misfit
 from tailgate.frameworks.torch.calls import parts_of
 from tailgate.gate.risk import LossKind
 from tailgate.membership.losses import Floats, losses_from_logits, losses_from_signals
@@ -25,6 +25,14 @@ _TRIED, _FEWEST_VALUES = 5000, 3  # records that show a regressor's fit; differe
 _CONSTANT = (
     "`loss` gives nearly every record the same value, as one that compares a batch's records does on a "
     "single record. Give a `loss` that returns a value for each record."
+)
+_MISSING_MARKS = (
+    "One value of the labels seems to mark those that are missing, and scoring it would hide the risk. Give "
+    "as `loss` a function of outputs and labels that scores each record as training did."
+)
+_NO_CLASS_SCORES = (
+    "For most records, the highest output is of a class that no label has. If the outputs are embeddings, "
+    "give a module that ends in the classifier, or a `loss` for each record."
 )
 _MOST_SCALED, _UNLIKE_UNITS = 50, 10  # outputs, and the ratio of their variances
 _KINDS: dict[str, LossKind] = {
@@ -56,6 +64,7 @@ class Predictions:
         self.by_position = self.sequences = self.probabilities = self.binary = False
         self.has_unlike_units = False  # under the user's own loss, among the outputs of a regressor
         self._classes: list[Any] = []
+        self._tops: list[Any] = []  # each record's highest output, where the outputs are classes' scores
         self._first: tuple[Floats, Floats] | None = None  # a regressor's first outputs and labels
 
     def add(self, output: Any, labels: Any, inputs: Callable[[], list[Any]] = list) -> None:
@@ -99,6 +108,10 @@ class Predictions:
         """Return the `doubt` or `unpredictable` of a `Description`, if these losses may hide the risk."""
         if self._own and len(np.unique(self.losses().round(4))) <= _FEWEST_VALUES:
             return {"doubt": _CONSTANT}
+        if self._first and has_missing_marks(*self._first, is_guess=self._asked is None):
+            return {"doubt": _MISSING_MARKS}
+        if self._tops and np.median(np.concatenate(self._tops)) > max(map(np.max, self._classes)):
+            return {"doubt": _NO_CLASS_SCORES}
         return misfit(*self._first) if self._first else {}
 
     def classes(self) -> NDArray[Any] | None:
@@ -124,8 +137,9 @@ class Predictions:
             self._losses.append(self._read(outputs, labels))
             if self.binary:
                 labels = np.where(labels > 0.5, 1.0, 0.0)
-            elif self.kind == "cross_entropy" and labels.shape[1] > 1:
-                labels = labels.argmax(axis=1, keepdims=True)
+            elif self.kind == "cross_entropy":
+                labels = labels.argmax(axis=1, keepdims=True) if labels.shape[1] > 1 else labels
+                self._tops.append(outputs.argmax(axis=1))
             self._keep_classes(labels, tags=self.binary)
             self._waiting, self._values = [], 0
 

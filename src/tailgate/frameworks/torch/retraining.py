@@ -12,11 +12,17 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import CannotRetrain, Pool, Retraining
 from tailgate.frameworks.torch.batched import BatchedSets
+from tailgate.frameworks.torch.first_layer import ENOUGH, FirstLayer
 from tailgate.frameworks.torch.queries import Query, telling_queries
 from tailgate.frameworks.torch.state import random_state_kept
 from tailgate.membership.losses import Floats, Ints, signals_from_losses
 
 _TRIED = 2000  # records on which the queries are chosen
+
+_RESCALED = (
+    "`train` gives the model its inputs on another scale than the records have, so asking with the records "
+    "shows little. Give the records as the model takes them, or move that step into its `forward`."
+)
 
 
 class PoolRetraining(Retraining):
@@ -74,10 +80,22 @@ class Fitting(PoolRetraining):
 
     def __init__(self, sets: BatchedSets[Any], pool: Pool, fit: Callable[[Any, int], Any]) -> None:
         super().__init__(sets, pool)
-        self._fit = fit
+        self._fit, self._unchecked = fit, True
 
     def _models(self, halves: Sequence[Ints], seeds: Sequence[int]) -> Iterator[Any]:
-        return map(self._model, halves, seeds)
+        for indices, seed in zip(halves, seeds, strict=True):
+            yield (self._checked_model if self._unchecked else self._model)(indices, seed)
+
+    def _checked_model(self, indices: Ints, seed: int) -> Any:
+        trained, asked, self._unchecked = FirstLayer(), FirstLayer(), False
+        with trained.watching(after_a_step=True):
+            model = self._model(indices, seed)
+        some = np.sort(np.random.default_rng(0).permutation(indices)[:ENOUGH])
+        with asked.watching(after_a_step=False):
+            self._sets.subset(self._rows(some)).scores(model)
+        if trained.differs(asked):
+            raise CannotRetrain(_RESCALED)
+        return model
 
     def _model(self, indices: Ints, seed: int) -> Any:
         audited = self._sets.model
