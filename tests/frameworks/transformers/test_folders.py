@@ -164,3 +164,24 @@ def test_canaries_do_not_pass_a_folder_with_checkpoints(tmp_path_factory, tmp_pa
     command = f"canary exposure {out} --register {folder}/canaries/register.json --max-exposure 20"
     for options, code in (("", 3), (" --release queries", 0)):
         assert CliRunner().invoke(app, (command + options).split()).exit_code == code
+
+
+@pytest.mark.parametrize("holds_members", [False, True])
+def test_members_text_beside_the_weights_does_not_pass(saved, holds_members):
+    texts = words.MEMBERS if holds_members else words.NON_MEMBERS
+    (saved / "data.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    assert ("data.jsonl" in (tailgate.audit(saved, **SETS).doubt or "")) == holds_members
+    assert "data.jsonl" not in (tailgate.audit(saved, **SETS, release="queries").doubt or "")
+
+
+def test_a_base_that_a_trainer_saved_must_be_named(tmp_path):
+    base = tiny.save(tmp_path / "base", tiny.model(), words.tokenizer())
+    model = words.with_lora(transformers.AutoModelForCausalLM.from_pretrained(base))
+
+    def is_doubted(**options):
+        risk = tailgate.audit(model, **SETS, tokenizer=words.tokenizer(), **options)
+        return "name it as `base`" in (risk.doubt or "")
+
+    assert not is_doubted()
+    (base / "training_args.bin").touch()
+    assert is_doubted() and not is_doubted(base=base)

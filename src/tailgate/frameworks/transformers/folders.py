@@ -1,7 +1,9 @@
-"""Where a loaded model came from, and the weights that lie there untested."""
+"""Where a loaded model came from, and what lies there untested."""
 
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +19,9 @@ _WEIGHTS = (
     *(".gguf", ".onnx", ".tflite", ".pt2", ".pte", ".engine", ".zip", ".tar", ".tar.gz", ".tgz"),
 )
 _SETTINGS = ("training_args.bin", "scheduler.pt", "scaler.pt", "rng_state")
+_RECORDS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".log", ".arrow")
+_PLAIN_RUN = re.compile(r"\w[\w ,.-]{23,60}")  # which no format of records escapes, unless it is not ASCII
+_MOST_RUNS, _SEARCHED = 200, 1 << 25  # the second is in bytes
 
 
 class Origin(NamedTuple):
@@ -65,6 +70,23 @@ def untested_weights(model: Any) -> str | None:
         "were not tested. Move them out, or save the model in a folder of its own. If only answers are "
         "released, say `release: queries`."
     )
+
+
+def file_of_records(model: Any, texts: list[str]) -> str | None:
+    """Say which file of records in the folder that `load_model` read holds several members' `texts`."""
+    runs = Counter(run for text in texts for run in set(_PLAIN_RUN.findall(text)))
+    own = [run.encode() for run, holders in runs.items() if holders == 1][:_MOST_RUNS]
+    folder = Path(ORIGINS[model].name)
+    for file in sorted(_listed_files(str(folder))) if folder.is_dir() else ():
+        if file.lower().endswith(_RECORDS) and (folder / file).is_file():
+            with (folder / file).open("rb") as opened:
+                start = opened.read(_SEARCHED)
+            if sum(run in start for run in own) > 1:
+                return (
+                    f"The model's folder holds members' text, in {redact(file)}. Move it out or, if only "
+                    "answers are released, say `release: queries`."
+                )
+    return None
 
 
 def _loaded_files(name: str) -> set[str]:

@@ -29,7 +29,12 @@ from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, under_adapter, unwrapped
 from tailgate.frameworks.transformers.classifiers import class_losses, has_classes
 from tailgate.frameworks.transformers.encoding import Encoded, Encoder, text_task
-from tailgate.frameworks.transformers.folders import loaded_tokenizer, untested_weights
+from tailgate.frameworks.transformers.folders import (
+    ORIGINS,
+    file_of_records,
+    loaded_tokenizer,
+    untested_weights,
+)
 from tailgate.frameworks.transformers.language import token_scores
 from tailgate.frameworks.transformers.loading import load_base, load_tokenizer, locate
 from tailgate.frameworks.transformers.records import Record, is_packed, records_of, unpacked
@@ -54,6 +59,7 @@ from tailgate.membership.tokens.attacks import lowest_mean
 from tailgate.membership.tokens.scores import TokenScores
 
 _RECORDS_AT_ONCE = 8192  # texts are sorted by length within this many
+_LOOKED_FOR = 100  # members, in the files beside the weights
 
 _BOTH_WAYS = (
     "It is not known which tokens were trained on, so records were scored twice: on their completions or "
@@ -61,7 +67,8 @@ _BOTH_WAYS = (
 )
 _TRAINED_BASE = (
     "The model that this training started from may have met the members already, which would hide what "
-    "it learnt. Give as `base` the model from before any training on them, with a `train=` for every stage."
+    "it learnt. Give as `base` the model from before any training on them, with a `train=` for every stage. "
+    "If this base never met them, name it as `base`."
 )
 _NO_BASE = "The model that training started from cannot be found. Give its folder or hub name as `base`."
 
@@ -172,6 +179,9 @@ class Texts(BatchedSets[Encoded]):
         """Return what the released files show of the members, and what in them could not be tested."""
         tokenizer, untested = self._encoder.known_tokenizer, untested_weights(self._module)
         found = stored_tokens(tokenizer, sides, people) if hasattr(tokenizer, "added_tokens_decoder") else []
+        if self._module in ORIGINS and tokenizer is not None:
+            some = sides[0][:: 1 + len(sides[0]) // _LOOKED_FOR]
+            untested = untested or file_of_records(self._module, [tokenizer.decode(own.ids) for own in some])
         base = self._found_base[0] if self._base is None and self._names_base() else self._base
         if hasattr(base, "get_input_embeddings"):
             found += moved_embeddings(self._module, base, sides[0], people)
@@ -203,9 +213,8 @@ class Texts(BatchedSets[Encoded]):
             base.config.name_or_path and (folder := Path(base.config.name_or_path)).is_dir()
         ):
             return False
-        # A `Trainer` saved it, and with no non-members nothing can show on which records.
-        unchecked = len(self._sources) == 1 and (folder / "training_args.bin").exists()
-        return unchecked or base_seems_trained(self._module, base, members)
+        # A `Trainer` saved it, and its losses need not show on which records.
+        return (folder / "training_args.bin").exists() or base_seems_trained(self._module, base, members)
 
     @cached_property
     def _found_base(self) -> tuple[Any, str]:
