@@ -33,7 +33,7 @@ def gate(project, own, recorded):
 def test_an_answer_to_another_input_is_refused(project, own, recorded):
     with pytest.raises(InputError, match="line 1: answers another input") as caught:
         gate(project, own, recorded)
-    assert "open" not in str(caught.value)
+    assert "open?" not in str(caught.value) and "parcel" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -358,11 +358,11 @@ def test_on_the_members_alone_a_gentler_recipe_than_the_model_s_does_not_pass(ba
         assert ("further from its base" in reason) == outgrown
 
 
-def test_on_the_members_alone_a_base_that_a_trainer_saved_is_doubted(base, tmp_path):
+def test_a_base_that_a_trainer_saved_is_doubted(base, tmp_path):
     trained(start(base), tmp_path, learning_rate=1e-6).save_model(tmp_path / "first")
-    for held_out, doubted in ((None, True), (rows(OTHERS), False)):
+    for held_out in (None, rows(OTHERS)):
         trainer = trained(start(tmp_path / "first", {"r": 2}), tmp_path, data=(rows(TEXTS), held_out))
-        assert bool(sets_for(trainer, (None, None)).describe().doubt) == doubted
+        assert "name it as `base`" in sets_for(trainer, (None, None)).describe().doubt
 
 
 def test_each_tag_of_a_multi_label_classifier_is_a_class():
