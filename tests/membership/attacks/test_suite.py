@@ -176,3 +176,14 @@ def test_references_that_all_trained_on_every_record_never_pass():
 def test_an_unknown_kind_of_loss_is_refused():
     with pytest.raises(InputError, match="cross_entropy"):
         measure(**shifted(models=2), fprs=[0.01], loss="entropy")
+
+
+def test_a_row_that_was_never_filled_in_is_named():
+    random = np.random.default_rng(0)
+    member = random.random((9, 1000)) < 0.5
+    signal = random.normal(size=1000) + random.normal(size=(9, 1000)) + member
+    signal[5:] = 0
+    found = measure(
+        target=signal[0], is_member=member[0], references=signal[1:], membership=member[1:], fprs=[0.1]
+    )
+    assert not found.comparable and "Reference model 4 " in found.next_step

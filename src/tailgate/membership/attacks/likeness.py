@@ -33,6 +33,11 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
         people: Whose each record is, where a person has several.
     """
     values, member = _sample(signals, is_member, people)
+    if (blank := np.flatnonzero(np.ptp(values, axis=1) == 0)).size and blank[0]:
+        return (
+            f"Reference model {blank[0] - 1} gives every record the same signal, as a row that was never "
+            "filled in does. Train it again, or leave its pair out."
+        )
     advantages = _advantages(values, member)
     if _never_retrained(values, member, advantages[1]):
         return (
