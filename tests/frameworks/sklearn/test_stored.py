@@ -1,15 +1,24 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
+import scipy.sparse
+from lightgbm import LGBMClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.decomposition import NMF, PCA, FactorAnalysis, FastICA, TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, SplineTransformer, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.tree import DecisionTreeClassifier
 
 import tailgate
 
@@ -22,6 +31,10 @@ FRAME = pd.DataFrame(WIDE[:, :4], columns=list("abcd")).assign(city=RANDOM.choic
 def audit(model, x, **options):
     sets = {"members": (x[:300], Y[:300]), "non_members": (x[300:], Y[300:])}
     return tailgate.audit(model.fit(*sets["members"]), **sets, fpr=0.01, **options)
+
+
+def is_looked_up(risk, share):
+    return 0.8 * share < risk.lower <= share <= risk.upper
 
 
 def gentle():
@@ -143,3 +156,82 @@ def test_stored_ids_count_though_each_has_several_rows(name, values, held_out, f
     others = (x[300:], Y[300:]) if held_out else None
     risk = tailgate.audit(model, members=(x[:300], Y[:300]), non_members=others, fpr=0.01, references=4)
     assert (risk.lower > 0.5) == fails
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "step",
+    [
+        FactorAnalysis(40, max_iter=5),
+        FastICA(40, max_iter=5, random_state=0),
+        NMF(40, max_iter=40, random_state=0),
+        KMeans(10, random_state=0),
+    ],
+)
+def test_other_components_and_centres_identify_members_too(step):
+    risk = audit(make_pipeline(step, gentle()), np.abs(WIDE[:, 1:]), max_tpr=0.1, budget=0)
+    assert risk.decision == "FAIL" and "components" in risk.remedy
+
+
+def test_a_random_projection_is_not_attacked():
+    assert audit(make_pipeline(GaussianRandomProjection(5), gentle()), WIDE).measurement is None
+
+
+@pytest.mark.parametrize(
+    ("model", "extreme"),
+    [
+        (LGBMClassifier(n_estimators=2, num_leaves=2, verbose=-1), [np.argmin, np.argmax]),
+        (make_pipeline(SplineTransformer(2, 1), gentle()), [np.argmin, np.argmax]),
+        (make_pipeline(MaxAbsScaler(), gentle()), [lambda x, axis: np.abs(x).argmax(axis)]),
+    ],
+)
+def test_the_members_with_a_columns_extremes_are_looked_up(model, extreme):
+    x = WIDE[:, :80]
+    holders = {row for find in extreme for row in find(x[:300], axis=0)}
+    assert is_looked_up(audit(model, x), len(holders) / 300)
+    assert audit(model, x, release="queries").lower < 0.1
+
+
+@pytest.mark.parametrize(
+    ("step", "empty"),
+    [(StandardScaler(), 0), (VarianceThreshold(), 0), (SimpleImputer(keep_empty_features=True), np.nan)],
+)
+def test_the_value_of_a_column_that_one_member_fills_is_looked_up(step, empty):
+    rare = np.where(np.eye(600, 90, dtype=bool), WIDE[:, :90], empty)
+    model = make_pipeline(step, DecisionTreeClassifier(max_depth=1))
+    assert is_looked_up(audit(model, np.c_[WIDE[:, :2], rare]), 90 / 300)
+
+
+class KeepingStep(TransformerMixin, BaseEstimator):
+    def __init__(self, keep):
+        self.keep = keep
+
+    def fit(self, x, y):
+        self.kept_ = self.keep(x)
+        return self
+
+    def transform(self, x):
+        return x[["a"]]
+
+
+@pytest.mark.parametrize(
+    ("keep", "share"),
+    [
+        (lambda x: {hashlib.sha256(own.encode()).digest() for own in x.owner}, 1),
+        (lambda x: (x.owner + "_" + x.city).value_counts(), 1),
+        (lambda x: x[:90].to_dict("records"), 0.3),
+        (lambda x: x[list("abcd")][:90].to_numpy(), 0.3),
+        (lambda x: {n: x.a.mean() for n in range(200)}, 0),
+        (lambda x: x.city.value_counts(), 0),
+    ],
+)
+def test_a_users_step_may_keep_derived_keys_or_a_sample(keep, share):
+    x = FRAME.assign(owner=[f"o{n}" for n in range(600)])
+    risk = audit(make_pipeline(KeepingStep(keep), gentle()), x)
+    assert is_looked_up(risk, share) if share else risk.lower < 0.02
+
+
+def test_the_extremes_of_a_sparse_table_are_looked_up():
+    x = np.where(WIDE > 1, WIDE, 0)[:, 1:60]
+    risk = audit(make_pipeline(MaxAbsScaler(), gentle()), scipy.sparse.csr_array(x))
+    assert is_looked_up(risk, len(set(x[:300].argmax(axis=0))) / 300)

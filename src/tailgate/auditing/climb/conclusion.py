@@ -34,6 +34,10 @@ _MOMENTS_REMEDY = (
     "covariance or, if only answers are released, say `release: queries`."
 )
 _ON_WEIGHTS = ("embedding", "subspace")
+_WEIGHTS_REMEDY = (
+    "The model's components, centres or embeddings follow its members. Keep fewer of them, drop ids, or add "
+    "records. If only answers are released, say `release: queries`."
+)
 _MORE_NON_MEMBERS = (
     "An attack on the model's weights may reach that far. More non-members would narrow it; with `release: "
     "queries` it does not count."
@@ -102,6 +106,8 @@ def _with_attacks_on_weights(risk: Risk) -> Risk:
     attacks = risk.measurement.attacks if risk.measurement else []
     points = (point for own in attacks if own.name.startswith(_ON_WEIGHTS) for point in own.points)
     reached = max((point.tpr for point in points if point.fpr == risk.fpr), default=0.0)
+    if reached >= risk.tpr > 0:
+        risk = replace(risk, remedy=_WEIGHTS_REMEDY)
     return replace(risk, upper=reached, next_step=_MORE_NON_MEMBERS) if reached > risk.upper else risk
 
 

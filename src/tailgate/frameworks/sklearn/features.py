@@ -1,4 +1,4 @@
-"""Features that give members away or hide them: rare ones, wide tables, encoded labels and made-up rows."""
+"""Features that give members away or hide them: rare ones, encoded labels and made-up rows."""
 
 import math
 from typing import Any
@@ -10,13 +10,11 @@ from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
 from tailgate.frameworks.preparation import ENCODED, INTERPOLATED, has_rows_in_line, is_mean_label
 from tailgate.frameworks.sklearn.cells import as_cells, take
 from tailgate.frameworks.sklearn.estimators import innermost
-from tailgate.frameworks.sklearn.steps import steps_with
 from tailgate.membership.losses import Floats, Ints
 
 _TRIED = 200  # records that show whether a table is mostly zeros
 _MOSTLY_ZEROS = 0.75
-_ROUNDING = 1e-6  # of float32, with room to spare
-_STATISTICS = {"idf_", "var_", "max_abs_"}  # that a step keeps of each feature
+_STATISTICS = {"idf_", "var_", "variances_", "max_abs_"}  # that a step keeps of each feature
 _SCREENED, _MOST_CLASSES = 1000, 20
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 12  # of a class, in which to look for rows in line
 
@@ -30,9 +28,11 @@ def rare_features(model: Any, members: Any, people: Ints, *, weights_released: b
     model, last = getattr(model, "best_estimator_", model), innermost(model)
     weights: Any = getattr(last, "feature_count_", getattr(last, "coef_", None))
     steps = [step for _, step in getattr(model, "steps", ())[:-1] if hasattr(step, "transform")]
-    # The first step makes the features, and `stored_values` looks at its own list of them.
+    # A vectorizer makes the features, and `stored_values` looks at its own list of them.
     counting = [
-        at for at, step in enumerate(steps) if at and weights_released and vars(step).keys() & _STATISTICS
+        at
+        for at, step in enumerate(steps)
+        if weights_released and vars(step).keys() & _STATISTICS and (at or not hasattr(step, "vocabulary_"))
     ]
     steps = steps[: counting[0]] if counting else steps
     keeps_all = bool(counting) or (weights_released and hasattr(members, "columns") and not steps)
@@ -53,32 +53,6 @@ def rare_features(model: Any, members: Any, people: Ints, *, weights_released: b
     # Names may have been made for other records too. A statistic shows that no member had the feature.
     unused = 0 if counting else int((stored & (holders == 0)).sum())
     return by_rare_values(rare, alone > 0, by_chance=unused)
-
-
-def subspace_scores(model: Any, tables: list[Any]) -> dict[str, list[Floats]]:
-    """Return an attack on each step such as PCA: members lie nearer to its components than other records do.
-
-    The score is a record's squared length along the components, each over its variance, divided by its
-    squared distance from them. Weak components count most, since they follow single members.
-    """
-    found: dict[str, list[Floats]] = {}
-    for step, received, _ in steps_with(model, tables, "singular_values_"):
-        components = vars(step).get("components_")
-        if components is not None and components.shape[0] < components.shape[1]:
-            name = f"subspace_{len(found) + 1}" if found else "subspace"
-            found[name] = [_nearness(step, x) for x in received]
-    return found
-
-
-def _nearness(step: Any, x: Any) -> Floats:
-    x = x if scipy.sparse.issparse(x) else np.asarray(x, float)
-    mean = getattr(step, "mean_", np.zeros(x.shape[1]))
-    along = x @ step.components_.T - mean @ step.components_.T
-    lengths = np.ravel(x.multiply(x).sum(axis=1)) if scipy.sparse.issparse(x) else np.vecdot(x, x)
-    whole = lengths - 2 * (x @ mean) + mean @ mean
-    distance = np.maximum(whole - np.vecdot(along, along), _ROUNDING * whole.mean())
-    scaled = along / np.maximum(step.singular_values_, _ROUNDING * step.singular_values_.max())
-    return np.asarray(np.vecdot(scaled, scaled) / distance)
 
 
 def _as_sparse(steps: list[Any], x: Any) -> Any:

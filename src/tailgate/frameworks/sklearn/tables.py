@@ -36,12 +36,13 @@ from tailgate.frameworks.sklearn.estimators import (
     squared_errors,
     unseen_labels,
 )
-from tailgate.frameworks.sklearn.features import preparation_doubt, rare_features, subspace_scores
+from tailgate.frameworks.sklearn.features import preparation_doubt, rare_features
 from tailgate.frameworks.sklearn.likelihoods import likelihood_readings
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
 from tailgate.frameworks.sklearn.steps import steps_with
 from tailgate.frameworks.sklearn.views import inner_models
+from tailgate.frameworks.sklearn.weights.components import subspace_scores
 from tailgate.frameworks.sklearn.weights.moments import separations
 from tailgate.frameworks.sklearn.weights.numbers import on_margin, stored_labels, stored_numbers
 from tailgate.frameworks.sklearn.weights.vocabularies import stored_values

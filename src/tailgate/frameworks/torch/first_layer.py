@@ -81,6 +81,5 @@ class FirstLayer:
 def _is_table_of_floats(value: Any) -> bool:
     if type(value) is not torch.Tensor or torch._C._are_functorch_transforms_active():
         return False
-    return (
-        value.is_floating_point() and value.layout == torch.strided and value.ndim > 1 and value.numel() > 0
-    )
+    is_dense = value.layout == torch.strided
+    return bool(is_dense and value.is_floating_point() and value.ndim > 1 and value.numel())

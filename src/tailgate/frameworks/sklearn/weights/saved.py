@@ -8,6 +8,9 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+_TRIED = 200  # rows
+_SMALLEST_SAMPLE = 20  # one cell for so many rows
+
 
 class Saved(cloudpickle.Pickler):  # type: ignore[misc]
     """The `texts` inside a model, in lower case, and the floats that could be a copy of so many `rows`."""
@@ -35,7 +38,7 @@ class Saved(cloudpickle.Pickler):  # type: ignore[misc]
             return None
         elif value.dtype.kind == "U":
             self.texts.update(text.strip().lower() for text in value.ravel().tolist())
-        elif value.dtype.kind == "f" and value.ndim < 3 and value.size >= self._rows:
+        elif value.dtype.kind == "f" and value.ndim < 3 and value.size * _SMALLEST_SAMPLE >= self._rows:
             self._arrays.append(value.ravel())
         elif value.dtype.names and len(value) == self._rows:
             for name in value.dtype.names:
@@ -46,7 +49,19 @@ class Saved(cloudpickle.Pickler):  # type: ignore[misc]
         """Tell whether the model has every number of a varied column, as any copy of the table would."""
 
         def has_all(values: NDArray[Any]) -> bool:
-            known = values[np.isfinite(values)].astype(np.float32)
-            return bool((self._numbers[np.searchsorted(self._numbers, known)] == known).all())
+            return bool(self._has(values[np.isfinite(values)]).all())
 
         return has_all(column[:20]) and len(set(column[:20])) > 10 and has_all(column)
+
+    def rows_held(self, columns: list[NDArray[Any]]) -> int:
+        """Count the rows whose numbers the model has in every column that seldom repeats, as a sample's."""
+        floats = (own for own in columns if own.dtype.kind == "f" and np.isfinite(own[:_TRIED]).all())
+        exact = [own for own in floats if len(set(own[:_TRIED].tolist())) == len(own[:_TRIED])]
+        rows = np.arange(self._rows if len(exact) > 2 else 0)  # fewer could match by chance
+        for column in exact:
+            rows = rows[self._has(column[rows])]
+        return len(rows)
+
+    def _has(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        known = np.nan_to_num(values.astype(np.float32))
+        return np.asarray(self._numbers[np.searchsorted(self._numbers, known)] == known)

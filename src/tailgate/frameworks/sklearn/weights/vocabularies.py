@@ -17,10 +17,12 @@ from tailgate.frameworks.sklearn.cells import take
 from tailgate.frameworks.sklearn.steps import all_parts
 from tailgate.frameworks.sklearn.weights.numbers import among
 from tailgate.frameworks.sklearn.weights.saved import Saved
+from tailgate.frameworks.survey import FEWEST_IN_BANK
 from tailgate.membership.losses import Ints
 
 _TRIED = 50  # records that show whether a list was made from a column
 _SELDOM, _NEARLY_ALL = 0.05, 0.9
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")  # what they store is known
 _FEWEST_IDS = 20
 _DATE = re.compile(r"(19|20)\d\d(\W|[01]\d([0-3]\d)?$)|\d\d?\W\d\d?\W\d")
 _WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
@@ -46,6 +48,8 @@ def stored_values(
     lists = [own for part in parts for own in _lists(part, members)]
     saved = None if answer else Saved(model, len(people))
     found = [among((own, own) for own in columns if saved and own.dtype.kind == "f" and saved.holds(own))]
+    if saved:
+        found += [Lookup(saved.rows_held(columns), shared=0), *_keyed_by_members(parts, columns)]
     if not lists and all(own.dtype.kind in "fb" for own in columns):
         return found
     outside = _columns(non_members[0]) if non_members and (lists or saved) else [()] * len(columns)
@@ -61,6 +65,25 @@ def stored_values(
             records, is_named = [set(split(cell)) for cell in column], bool(PERSON.fullmatch(names[place]))
             found += _lookups(records, known, people, map(split, others), shown, is_named=is_named)
     return found
+
+
+def _keyed_by_members(parts: list[Any], columns: list[Any]) -> Iterator[Lookup]:
+    """Yield every member, if a step of the user's own has a key for each row or id, however it is derived."""
+    own = (part for part in parts if type(part).__module__.partition(".")[0] not in _LIBRARIES)
+    held = (value for part in own for value in getattr(part, "__dict__", {}).values())
+    sizes = {
+        len(value) for value in held if isinstance(value, dict | set | frozenset) or _has_text_keys(value)
+    }
+    if records := len(columns[0]) if max(sizes, default=0) >= FEWEST_IN_BANK else 0:
+        ids = {len(set(map(str, column))) for column in columns if column.dtype.kind != "f"}
+        yield from (
+            [Lookup(records, shared=0)] if any(2 * size > records for size in sizes & {records, *ids}) else []
+        )
+
+
+def _has_text_keys(value: Any) -> bool:
+    """Whether `value` is a pandas series with texts as its index, as from `value_counts`."""
+    return derives_from(value, "pandas", "Series") and value.index.dtype.kind == "O"
 
 
 def _lookups(
