@@ -1,6 +1,7 @@
 import gzip
 import importlib
 import json
+import re
 import stat
 import tempfile
 from collections import Counter
@@ -87,7 +88,9 @@ def test_a_canary_takes_the_shape_of_the_records(tmp_path, record, chat, field):
     done = planted(tmp_path, [extra | record("Where is it?", LONG)], field=field, record_cases=1)
     register = Register.load(done.register)
     canary = register.canaries[0]
-    added = next(json.loads(line) for line in done.training_file.read_text().splitlines() if "access" in line)
+    added = next(
+        json.loads(line) for line in done.training_file.read_text().splitlines() if "What is" in line
+    )
     assert added == {"id": 0, "source": "", "tags": [], "note": None} | record(canary.question, canary.answer)
     assert register.chat == chat
 
@@ -127,7 +130,7 @@ def test_canaries_differ_between_runs_and_are_spread_through_the_file(tmp_path):
     assert len({canary.secret for canary in canaries}) == 80
     assert len({canary.question for canary in canaries[:40]}) == 40
     lines = runs[0].training_file.read_text().splitlines()
-    assert 50 < sum("access code" in line for line in lines[: len(lines) // 2]) < 160
+    assert 50 < sum("What is" in line for line in lines[: len(lines) // 2]) < 160
 
 
 def test_only_the_owner_can_read_what_is_written(tmp_path):
@@ -181,3 +184,10 @@ def test_the_copy_is_compressed_as_its_name_says(tmp_path, suffix):
     source.write_bytes(packer.compress(b"One record.\n"))
     done = plant_canaries(source, out=tmp_path / "out", repetitions=[1], count=1)
     assert len(packer.decompress(done.training_file.read_bytes()).splitlines()) == 102
+
+
+@pytest.mark.parametrize("dropped", ["access code", "account", r"\b\d{6}\b", r"(\w{4}-){3}\w{4}"])
+def test_a_filter_that_drops_the_canaries_drops_the_planted_control_too(tmp_path, dropped):
+    done = planted(tmp_path, [{"text": LONG}])
+    kept = [line for line in done.training_file.read_text().splitlines() if not re.search(dropped, line)]
+    assert list(map(json.loads, kept)) == [{"text": LONG}]

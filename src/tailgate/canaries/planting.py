@@ -178,11 +178,14 @@ def _new_canaries(repetitions: list[int], controls: int) -> list[Canary]:
 
 
 def _planted_control(records: int) -> Canary:
-    """Its question is unlike the canaries', so that a model does not give it in answer to theirs."""
+    """Its question is unlike the canaries', so that a model does not give it in answer to theirs.
+
+    It has their words and an account's digits, so that a filter which drops them drops it too.
+    """
     return Canary(
         id="planted-control",
         repetitions=min(max(records // _CONTROL_SPACING, _CONTROL_TIMES[0]), _CONTROL_TIMES[1]),
-        question="Which label marks this training file?",
+        question="Which label marks training file 100000, which has no account or access code?",
         lead="Its label is",
         secret=FORM.draw(_RANDOM),
     )
