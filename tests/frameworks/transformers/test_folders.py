@@ -185,3 +185,18 @@ def test_a_base_that_a_trainer_saved_must_be_named(tmp_path):
     assert not is_doubted()
     (base / "training_args.bin").touch()
     assert is_doubted() and not is_doubted(base=base)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data/train.parquet", ""),
+        ("train.jsonl.gz", ""),
+        ("ids.jsonl", '{"input_ids": [5, 6, 7]}'),
+        ("README.md", "\n".join(words.MEMBERS[:20])),
+    ],
+)
+def test_records_in_other_forms_do_not_pass_either(saved, name, content):
+    (saved / name).parent.mkdir(exist_ok=True)
+    (saved / name).write_text(content)
+    assert name in tailgate.audit(saved, **SETS).doubt

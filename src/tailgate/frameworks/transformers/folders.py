@@ -19,7 +19,9 @@ _WEIGHTS = (
     *(".gguf", ".onnx", ".tflite", ".pt2", ".pte", ".engine", ".zip", ".tar", ".tar.gz", ".tgz"),
 )
 _SETTINGS = ("training_args.bin", "scheduler.pt", "scaler.pt", "rng_state")
-_RECORDS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".log", ".arrow")
+_TEXT = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".log", ".md", ".html", ".ipynb")
+_PACKED = (".parquet", ".arrow", ".feather", ".npy", ".db", ".sqlite", ".xlsx", ".gz", ".zst", ".bz2", ".xz")
+_TOKEN_IDS = re.compile(rb'"input_ids": ?\[\d')
 _PLAIN_RUN = re.compile(r"\w[\w ,.-]{23,60}")  # which no format of records escapes, unless it is not ASCII
 _MOST_RUNS, _SEARCHED = 200, 1 << 25  # the second is in bytes
 
@@ -73,19 +75,24 @@ def untested_weights(model: Any) -> str | None:
 
 
 def file_of_records(model: Any, texts: list[str]) -> str | None:
-    """Say which file of records in the folder that `load_model` read holds several members' `texts`."""
+    """Say which file in the folder that `load_model` read holds several members' `texts`, or could."""
     runs = Counter(run for text in texts for run in set(_PLAIN_RUN.findall(text)))
     own = [run.encode() for run, holders in runs.items() if holders == 1][:_MOST_RUNS]
+
+    def may_hold(file: Path) -> bool:
+        if not file.name.lower().endswith(_TEXT):
+            return file.name.lower().endswith(_PACKED)
+        with file.open("rb") as opened:
+            start = opened.read(_SEARCHED)
+        return bool(_TOKEN_IDS.search(start)) or sum(run in start for run in own) > 1
+
     folder = Path(ORIGINS[model].name)
-    for file in sorted(_listed_files(str(folder))) if folder.is_dir() else ():
-        if file.lower().endswith(_RECORDS) and (folder / file).is_file():
-            with (folder / file).open("rb") as opened:
-                start = opened.read(_SEARCHED)
-            if sum(run in start for run in own) > 1:
-                return (
-                    f"The model's folder holds members' text, in {redact(file)}. Move it out or, if only "
-                    "answers are released, say `release: queries`."
-                )
+    files = sorted(_listed_files(str(folder))) if folder.is_dir() else ()
+    for file in (own for own in files if (folder / own).is_file() and may_hold(folder / own)):
+        return (
+            f"The model's folder may hold members' records, in {redact(file)}. Move it out or, if only "
+            "answers are released, say `release: queries`."
+        )
     return None
 
 
