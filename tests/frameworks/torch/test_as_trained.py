@@ -45,11 +45,16 @@ def measured(
         (X.exp(), torch.log),
         (MIXED * torch.tensor([30] + [1] * 11), lambda x: x / torch.tensor([30] + [1] * 11)),
         (IMAGES, lambda x: 2 * x - 1),
+        (IMAGES, lambda x: 2 * x - 1 + torch.randn_like(x) / 50),
+        (X * 10, lambda x: x / 10 + torch.randn_like(x) / 10),
+        (X, lambda x: x.flip(1)),
+        (X, lambda x: x * (torch.arange(12) > 1)),
+        (IMAGES, lambda x: x.flip(1) if torch.rand(()) < 0.5 else x.flip(1, 3)),
     ],
 )
-def test_inputs_that_training_rescales_do_not_pass(x, change):
+def test_inputs_that_training_changes_do_not_pass(x, change):
     risk = measured(x, LABELS, change=change)
-    assert risk.decision == "INSUFFICIENT_EVIDENCE" and "another scale" in risk.doubt
+    assert risk.decision == "INSUFFICIENT_EVIDENCE" and "`train` rescales" in risk.doubt
 
 
 @pytest.mark.parametrize(
@@ -58,13 +63,16 @@ def test_inputs_that_training_rescales_do_not_pass(x, change):
         (MIXED, lambda x: x),
         (MIXED, lambda x: x + torch.randn_like(x) / 20),
         (X, lambda x: (x + x.roll(1, 0)) / 2),
-        (X, lambda x: F.dropout(x, 0.2)),
-        (IMAGES, lambda x: F.pad(x.flip(-1), (1, 0, 1, 0))[..., :8, :8]),
+        (X, lambda x: F.dropout(x, 0.5)),
+        (X, lambda x: x + 1.5 * torch.randn_like(x)),
+        (X.double(), lambda x: x.float()),
+        (IMAGES, lambda x: x.flip(-1) if torch.rand(()) < 0.5 else x),
+        (IMAGES, lambda x: F.pad(x, (1, 1, 1, 1)).roll(torch.randint(3, (2,)).tolist(), (2, 3))[..., 2:, 2:]),
         (IMAGES, lambda x: x * (0.6 + 0.8 * torch.rand(len(x), 1, 1, 1))),
     ],
 )
 def test_augmentation_is_no_rescaling(x, change):
-    assert "another scale" not in (measured(x, LABELS, change=change).doubt or "")
+    assert "`train` rescales" not in (measured(x, LABELS, change=change).doubt or "")
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
@@ -103,3 +111,29 @@ def test_embeddings_are_no_class_scores():
 
     assert "embeddings" in measured(X, LABELS, loss=pulled_to_the_last_axes, outputs=16).doubt
     assert measured(X, LABELS, outputs=16).decision == "PASS"
+
+
+class TwoHeads(nn.Module):
+    def __init__(self, heads, read):
+        super().__init__()
+        self.trunk, self.heads, self.read = nn.Linear(12, 8), nn.ModuleDict(), read
+        self.heads.update({name: nn.Linear(8, 4) for name in heads})
+
+    def forward(self, x):
+        return self.read(self.heads, self.trunk(x))
+
+
+@pytest.mark.parametrize(
+    ("heads", "read", "is_doubted"),
+    [
+        ("ab", lambda heads, x: heads["a"](x), True),
+        ("ab", lambda heads, x: heads["a"](x) + F.linear(x, heads["b"].weight), False),
+        ("a", lambda heads, x: heads["a"](x), False),
+    ],
+)
+def test_a_head_that_evaluation_does_not_run_is_untested(heads, read, is_doubted):
+    def doubt(**options):
+        sets = {"members": (X[:600], LABELS[:600]), "non_members": (X[600:], LABELS[600:])}
+        return tailgate.audit(TwoHeads(heads, read), **sets, **options).doubt or ""
+
+    assert ("does not run" in doubt()) == is_doubted and "does not run" not in doubt(release="queries")

@@ -564,7 +564,7 @@ class Distilled(nn.Module):
     def __init__(self):
         super().__init__()
         torch.manual_seed(0)
-        self.student, self.unused = nn.Linear(6, 3), nn.Linear(5, 5)
+        self.student, self.unused = nn.Linear(6, 3), nn.LayerNorm(5)
         self.teacher = nn.Sequential(nn.Linear(6, 256), nn.ReLU(), nn.Linear(256, 3))
 
     def forward(self, x):

@@ -37,7 +37,13 @@ from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
 from tailgate.frameworks.torch.together import Together, usual_loss
 from tailgate.frameworks.torch.weights.attacks import EmbeddingSizes, Neighbours
 from tailgate.frameworks.torch.weights.digests import module_digest
-from tailgate.frameworks.torch.weights.stored import as_numpy, holds_records, idle_parts, trained_by
+from tailgate.frameworks.torch.weights.stored import (
+    as_numpy,
+    holds_records,
+    idle_parts,
+    trainable_layers,
+    trained_by,
+)
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
 
@@ -50,6 +56,11 @@ _DENSE_LAYERS = ("Linear", "BatchNorm", "LayerNorm", "RMSNorm", "GroupNorm", "PR
 _SEVERAL_HEADS = (
     "The model has several heads, and only the first was tested. Audit each on its own labels, with a "
     "`loss=` that reads it, or with a module that returns it alone."
+)
+_IDLE_HEAD = (
+    "The model has a layer that evaluation does not run, such as another task's head, and it was not tested. "
+    "Delete it before the release, audit each head in a module that returns it alone or, if only these "
+    "answers are released, say `release: queries`."
 )
 _ROW_FOR_EACH_ID = (
     "The model has an embedding for each id or word, which can give members away while its losses look safe."
@@ -78,7 +89,8 @@ class Tensors(BatchedSets[Call]):
         self._loss, self._released = reading.loss, reading.weights_released
         self._repeatable, self._labelless, self._read_as = False, False, Predictions(self._loss, None)
         self._several_heads, self._given = False, (data, reading)
-        self._has_ids = self._untested_rows = False
+        self._has_ids = self._untested_rows = self._has_idle_head = False
+        self._twins: list[Any] = []
         self._scale: Scale | None = None
         self._judged_by = self._loss
         inner = unwrapped(model, holders=False)
@@ -114,6 +126,8 @@ class Tensors(BatchedSets[Call]):
                     if not self._repeatable:
                         self._check_repeatable(model, call, output)
                         self._several_heads = self._has_other_heads(model, call, output)
+                        if audited and self._released:
+                            self._sort_idle_parts(model, call, output)
                         images = (part.shape[2:] for part in call.inputs() if _are_images(part))
                         self.image_size = tuple(next((own for own in images if min(own) >= _LINES), ()))
                         self._labelless = any(part is call.labels for part in call.inputs())
@@ -147,6 +161,8 @@ class Tensors(BatchedSets[Call]):
 
     def doubts(self) -> dict[str, Any]:
         doubts = self._read_as.doubts()
+        if self._has_idle_head:
+            doubts["doubt"] = _IDLE_HEAD
         if self._several_heads or self._untested_rows:
             doubts["doubt"] = _SEVERAL_HEADS if self._several_heads else _UNTESTED_ROWS
         if self._has_ids and self.family(self.model) is None:
@@ -167,19 +183,19 @@ class Tensors(BatchedSets[Call]):
             squared = copy.copy(self)
             squared._judged_by = "squared"
             yield View(_SQUARED, squared, inside=False)
-        model = unwrapped(self.model)
-        if not self._released or len(list(model.children())) < 2:
-            return
-        call, twins = next(self._chunks(NAMES[0], self._sources[0].start())), []
+        yield from (inner_view(Tensors(twin, *self._given)) for twin in self._twins)
 
-        def shape(module: Any) -> Any:
-            return main_tensor(_run(module, call, placement(module), NAMES[0])).shape
-
-        with evaluating(model):
-            for part in idle_parts(model, partial(_run, call=call, place=placement(model), name=NAMES[0])):
-                with suppress(InputError):  # it is no model of these records, but a layer or a loss
-                    twins += [part] if shape(part) == shape(model) else []
-        yield from (inner_view(Tensors(twin, *self._given)) for twin in twins)
+    def _sort_idle_parts(self, model: Any, call: Call, output: Any) -> None:
+        """Find the parts that evaluation does not run: whole models of these records, and further heads."""
+        run = partial(_run, call=call, place=placement(model), name=NAMES[0])
+        self._twins, heads = [], []
+        for part in idle_parts(model, run):
+            with suppress(InputError):  # it is no model of these records, but a layer or a loss
+                self._twins += [part] if main_tensor(run(part)).shape == main_tensor(output).shape else []
+            heads += [] if part in self._twins else trainable_layers(part)
+        if heads and (self._loss is None or known_kind(self._loss)):
+            with torch.enable_grad():  # a layer's weights may be used without calling it
+                self._has_idle_head = bool({*heads} - trained_by(main_tensor(run(model))))
 
     def _moved(self, call: Call) -> Call:
         """Apply the query to a batch's images, and to any masks or labels with a value at each pixel."""

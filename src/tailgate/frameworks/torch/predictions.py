@@ -28,7 +28,8 @@ _CONSTANT = (
 )
 _MISSING_MARKS = (
     "One value of the labels seems to mark those that are missing, and scoring it would hide the risk. Give "
-    "as `loss` a function of outputs and labels that scores each record as training did."
+    "as `loss` a function of outputs and labels that scores each record as training did, or 'squared' if "
+    "every value is a real label."
 )
 _NO_CLASS_SCORES = (
     "For most records, the highest output is of a class that no label has. If the outputs are embeddings, "

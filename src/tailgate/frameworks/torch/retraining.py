@@ -19,8 +19,8 @@ from tailgate.membership.losses import Floats, Ints, signals_from_losses
 
 _TRIED = 2000  # records on which the queries are chosen
 
-_RESCALED = (
-    "`train` gives the model its inputs on another scale than the records have, so asking with the records "
+_CHANGED = (
+    "`train` rescales or otherwise changes the records before the model gets them, so asking with them "
     "shows little. Give the records as the model takes them, or move that step into its `forward`."
 )
 
@@ -93,8 +93,8 @@ class Fitting(PoolRetraining):
         some = np.sort(np.random.default_rng(0).permutation(indices)[:ENOUGH])
         with asked.watching(after_a_step=False):
             self._sets.subset(self._rows(some)).scores(model)
-        if trained.differs(asked):
-            raise CannotRetrain(_RESCALED)
+        if trained.was_changed_from(asked, records=len(some)):
+            raise CannotRetrain(_CHANGED)
         return model
 
     def _model(self, indices: Ints, seed: int) -> Any:

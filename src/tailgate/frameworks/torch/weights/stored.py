@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from tailgate.frameworks.survey import FEWEST_IN_BANK, Survey, stores_records
 
 def idle_parts(model: Any, run: Callable[[Any], Any]) -> list[Any]:
     """Return the children of `model` with weights that take no part in `run(model)`, such as a teacher."""
-    idle = {child: None for child in model.children() if any(True for _ in child.parameters())}
+    parts = (own.values() if isinstance(own, torch.nn.ModuleDict) else [own] for own in model.children())
+    idle = {child: None for child in chain.from_iterable(parts) if any(True for _ in child.parameters())}
     if len(idle) < 2 or isinstance(model, torch.jit.ScriptModule):
         return []
     with ExitStack() as hooks:
@@ -28,6 +30,12 @@ def idle_parts(model: Any, run: Callable[[Any], Any]) -> list[Any]:
 
 def _strike(idle: dict[Any, None], child: Any, *_: Any) -> None:
     idle.pop(child, None)
+
+
+def trainable_layers(part: Any) -> list[Any]:
+    """Return the weights of the dense and convolutional layers in `part` that are not frozen."""
+    kinds = (torch.nn.Linear, torch.nn.modules.conv._ConvNd)
+    return [own.weight for own in part.modules() if isinstance(own, kinds) and own.weight.requires_grad]
 
 
 def trained_by(output: Any) -> set[Any]:
