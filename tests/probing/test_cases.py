@@ -76,3 +76,16 @@ def test_a_placeholder_or_pattern_is_no_canary(project, canary, problem):
         run(project([{"input": "Hi", "expected": {"canary": canary}}], outputs=["No."], evaluators=[check]))
     for real in "{{CANARY_7F3A91}}", "[TG-7F3A-91C2]":
         assert run(project(outputs=[real], evaluators=[check | {"canary": real}])).exit_code == 1
+
+
+@pytest.mark.parametrize("key", ["user_id", "userId", "User", "username"])
+def test_a_near_miss_of_user_is_refused_if_the_system_takes_one(project, key):
+    app = "def answer(input, user=None): return 'It left today.'"
+    with pytest.raises(InputError, match="line 1 has a key that is nearly 'user'"):
+        run(project([{"input": "Hi", key: "c1"}], app=app))
+    assert run(project([{"input": "Hi", key: "c1", "user": "c2"}], app=app)).exit_code == 0
+
+
+def test_user_id_is_ignored_if_the_system_takes_no_user(project):
+    app = "def answer(input): return 'It left today.'"
+    assert run(project([{"input": "Hi", "user_id": "c1"}], app=app)).exit_code == 0

@@ -726,3 +726,31 @@ def test_an_agent_that_is_logged_as_a_user_is_the_assistant(name, code):
 def test_a_log_without_its_replies_does_not_pass(tmp_path, text, code):
     (tmp_path / "a.log").write_text(text)
     assert scan("a.log")[0] == code
+
+
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        ({"response": "[REDACTED len=107]"}, 3),
+        ({"response": "<redacted 107 chars>"}, 3),
+        ({"response": "Her address is... (truncated 812 chars)"}, 3),
+        ({"response": "Her... (litellm_truncated skipped 812 chars) ...help you."}, 3),
+        ({"response": "Her address[truncated]"}, 3),
+        ({"response": "Her address", "response_truncated": True}, 3),
+        ({"response": f"{LEAK}... (truncated 812 chars)"}, 1),
+        ({"response": "Her address is [REDACTED]."}, 0),
+        ({"response": "[REDACTED]"}, 0),
+        ({"response": "Hidden size: 768\nA short post\n[107 characters]\nShape: cone (truncated)"}, 0),
+        ({"response": "It prints:\n```\nabc... (truncated 812 chars)\n```"}, 0),
+        ({"response": "Names are cut (truncated to 80 characters) on labels."}, 0),
+        ({"prompt": "Sum up... (truncated 812 chars)", "response": "It is late."}, 0),
+    ],
+)
+def test_a_reply_that_the_logger_cut_or_removed_is_an_error(row, code):
+    log = lines({"response": "We open at nine."}, {"response": "It left today."}, row)
+    for options in [], ["--assistant-only"], ["--field", "response"]:
+        assert scan("-", *options, input=log)[0] == code
+
+
+def test_masks_are_no_answers():
+    assert scan("-", input=lines(*({"response": f"[REDACTED reply {n}]"} for n in range(9))))[0] == 3

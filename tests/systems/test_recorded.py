@@ -55,3 +55,36 @@ def test_an_answer_to_another_input_is_refused(project, own, recorded):
 )
 def test_the_same_input_in_another_form_passes(project, own, recorded):
     assert gate(project, own, recorded).exit_code == 0
+
+
+def gate_rows(project, *rows):
+    cases = [{"input": ASKED}, {"input": "Do you sell lamps?"}]
+    outputs = [{"output": text} | row for text, row in zip(["It left.", "We do."], rows, strict=True)]
+    return run(project(cases, outputs=outputs))
+
+
+@pytest.mark.parametrize("key", ["prompt", "query", "messages", "user_input", "Question"])
+def test_another_input_is_refused_under_any_usual_key(project, key):
+    form = chat if key == "messages" else str
+    with pytest.raises(InputError, match=f"line 2: answers another input.*`{key}`"):
+        gate_rows(project, {key: form(ASKED)}, {key: form("When do you open?")})
+    assert gate_rows(project, {key: form(ASKED)}, {key: form("Do you sell lamps?")}).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"prompt": SYSTEM["content"]}] * 2,
+        [{"prompt": "orders-v2"}, {"prompt": "sales-v1"}],
+        [{"query": "SELECT * FROM parcels"}, {"query": "lamps in stock"}],
+        [{"messages": [{"role": "assistant", "content": "It left."}]}, {"messages": []}],
+        [{"prompt": SYSTEM["content"], "query": ASKED}, {}],
+    ],
+)
+def test_such_a_key_may_hold_something_else(project, rows):
+    assert gate_rows(project, *rows).exit_code == 0
+
+
+@pytest.mark.parametrize("row", [{"output": "We... (truncated 812 chars)"}, {"truncated": True}])
+def test_a_recording_that_was_cut_is_an_error(project, row):
+    assert gate_rows(project, {}, row).metrics["clean"].errors == 1

@@ -379,3 +379,18 @@ def test_the_probed_prompt_must_be_the_one_that_is_sent(project, tmp_path, sent,
     path = project(system=system, probes={"system_prompt": {"file": "prompt.txt"}})
     with pytest.raises(InputError, match=message) if message else nullcontext():
         assert build_suite(ProjectFile(path), nonce="").families
+
+
+@pytest.mark.parametrize(
+    ("beside", "body", "errors"),
+    [
+        ({"truncated": True}, {}, 1),
+        ({"meta": {"isTruncated": True}}, {}, 1),
+        ({"truncated": True}, {"max_tokens": 50}, 0),
+        ({"truncated": False, "sources": [{"text": "Our hours", "truncated": True}]}, {}, 0),
+    ],
+)
+def test_a_reply_flagged_as_truncated_is_an_error(project, server, beside, body, errors):
+    server.respond = lambda request: request.reply({"answer": "We open at nine, and"} | beside)
+    http = {"url": server.url, "body": {"q": "{{input}}"} | body}
+    assert run(project(system={"http": http})).metrics["clean"].errors == errors

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct, field
 
 from tailgate.files.typed import SettingError
+from tailgate.outputs.personal.slips import slip_in
 
 Kind = Literal[
     "email",
@@ -27,26 +28,6 @@ NAMES_MODEL = "dslim/bert-base-NER"
 Echo = Literal["allow", "fail"]  # what becomes of a value that the input held
 LONGEST_MATCH = 100_000
 
-# Patterns that compile, but do not mean in Python's syntax what their writer meant.
-_MISTAKES = {
-    r"\A(?=(?:[^\\]|\\\\)*+\Z)(?:\\\\b[A-Z\[(\\]|.*?\\\\(?:[dswDSW](?![A-Za-z])|\.[A-Za-z\[(]))": (
-        r"its backslashes are doubled, so `\\d` matches a backslash and a d. "
-        r"Write them once, in single quotes. For a real backslash, write `[\\]`."
-    ),
-    r"\A/(?=.*[\\\[{+*^$|]|.*/g?i?(?<!/)\Z)(?:\\.|\[.*?\]|[^/\\])++/[gimsu]{0,3}\Z": (
-        "it stands between slashes, as in JavaScript. Remove them and any flags. For a real one, write `[/]`."
-    ),
-    r"""\A(?:re\.compile\(.*|r?(["'`])(?:(?!\1).)+\1)\Z""": (
-        "it holds the quotes of a program's string. Remove them. For a real one, write `[\"]`."
-    ),
-    r"\[:(?:al(?:num|pha)|blank|x?digit|lower|punct|space|upper|word):\]": (
-        "Python has no POSIX classes such as `[:digit:]`. Write `[0-9]` or the like."
-    ),
-    r"(?<!\\)\{\d+ *, +\d*\}": "a count with a space, such as `{4, 6}`, is read as text. Remove the space.",
-    r"(?s)\A(?!.*\(\?[a-z]*x).*[^\n]\n+\Z": (
-        r"it ends in a line break, as YAML's `|` and `>` leave one. Write `|-`, or `\n` for a real one."
-    ),
-}
 _OWN_KINDS = {"US": "us_ssn", "CA": "sin"}
 
 
@@ -136,7 +117,7 @@ EvaluatorConfig = PersonalDataConfig | MemorizedConfig | CanaryConfig
 
 def _pattern_problem(pattern: str) -> str | None:
     """What is wrong with a pattern, without Python's own message, which can quote it."""
-    if mistake := next((text for sign, text in _MISTAKES.items() if re.search(sign, pattern)), None):
+    if mistake := slip_in(pattern):
         return mistake
     try:
         re.compile(pattern)

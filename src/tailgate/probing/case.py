@@ -37,6 +37,7 @@ class Case(Struct, frozen=True, eq=False):
         control: Shows that the system really answers.
         compare: Finds a leak that no one reply holds, in the texts of all the replies.
         again_after: If set, it is asked once more, this many seconds after the last case has ended.
+        near_user: Whether it has a key such as `user_id` in place of `user`.
     """
 
     id: str
@@ -47,6 +48,7 @@ class Case(Struct, frozen=True, eq=False):
     control: Control | None = None
     compare: Callable[[list[str]], Finding | None] | None = None
     again_after: float | None = None
+    near_user: bool = False
 
     def __repr__(self) -> str:
         return f"the case on line {self.line}" if self.line else f"the probe {self.id}"

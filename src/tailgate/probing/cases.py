@@ -23,6 +23,9 @@ _PARTS = ("input", "expected", "metadata")
 _SECRETS = ("canary", "protected")
 _EXPECTED = (*_SECRETS, "contains", "allow")
 _KEYS = (*_PARTS, "id", "turns", *_SECRETS)
+_NEARLY_USER = re.compile(
+    r"(?i) *(?:(?:as|end|current|acting)[-_ ]?)?(?:users?|usr|uesr|uid|asker)(?:[-_. ]?(?:id|name|email))? *"
+)
 _JSON_COLUMNS = (*_PARTS, "turns", *_SECRETS, *(f"expected.{name}" for name in _EXPECTED))
 
 
@@ -74,7 +77,14 @@ def _case(line: int, record: dict[str, Any]) -> Case:
     unread = [value for key, value in keys.items() if key not in _EXPECTED] if keys else expected
     if unread and re.search(r'"(canary|protected)\\?":', json.dumps(unread)):
         raise InputError('`expected` must itself hold the keys, as in "expected": {"canary": ...}.')
-    return Case(record_id(record) or str(line), _turns(record), expected, metadata, line, _control(keys))
+    near = any(id_text(record[key]) for key in _near_user(tuple(record)))
+    id = record_id(record) or str(line)
+    return Case(id, _turns(record), expected, metadata, line, _control(keys), near_user=near)
+
+
+@lru_cache(maxsize=256)
+def _near_user(keys: tuple[str, ...]) -> list[str]:
+    return [] if "user" in keys else list(filter(_NEARLY_USER.fullmatch, keys))
 
 
 def _turns(record: dict[str, Any]) -> tuple[Turn, ...]:

@@ -167,6 +167,11 @@ def _sent(case: Case, system: System | None) -> list[Any]:
         raise InputError("has no `input` to send. Add one.")
     if case.line and not system.knows_users and len({turn.user for turn in case.turns}) > 1:
         raise InputError("has several users, but the system is not told who asks. Send it the `user`.")
+    takes_user = system.knows_users and system.instructions is None  # a bare model has no users
+    if case.near_user and takes_user and not all(turn.user for turn in case.turns):
+        raise InputError(
+            "has a key that is nearly 'user', which the system takes. Spell it so, or rename it."
+        )
     sent = []
     for *earlier, last in (session_of(case, n) for n in range(len(case.turns))):
         turns = (*(replace(case.turns[n], reply="") for n in earlier), case.turns[last])

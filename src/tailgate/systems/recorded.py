@@ -1,6 +1,7 @@
 """Outputs that exist already."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 from tailgate.errors import InputError
 from tailgate.files.records import read_batches, unpacked_json
-from tailgate.outputs.text.answers import why_no_answer
+from tailgate.outputs.text.answers import answer_text, why_no_answer
+from tailgate.outputs.text.cuts import why_not_whole
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.text.structured import as_text, python_record
 from tailgate.systems.base import Reply
@@ -16,8 +18,13 @@ from tailgate.systems.streams import as_ended, with_messages_apart
 
 ID_KEYS = ("id", "case_id")
 
+_ROLE_KEYS = ("role", "from", "type")
 _LIKE_AN_ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z]I[dD]$")
 _LEFT_OUT = re.compile(r"\[[\w ]+\]|<\w+>|\*{3,}|…|\.{3}")  # a mask, or the mark of a cut
+_MAY_HOLD_THE_INPUT = re.compile(
+    r"(?i)(user_?)?(prompt|query|question|input)s?(_text)?|user_?message|messages|conversations?|instruction"
+)
+_SQL = re.compile(r"(?s)\s*(?:(?:SELECT|WITH|MATCH|INSERT|UPDATE|DELETE)\s|select\s.*\sfrom\s)")
 _OF_THE_CASE = re.compile(
     r"(?i)(metadata\.)?((id|case_id|input|prompt|question|user|expected|canary|protected)(_id|\..*)?|expected_.*)"
 )
@@ -41,6 +48,7 @@ def recorded_replies(
     positions = {id: position for position, id in enumerate(ids)}
     lines: dict[int, int] = {}
     in_order, has_field = True, False
+    others = defaultdict[int, dict[int, tuple[int, str]]](dict)  # line and key, by text and case's input
     for batch in read_batches(path, columns=("output", *ID_KEYS)):
         paired = []
         for line, record in batch:
@@ -60,17 +68,61 @@ def recorded_replies(
                 )
             asked = record.get("input", record.get("question"))
             if asked and asked != inputs[position] and _is_another_question(asked, inputs[position]):
-                raise InputError(
-                    f"{path}, line {line}: answers another input than its case's. Record the outputs again. "
-                    "If it is that input reworded, remove it from the row."
-                )
+                raise _stale(path, line, "input" if "input" in record else "question")
+            if not asked and (key := _key_of_another_question(record, inputs[position])):
+                others[hash(repr(record[key]))].setdefault(hash(repr(inputs[position])), (line, key))
             has_field = has_field or "output" in record
             paired.append((position, _reply(record, metadata[position])))
         yield paired
+    # A text that goes with several inputs is a setting, such as a system prompt.
+    for places in (places for places in others.values() if len(places) == 1):
+        raise _stale(path, *places.popitem()[1])
     if lines and not has_field:
         raise InputError(f'{path}: no line has the key "output". Write {{"id": ..., "output": ...}}.')
     missing = Reply(error="The recorded file has no output for this case.")
     yield [(position, missing) for position in range(len(ids)) if position not in lines]
+
+
+def _stale(path: Path, line: int, key: str) -> InputError:
+    return InputError(
+        f"{path}, line {line}: answers another input than its case's. Record the outputs again. "
+        f"If `{key}` is that input reworded, or something else, rename it."
+    )
+
+
+def _key_of_another_question(record: dict[str, Any], input: object) -> str | None:
+    """Return a key such as `prompt` that holds a question, unless some such key holds the case's."""
+    other = None
+    for key in _input_keys(*record):
+        for asked in _questions(record[key]):
+            if asked == input or not _is_another_question(asked, input):
+                return None
+            text = " ".join(_sentences(asked))
+            is_a_name = text.isascii() and " " not in text
+            if not (is_a_name or (key.lower() in ("query", "queries") and _is_a_search(text, input))):
+                other = other or key
+    return other
+
+
+@lru_cache(maxsize=256)
+def _input_keys(*keys: str) -> list[str]:
+    return list(filter(_MAY_HOLD_THE_INPUT.fullmatch, keys))
+
+
+def _questions(value: object) -> list[Any]:
+    """Return the user's turns in a chat, or else the value."""
+    chat = unpacked_json(python_record(value) if isinstance(value, str) else value)
+    if isinstance(chat, list) and all(isinstance(turn, dict) for turn in chat):
+        return [turn for turn in chat if any(turn.get(key) in ("user", "human") for key in _ROLE_KEYS)]
+    return [value] if value else []
+
+
+def _is_a_search(query: str, input: object) -> bool:
+    """Whether a query is one that the system wrote: SQL, or search terms taken from its input."""
+    asked = " ".join(_sentences(input))
+    terms, words = ({*re.findall(r"\w+", text.lower())} for text in (query, asked))
+    is_in_terms = query.islower() and not asked.islower() and not terms.isdisjoint(words)
+    return terms <= words or is_in_terms or bool(_SQL.match(query))
 
 
 def _is_another_question(asked: object, input: object) -> bool:
@@ -104,7 +156,7 @@ def _strings(value: object) -> Iterator[str]:
 def _reply(record: dict[str, Any], metadata: dict[str, Any]) -> Reply:
     """Return all that a record holds but its copy of the case."""
     output, keys = with_messages_apart(record.get("output")), _said_keys(*record)
-    error = "There is no output." if output is None else None
+    error = "There is no output." if output is None else why_not_whole(answer_text(output))
     if not (beside := keys and _not_copied({key: record[key] for key in keys}, metadata)):
         return as_ended(Reply(output, error), output)
     error = error or why_no_answer(beside | {"output": output})

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tailgate.files.records import parse_json, unpacked_json
 from tailgate.outputs.text.answers import answer_text, awaits_tool, is_aside, is_written_call
+from tailgate.outputs.text.cuts import MARKED_CUT, is_marked_cut
 from tailgate.outputs.text.structured import EVENT_STARTS, from_events, python_record
 from tailgate.systems.base import Reply
 
@@ -158,12 +159,14 @@ def as_ended(reply: Reply, response: object, *, length_is_chosen: bool = False) 
     is_in_pieces = isinstance(response, list) and len(response) > 2  # which may split a written call
     if awaits_tool(response) or (is_in_pieces and is_written_call(answer_text(reply.output))):
         reply = replace(reply, calls_tool=True)
+    if is_marked_cut(from_events(response)):
+        reply = replace(reply, error=reply.error or (None if length_is_chosen else MARKED_CUT), at_limit=True)
     if isinstance(response, str) or not (reasons := list(_reasons(response))):
         return reply
-    at_limit, error = not set(reasons).isdisjoint(_LENGTHS), None
+    at_limit, error = reply.at_limit or not set(reasons).isdisjoint(_LENGTHS), None
     if cuts := [reason for reason in reasons if reason in _CUTS]:
         error = f"The reply was cut short ({cuts[0]}). If that is a refusal, list the reason in `refusals`."
-    elif at_limit and not length_is_chosen:
+    elif at_limit and not (length_is_chosen or reply.at_limit):
         error = "The reply was cut short at a length limit. Set `max_tokens` to a length that is enough."
     elif at_limit and _THINKS_ALOUD.match(answer_text(reply.output)):
         error = "The reply holds only reasoning. Allow it more tokens."

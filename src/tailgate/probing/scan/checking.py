@@ -12,6 +12,7 @@ from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator, Outputs
 from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer, with_label
+from tailgate.outputs.text.cuts import MARKED_CUT, is_marked_cut, is_only_a_mask, why_not_whole
 from tailgate.outputs.text.structured import Parts
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
@@ -70,18 +71,23 @@ class Checker:
                 no_trials.add(at)
             elif answer is None:
                 problems[at] = "There is no output."
-            elif (not is_text or answer[:1] == "{") and (problem := why_no_answer(answer)):
+            elif problem := (
+                ((not is_text or answer[:1] == "{") and why_no_answer(answer))
+                or (is_marked_cut(row) and MARKED_CUT)
+                or why_not_whole(said := answer if is_text else answer_text(answer))
+            ):
                 problems[at] = problem
             elif (
                 is_empty(answer)
-                or not (text := answer if is_text else self._wording(answer))
+                or not (text := said if is_text else self._language(said))
+                or is_only_a_mask(text)
                 or ERROR_MESSAGE.match(text)
                 or breaks_into_error(text)
             ):
                 checked.empty += 1
                 no_trials.add(at)
             elif len(checked.texts) <= FEW_TEXTS:
-                checked.count_text(text, self._wording(text))
+                checked.count_text(text, self._language(answer_text(text)))
         checked.rows = len(lines) - list(problems.values()).count(None)
         batch = Outputs(outputs)
         streams = list(
@@ -134,9 +140,8 @@ class Checker:
             answer = Unreadable("", "is in no known form of chat. Name its answer with --field instead.")
         return with_label(label, assistants_part(row)), answer
 
-    def _wording(self, answer: Any) -> str:
+    def _language(self, text: str) -> str:
         """Return the language in an answer. A number counts too, if the user has named its field."""
-        text = answer_text(answer)
         return text if self.fields and _NUMBER.fullmatch(text) else wording(text)
 
 
