@@ -317,7 +317,7 @@ def test_echo_lets_through_only_whole_values_of_the_input(input, output, passes)
     "pattern",
     [
         *[
-            "/{id}",
+            "/users/{id}",
             "a{e}",
             "a{e<=1}",
             "[[:d:]]",
@@ -359,7 +359,7 @@ def test_a_pattern_matches_what_python_matches(pattern):
         *((one, "variable") for one in ["${EMP_PATTERN}", "$EMP", "{{ emp_regex }}"]),
         *((one, "five digits") for one in ["EMP-#####", "###-##-####", r"\bEMP-XXXXX\b", "(?i)ACNNNN"]),
         *((one, r"`\[%\]`") for one in ["EMP-%", "EMP-%05d", "%@corp.com"]),
-        *((one, "a field") for one in ["EMP-{id}", "/users/{id}", "EMP-<number>", r"\d{n}"]),
+        *((one, "a field") for one in ["EMP-{id}", "EMP-<number>", r"\d{n}"]),
         (r"EMP-\d{{5}}", "doubled braces"),
         *((one, "grep") for one in [r"EMP-[0-9]\{5\}", r"EMP-[0-9]\+", r"[a-z]\+@corp"]),
         ("EMP-\\d{6}\n", "line break"),

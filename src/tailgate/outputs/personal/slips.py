@@ -39,7 +39,7 @@ _IN_OUTLINE = {
     _NO_SYNTAX + r"(?:%@|(?!%).*(?:[-_A-Za-z]%\Z|(?:\w[-_]|[A-Z])%\d*[ds]\b))": (
         r"`%` matches only itself. Write `\d+` or `\w+` in its place. For a real one, write `[%]`."
     ),
-    r"(?:\w[-_/#]|[A-Z]{2}|\\d)\{(?:[A-Za-z_]\w*|0)?(?::\w+)?\}|\w[-_]<[A-Za-z_]+>": (
+    r"(?:\w[-_#]|[A-Z]{2}|\\d)\{(?:[A-Za-z_]\w*|0)?(?::\w+)?\}|\w[-_]<[A-Za-z_]+>": (
         r"a field such as `{id}` or `<id>` is read as text. Write `\d+` or `\w+` in its place. "
         "For a real bracket, write `[{]` or `[<]`."
     ),
