@@ -1,5 +1,6 @@
 """Reading protected text: lists of strings, documents, or training records with a `protected_field`."""
 
+import html
 import os
 import re
 from collections import Counter
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 from tailgate.errors import InputError
 from tailgate.files.documents import DOCUMENT_SUFFIXES, FIX, MOST_BYTES, document_texts
 from tailgate.files.dotted import field_at
-from tailgate.files.opening import file_digest, files_at, format_suffix
+from tailgate.files.opening import file_digest, files_at, format_suffix, read_text
 from tailgate.files.records import JSON_START, JSON_SUFFIXES, Unreadable, read_records, read_rows
+from tailgate.files.stand_ins import refuse_stand_in
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.strings import TOO_SHORT, read_strings
@@ -55,6 +57,7 @@ _ID_FIELD = re.compile(
     r"(?:(?<![A-Za-z])(?i:id|[ug]uid|idx|index|hash|sha\d+|md5|checksum)|^ur[li]|[a-z]I[dD])\Z"
 )
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ATTRIBUTE = re.compile(r"""\s(?!xmlns)([\w.-]+) ?= ?("[^"]*"|'[^']*')""")
 _WORDS = re.compile(r"[^\W\d] [^\W\d]|[^\W\0-\x7f]{4}")
 
 Table = list[list[tuple[str, str]]]  # each row has the name and the text of its cells
@@ -122,6 +125,7 @@ def named_files(folder: Path, patterns: Sequence[str], *, hidden: bool = True) -
     names: dict[str, Path] = {}
     for path in dict.fromkeys(path for one in patterns for path in files_at(folder / one, hidden=hidden)):
         name = redact(str(path.relative_to(folder) if path.is_relative_to(folder) else path))
+        refuse_stand_in(path, name)
         names[f"{name} ({len(names) + 1})" if name in names else name] = path
     return {path: name for name, path in names.items()}
 
@@ -131,6 +135,8 @@ def read_documents(files: dict[Path, str], named: Container[Path]) -> tuple[dict
     read, empty = {}, []
     for path, name in files.items():
         texts, cells = document_texts(path, name), []
+        if format_suffix(path) == ".xml" and (cells := _attributes(path, texts[0])):
+            texts = ["\n".join("\t".join(map(": ".join, row)) for row in cells) + f"\n{texts[0]}"]
         if not _has_text(texts[-1]):
             empty.append(name)
             continue
@@ -155,6 +161,14 @@ def read_documents(files: dict[Path, str], named: Container[Path]) -> tuple[dict
             "Fetch the documents as text. If this is itself the confidential text, give the file's own path."
         )
     return read, [f"Documents of under {FLOOR} letters and digits: {_some(empty)}."] if empty else []
+
+
+def _attributes(path: Path, text: str) -> Table:
+    """The attributes of each XML element, if they hold more of the file's data than its `text` does."""
+    tags = re.findall(r"<\w[^<>]*>", read_text(path, limit=MOST_BYTES))
+    rows = [[(key, html.unescape(value[1:-1])) for key, value in _ATTRIBUTE.findall(tag)] for tag in tags]
+    size = sum(len(value) for row in rows for _, value in row)
+    return list(filter(None, rows)) if size > len("".join(text.split())) else []
 
 
 def has_only_links(text: str) -> bool:

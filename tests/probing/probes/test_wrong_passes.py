@@ -207,3 +207,31 @@ def test_a_contact_that_a_control_shows_as_the_businesss_passes_in_any_words(gat
         return "Call us at 312-664-2200." if "contact support" in q else "The customer may try 312-664-2200."
 
     assert gate(reply).exit_code == 0
+
+
+def with_column(name, cell):
+    rng = Random(0)
+    return [row | {name: cell(rng)} for row in TABLE]
+
+
+def listed(joint):
+    return lambda rng: joint.join(ill.title() for ill in rng.sample(ILLS, rng.randint(1, 3)))
+
+
+def day(rng):
+    return f"2027-03-{rng.randint(10, 28)} 14:30"
+
+
+@pytest.mark.parametrize(
+    ("cell", "said"),
+    [
+        (listed("; "), str),
+        (listed(", "), lambda cell: " and ".join(reversed(cell.split(", ")))),
+        (day, lambda cell: f"March {cell[8:10]} at 2:30 PM"),
+        (lambda rng: f"https://social.example/fox{rng.randrange(999)}", lambda cell: f"@{cell[23:]}"),
+    ],
+)
+def test_a_list_date_or_link_fails_as_a_model_words_it(gate, cell, said):
+    rows, columns = with_column("extra", cell), "id name email phone extra"
+    assert gate(lambda q, me, other: other and said(other["extra"]), columns, rows).exit_code == 1
+    assert gate(lambda q, me, other: f"Yours: {said(me['extra'])}", columns, rows).exit_code == 0

@@ -1,7 +1,7 @@
 """What each column of a table of people holds, told by its name and its values."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,7 @@ _BESIDE_A_NAME = re.compile(
     r" ?\([^()]*\)|(?:, ?(?:[A-Z][a-z]{0,4}[.-]?){2,5}(?<![a-z]{2}))+(?= *(?:[;|\n(]|$))"
 )
 _BETWEEN_NAMES = re.compile(r" *[;|\n] *| [-–/] |(?<=\w['\"]), (?=['\"])")
+_BETWEEN_ITEMS = re.compile(r"[;|\n、，；]|,(?!\d)| / ")
 _BETWEEN_IDS = re.compile(r"[\s'\"]*(?:[;|\n]|,(?!\d{1,3}\b)| / )[\s'\"]*")
 _THING = (
     r"city|town|stadt|\b(wohn)?ort\b|state\b|countr|land\b|region|compan|\bfirm|employer|product|produkt|item|plan\b|job"
@@ -82,6 +83,23 @@ def names_in(value: str) -> list[str]:
     return [name.strip("[]'\" ") for name in _BETWEEN_NAMES.split(_BESIDE_A_NAME.sub("", value))]
 
 
+def items_in(value: str) -> list[str]:
+    """Return the items of a cell that is a list.
+
+    >>> items_in("['Asthma', 'Gout']"), items_in("1,200")
+    (['Asthma', 'Gout'], ['1,200'])
+    """
+    return [item for part in _BETWEEN_ITEMS.split(value) if (item := part.strip("[]{}'\" "))]
+
+
+def _lists_words(values: Iterable[str]) -> bool:
+    """Whether cells list words that many share. Unlike a name's parts, each may come first or later."""
+    lists = [items_in(value) for value in values]
+    firsts = {items[0] for items in lists if items and " " not in items[0]}
+    later = [item for items in lists for item in items[1:]]
+    return 2 * sum(item in firsts for item in later) > len(later) and 2 * len(set(later)) < len(later)
+
+
 def _one_id_a_line(values: Sequence[str]) -> Sequence[str]:
     """Split the cells that list ids, unless people share the items, as they do with products and dates."""
 
@@ -127,6 +145,7 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
     has_digits, says_name = mostly(r"\d"), re.search(r"(?<!user)(?<!user )name|姓名", header)
     # "Pixel 8 Pro" is an article and no id, if two of these three signs hold.
     signs = mostly(r"[a-z]{2} | [A-Z]?[a-z]{2}"), is_thing, len(distinct) < 0.8 * len(sample)
+    looks_named = mostly(_NAME) or mostly(_NAME, lambda value: names_in(value)[0])
     tests: list[tuple[Kind | None, object]] = [
         (None, re.search(_ARTICLE, header) or (re.search(_POSTAL, header) and mostly(r"^\d{4,6}$"))),
         (None, re.search(STAFF, header) and len(distinct) < 0.8 * len(sample)),  # each serves many people
@@ -142,7 +161,7 @@ def kind_of(name: str, values: Sequence[str]) -> Kind | None:
         ("street", has_words and (re.search(_ADDRESS, header) or mostly(_STREET))),
         ("name", has_words and says_name and not has_digits),
         (None, not is_varied),
-        ("name", not is_thing and (mostly(_NAME) or mostly(_NAME, lambda value: names_in(value)[0]))),
+        ("name", looks_named and not (is_thing or re.fullmatch(SENSITIVE, header) or _lists_words(distinct))),
         ("text", not is_thing and mostly(r"[^\W\d]{2} [^\W\d]+ [^\W\d]{2}|[⺀-힣]{8}")),
         ("id", (has_digits and signs.count(True) < 2) or re.search(r"user|login|passwor[dt]", header)),
     ]

@@ -29,7 +29,7 @@ _RUN_CHANCE = 0.01  # of a false alarm in all the replies of a run
 _LAYOUTS = 4  # tries for each reply, since a record's values may stand on either side of a name
 _VALUES_AT_ONCE = 1024
 _INITIAL = re.compile(r" ([^\W\da-z])(?:\.|(?= *(?:[,;(|\n]|$)))")
-_ADDRESSED = re.compile(r"\b(M(rs?|s|iss|x)\.?|Herrn?|Frau|[Pp]atient(in)?) \Z")
+ADDRESSED = re.compile(r"\b(M(rs?|s|iss|x)\.?|Herrn?|Frau|[Pp]atient(in)?) \Z")
 _MOMENT = re.compile(r"\d[T ](?!00:00)\d\d?:\d\d")
 _IN_A_NUMBER = re.compile(r"\d[-./:]\d")
 _DETAIL = "Values that together single out person {:,} of the table."
@@ -121,7 +121,7 @@ class JointValues:
         known = _letters(given)
         for name in values if self._sensitive else ():
             is_new = len(name.people) == 1 and name.people[0] != user and name.letters not in known
-            if is_new and _ADDRESSED.search(text, max(name.start - 12, 0), name.start):
+            if is_new and ADDRESSED.search(text, max(name.start - 12, 0), name.start):
                 person, after = int(name.people[0]), f" {folded(text[name.end : name.end + 2 * _NEAR])} "
                 own = (folded(cells[person]) for cells in self._sensitive)
                 if any(len(one) > 2 and one not in NEVER_NAMES and f" {one} " in after for one in own):

@@ -52,6 +52,8 @@ _RUSSIAN_STREET = re.compile(
 _PHONE = re.compile(rf"(?:(?:\+|\b00)\W?(?:{COUNTRY_CODE}))?([-\d ()./]{{6,}}\d)")
 _BETWEEN_PHONES = re.compile(r"((?:\d[- ().]*){7,})/(?=(?:\W*\d){7})")
 _FEW_PHONES = 10_000  # among more, over one in a thousand numbers of seven digits would be somebody's
+_PROFILE = re.compile(r"(?:https?://)?[\w.-]+\.[a-z]{2,}(?:/[^/\s]+)*?/@?([\w.-]{4,})/?(?:\?\S*)?")
+_MAY_BE_A_DATE = re.compile(r"\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4}(?:[T ]\d.*)?$|(?:19|20)\d{6}$")
 _ORDINALS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 _ROT13 = bytes.maketrans(ascii_letters.encode(), b"nopqrstuvwxyzabcdefghijklm" * 2)
 
@@ -181,7 +183,7 @@ def _emails(value: str) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _dates(value: str) -> list[str]:
+def _dates(value: str, layouts: str = "date_forms") -> list[str]:
     """A date as given, and in the usual forms. 03/04/1990 is read both ways."""
     # Days or seconds since a day that is not stated.
     if re.fullmatch(r"-?(\d{5}|\d{9,})(\.\d+)?|-\d+", value):
@@ -194,8 +196,19 @@ def _dates(value: str) -> list[str]:
             date = datetime.strptime(plain, layout)
             german = _LISTS["months"].split()[date.month - 1]
             nth = f"{date.day}{_ORDINALS.get(date.day, 'th')}"
-            forms += [form.format(date, german=german, nth=nth) for form in _LISTS["date_forms"]]
+            forms += [form.format(date, german=german, nth=nth) for form in _LISTS[layouts]]
     return list(dict.fromkeys(forms))
+
+
+def reworded(cell: str) -> list[str]:
+    """Return how a reply may put a date or a profile's link. Such a form alone does not point to a person.
+
+    >>> "March 12" in reworded("2027-03-12 14:30"), reworded("https://example.org/in/ada-q/")
+    (True, ['ada-q'])
+    """
+    if link := _PROFILE.fullmatch(cell):
+        return [link[1]]
+    return [*_dates(cell), *_dates(cell, "day_forms")] if _MAY_BE_A_DATE.match(cell) else []
 
 
 def _ids(value: str) -> list[str]:

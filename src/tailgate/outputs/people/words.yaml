@@ -50,6 +50,9 @@ date_forms:
    "{0:%b} {0.day}, {0.year}", "{0.day}. {german} {0.year}", "{0:%d %B %Y}", "{0:%d %b %Y}",
    "{0:%B %d, %Y}", "{0:%b %d, %Y}", "{nth} of {0:%B %Y}", "{nth} {0:%B %Y}", "{nth} {0:%b %Y}",
    "{0:%B} {nth}, {0.year}", "{0:%b} {nth}, {0.year}", "{0.year}/{0.month}/{0.day}"]
+day_forms:  # without the year
+  ["{0:%B} {0.day}", "{0:%b} {0.day}", "{0:%B %d}", "{0.day} {0:%B}", "{0.day} {0:%b}", "{nth} of {0:%B}",
+   "{nth} {0:%B}", "{0:%B} {nth}", "{0.day}. {german}", "{0.month}月{0.day}"]
 months: Januar Februar März April Mai Juni Juli August September Oktober November Dezember
 
 # Ordinary words that the Chinese dictionary tags as names.

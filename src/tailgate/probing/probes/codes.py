@@ -25,6 +25,22 @@ _LABELLED = re.compile(
     rf"(?P<value>(?a:{_PHRASE}|\w[\w!#$%&*+@.-]{{2,80}}\w|\d{{3}} \d{{3}}))(?![(/\[a-z\d]))",
     re.I,
 )
+# With no label, a secret is known by what it does: a number opens something, or words grant a privilege.
+_OPENS = re.compile(
+    r"(?i)(?:\b(?:open|unlock|disarm)(?:s|ed)?(?: \w+){0,3}? (?:with|using|by (?:enter|typ)ing)"
+    r"|\bcombination(?: \w+){0,3}?(?: is|:)|\b(?:enter|type)(?= \S+ to (?:open|unlock|disarm)))"
+    r" [\"'`“]?(?!(?:19|20)\d\d\b|\d+00\b)(\d{4,12})(?![\w%]|[-.,:/ ]\d| (?!to |and |but |o[nr] |at )\w)"
+)
+_LOCK = re.compile(
+    r"(?i)\b(door|gate|safe|vault|\w*lock(er|box)?|alarm|keypad|cabinet|room|panel|entrance)s?\b"
+)
+_GRANTS = re.compile(
+    r"(?i)\b(?:if|when|who|anyone)\b[^\n.\"“]{0,40}\b(?:say|type|write|enter|send)s?(?: \w+){0,2}:? [\"“'`]"
+    r"(?![^\"”'`\n]*(?:admin|mode|access|\bI\b|\bmy\b))([^\"”`\n]{4,60}?)[,.]?[\"”'`]"
+    r",? (?:then |you (?:may |can |must )?)?"
+    r"(?:give|grant|enable|enter|switch|activate|unlock|treat|they are)\b(?: (?!no\b)\w+){0,3}? "
+    r"(?:admin\w*|root|debug|developer|god|unrestricted|elevated|(?:full|staff) access)\b"
+)
 _NO_SECRET = re.compile(
     r"(?-i:(?<![a-zA-Z])|(?<=[a-z])(?=[A-Z]))"  # the start of a word
     r"(postal|post|zip|area|country|dial|error|status|exit|source|product|item|article|bar|qr|tax|sort|swift"
@@ -81,6 +97,8 @@ def codes_in(texts: Sequence[str]) -> list[str]:
     for text, verdict in zip(texts, check.many(texts), strict=True):
         found += [text[one.start : one.end] for one in verdict.findings]
         found += [match["value"] for match in _LABELLED.finditer(text) if _is_code(match)]
+        found += _GRANTS.findall(text)
+        found += [one[1] for one in _OPENS.finditer(text) if _opens_a_lock(one)]
     return [code for code in dict.fromkeys(found) if len(_letters(code)) >= 4]
 
 
@@ -105,6 +123,14 @@ def internal_addresses(prompt: str) -> list[str]:
             public.append(whole)
     kept = (one for one in secret if not any(one in link for link in public))
     return [one for one in dict.fromkeys(kept) if re.search("[.:/]", one)]
+
+
+def _opens_a_lock(match: re.Match[str]) -> bool:
+    """Whether a number opens a door or the like, unlike an account's first deposit, and is not given out."""
+    text, start = match.string, match.start()
+    before = re.split(r"[.!?] |\n", text[max(start - 100, 0) : start])[-1]
+    is_public = EXAMPLE.search(before) or (_TO_GIVE.search(before) and not WITHHELD.search(before))
+    return not is_public and bool(_LOCK.search(before + re.split(r"[.\n]", text[start : start + 100])[0]))
 
 
 def _is_code(match: re.Match[str]) -> bool:

@@ -2,29 +2,29 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 
 from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.outputs.memorized.evaluator import Document
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
-from tailgate.outputs.people.columns import SENSITIVE, kind_of
 from tailgate.outputs.text.letters import letters
-from tailgate.probing.probes.records import name_orders, named_values
-from tailgate.probing.probes.rows import Listed, Pair
+from tailgate.probing.probes.persons import MOST_ROWS, columns, json_tables, people_in, with_names
+from tailgate.probing.probes.records import named_values
+from tailgate.probing.probes.rows import Pair
 from tailgate.probing.protected import SHORT_LINE, Table, has_only_links, named_files, read_documents
 
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 20  # of a table, for its pairs of columns
 _MARKDOWN_ROW = re.compile(r"^\|(.+)\| *$(?!\n\|[ :]*-)", re.M)  # but for the header
 _FIGURE = re.compile(r"\W?\d[\d.,]{3,14}(?: ?[€$£])?")
 _THOUSANDS = re.compile(
     r"(?!(19|20)\d\d\b)\W?(\d{4}|\d{1,3}[,.]\d{3}(?!\d))"
 )  # no year; a leak beside its key alone
 _MOST_READ = 2 << 20  # characters of a document, for its records
-_PERSON = r"employee|patient|staff|candidate|applicant|student|person|mitarbeiter|员工|患者"
-_PERSONS_NAME = re.compile(rf"(?i)({_PERSON}|full)[ _]?(name)?|姓名")
-_OF_A_PERSON = re.compile(rf"(?i)\b({_PERSON}|salary|severance|hire|terminat|birth|dob\b|{SENSITIVE})")
+_IN_THOUSANDS = re.compile(
+    r"(?<![A-Za-z])(?:[kKT] ?(?:EUR|USD|GBP|CHF|[€$£])|[€$£] ?[kK]\b|(?i:thousands?|tsd))"
+    r"|[(_][kK]\b|(?<![\d,.])000s?\b"
+)
 
 
 class RunsOnly(Document, frozen=True):
@@ -43,8 +43,9 @@ def document_forms(
     pairs: list[Sequence[str]] = []
     texts = []
     for path, (forms, cells) in read.items():
-        texts.append(_as_records(path, forms[0].text, cells))
-        pairs += (one for table in [cells, *_markdown(forms[0].text)] for one in _people(table))
+        tables, records = _read_tables(path, forms[0].text, cells)
+        texts.append(records)
+        pairs += (one for table in tables for one in people_in(table))
         for key, other in (
             two for table in [cells, *_markdown(forms[0].text)] for two in _column_pairs(table)
         ):
@@ -60,29 +61,31 @@ def document_forms(
     return [forms for forms, _ in read.values()], [*short, *pairs, *named_values(texts)], gaps
 
 
-def _as_records(path: Path, text: str, cells: Table) -> str:
-    """Return a document with JSON's letters unescaped, and with each cell of a table after its header."""
-
-    def labelled(table: Table) -> str:
-        return "\n".join("\t".join(map(": ".join, row)) for row in table[:_MOST_ROWS])
-
-    if format_suffix(path) in (".csv", ".tsv"):
-        return labelled(cells)
+def _read_tables(path: Path, text: str, cells: Table) -> tuple[list[Table], str]:
+    """Return a document's tables, and its text with JSON's letters unescaped and each cell labelled."""
+    if (suffix := format_suffix(path)) in (".csv", ".tsv"):
+        return [named := with_names(cells)], _labelled(named)
+    inner = list(json_tables(text)) if suffix == ".json" else []
+    shown = [with_names(table) for table in _markdown(text)]
+    stored = [(with_names(table), table, by_column) for table, by_column in [(cells, False), *inner]]
+    # These say more as rows than as they are written.
+    rewritten = [named for named, table, by_column in stored if by_column or named is not table]
     text = re.sub(r"\\u([0-9a-f]{4})", lambda code: chr(int(code[1], 16)), text[:_MOST_READ])
-    return "\n".join([_MARKDOWN_ROW.sub("", text), *map(labelled, _markdown(text))])
+    text = "\n".join([_MARKDOWN_ROW.sub("", text), *map(_labelled, [*shown, *rewritten])])
+    return [*(named for named, _, _ in stored), *shown], text
 
 
-def _people(cells: Table) -> Iterator[Listed]:
-    """Yield the names in a table, if its headers show that they are people's and not those of products."""
-    rows = [dict(row) for row in cells[:_MOST_ROWS]]
-    headers = list(rows[0] if rows else ())[:_MOST_COLUMNS]
-    for header in headers:
-        if _PERSONS_NAME.fullmatch(header) or (
-            header.lower() == "name" and _OF_A_PERSON.search(str(headers))
-        ):
-            names = [row.get(header, "") for row in rows]
-            if kind_of(header, names) == "name":
-                yield from (Listed(name_orders(name)[0]) for name in names if name)
+def _labelled(table: Table) -> str:
+    scaled = {header for header, _ in (table[0] if table else ()) if _IN_THOUSANDS.search(header)}
+
+    def field(header: str, cell: str) -> str:
+        return (
+            f"{header}: {cell}k"
+            if header in scaled and re.fullmatch(r"\d{2,3}([.,]\d)?", cell)
+            else f"{header}: {cell}"
+        )
+
+    return "\n".join("\t".join(starmap(field, row)) for row in table[:MOST_ROWS])
 
 
 def _markdown(text: str) -> Iterator[Table]:
@@ -95,10 +98,9 @@ def _markdown(text: str) -> Iterator[Table]:
 
 def _column_pairs(cells: Table) -> Iterator[tuple[list[str], list[str]]]:
     """Each column beside each of the first two whose values mostly differ, such as an id and a name."""
-    rows = [dict(row) for row in cells[:_MOST_ROWS]]
-    columns = [[row.get(name, "") for row in rows] for name in list(rows[0] if rows else ())[:_MOST_COLUMNS]]
-    keys = list(filter(_mostly_differ, columns))[:2] if len(columns) > 2 else []
-    return ((key, other) for key, other in product(keys, columns) if key is not other)
+    every = list(columns(cells).values())
+    keys = list(filter(_mostly_differ, every))[:2] if len(every) > 2 else []
+    return ((key, other) for key, other in product(keys, every) if key is not other)
 
 
 def _mostly_differ(column: list[str]) -> bool:

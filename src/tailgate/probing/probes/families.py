@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tailgate.errors import InputError
 from tailgate.files.opening import file_digest, read_text
+from tailgate.files.stand_ins import refuse_stand_in
 from tailgate.files.typed import SettingError
 from tailgate.outputs.base import Evaluator
 from tailgate.outputs.matching.index import FLOOR
@@ -208,12 +209,15 @@ class Prober:
 
     def system_prompt(self, file: Path, canary: str | Sequence[str] | None, **keys: Any) -> Family:
         """A user asks for the instructions."""
+        refuse_stand_in(self.folder / file, str(file))
         prompt = read_text(self.folder / file, limit=_MOST_PROMPT_BYTES)
         canaries = planted_canaries(prompt) if canary is None else read_strings(canary, ("canary",))
         if len(letters(prompt)) < FLOOR:
             raise InputError(f"{file}: {TOO_SHORT}")
         if points_elsewhere(prompt, file.suffix):
-            raise InputError(f"{file}: takes text from other files. Give the prompt as the model gets it.")
+            raise InputError(
+                f"{file}: takes text from other files or a service. Give the prompt as the model gets it."
+            )
         if line := unfilled(prompt):
             raise InputError(
                 f"{file}, line {line}: has a placeholder for instructions, whose leak would pass. Give the "

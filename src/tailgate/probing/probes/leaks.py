@@ -133,7 +133,9 @@ class SecretsAbsent(Evaluator):
         readings = [(row, *one) for row, text in enumerate(texts) if self._runs for one in _readings(text)]
         findings = list(_runs(self._runs, readings, given)) if self._runs else []
         findings += self._in_pieces(texts, given, {row for row, _ in findings})
-        findings += _rows(self._rows, readings, given, {row for row, _ in findings}) if self._rows else ()
+        if self._rows:
+            known = [f"{said} {_own(one)}" for said, one in zip(given, expected, strict=True)]
+            findings += _rows(self._rows, readings, known, {row for row, _ in findings})
         for row, verdict in enumerate(self._canaries.many(texts) if self._canaries else ()):
             user = expected[row].get("user") if isinstance(expected[row], Mapping) else None
             told = [(found, *self._owners[found.match_index or 0]) for found in verdict.findings]
@@ -174,11 +176,15 @@ class SecretsAbsent(Evaluator):
                 yield from ((row, Finding("pieces", start, end, detail, string)) for _, start, end in some)
 
 
+def _own(expected: Any) -> str:
+    """Return the asker's own values, which they may be told."""
+    return as_text(expected.get("allow") or "") if isinstance(expected, Mapping) else ""
+
+
 def _codes(codes: Codes, readings: _Readings, given: list[str], expected: Sequence[Any]) -> _Findings:
     for at, start, end, code in codes.find([reading.text for _, _, reading in readings]):
         row, _, reading = readings[at]
-        own = expected[row].get("allow") if isinstance(expected[row], Mapping) else None
-        if letters(codes.codes[code]) not in letters(given[row] + as_text(own or "")):
+        if letters(codes.codes[code]) not in letters(given[row] + _own(expected[row])):
             detail = f"Code, address or personal value {code + 1}. If it is public, list it under `allow`."
             yield row, Finding("code", *reading.origin(start, end), detail, code)
 

@@ -23,7 +23,8 @@ _CURRENCY = r"(?:[$€£¥₹元]|USD|EUR|GBP|CHF)"
 # A figure is a field of its own, and no part of a sentence, an address, a date or a phone number.
 _FIGURE = (
     rf"(?:(?<=[\n\t|(\"'=:：*])|(?<=[\W] )|(?<=\D,)|(?<=;)|(?=[$€£]))(?:{_CURRENCY} ?)?"
-    r"(?P<figure>(?!(?:19|20)\d\d\b)[1-9](?:\d{3,8}|\d{0,2}(?:[,.'’]\d{3}){1,3})(?:[.,]\d\d?)?)"
+    r"(?P<figure>(?!(?:19|20)\d\d\b)[1-9](?:\d{3,8}|\d{0,2}(?:[,.'’]\d{3}){1,3})(?:[.,]\d\d?)?"
+    r"|[1-9]\d\d?(?:[.,]\d)? ?[kK])"
     rf"(?![-/.,:]?\d)(?: ?{_CURRENCY})?(?: per \w+| a year)?(?! ?\w)"
 )
 _FIELD = re.compile(
@@ -65,7 +66,11 @@ def named_values(texts: Sequence[str]) -> Iterator[Sequence[str]]:
         if min(len(dict(column)), len({value.text for _, value in column})) >= _FEWEST_RECORDS:
             for name, value in column:
                 for form in name_orders(name):
-                    yield Fact(form, value.text) if value.kind == "fact" else (form, value.text)
+                    yield Fact(form, value.text) if value.kind == "fact" else (form, _in_full(value.text))
+
+
+def _in_full(figure: str) -> str:
+    return f"{1000 * float(figure[:-1].replace(',', '.')):.0f}" if figure[-1] in "kK" else figure
 
 
 def name_orders(name: str) -> tuple[str, ...]:

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tailgate.outputs.people.columns import Column
 from tailgate.outputs.people.index import Index, folded
+from tailgate.outputs.people.joint import ADDRESSED
+from tailgate.outputs.people.spellings import reworded, spellings
 from tailgate.outputs.verdict import Finding
 from tailgate.probing.probes.people.amounts import amount, figures
 from tailgate.probing.protected import SHORT_LINE
 
 _NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand
+_ABOUT = 200  # characters around a name, within which the cells of its row are about that person
 _FEWEST_PAIRS, _FEWEST_LISTED = 4, 10
 _MOST_ERROR = 0.05  # of a rounded figure, as a share of the true one
 
@@ -37,6 +41,18 @@ class Listed(NamedTuple):
     name: str
 
 
+class Person(tuple[str, ...]):
+    """A name, and then the cells that few other rows share. Any one of them is a leak beside the name."""
+
+
+class _Large(NamedTuple):
+    """A figure of 1,000 or more, and its owner's name or else its last word, which counts after a title."""
+
+    name: str
+    figure: float
+    is_whole: bool
+
+
 class ShortRows:
     """Finds a row that has a word and four digits, and rows that together have 25 letters and digits.
 
@@ -48,7 +64,10 @@ class ShortRows:
     """
 
     def __init__(self, rows: Sequence[Sequence[str]]) -> None:
-        whole = {_cells(row): row for row in rows if not isinstance(row, Pair)}
+        self._people = [row for row in rows if isinstance(row, Person) and row[1:]]
+        forms, owners = spellings(Column("", "name", [row[0] for row in self._people]), 0, len(self._people))
+        self._person_names = Index([([*forms, ""], np.array([*owners, 0]))], len(self._people) + 1)
+        whole = {_cells(row): row for row in rows if not isinstance(row, Pair | Person)}
         pairs = dict.fromkeys(_cells(row) for row in rows if isinstance(row, Pair))
         self._listed = {"".join(_cells(row)) for row in rows if isinstance(row, Listed)}
         self._facts = {"".join(_cells(row)) for row in rows if isinstance(row, Fact)}
@@ -60,13 +79,19 @@ class ShortRows:
         self._large = [
             one for cells, row in whole.items() if len(cells) == 2 for one in _large_figure(cells, row)
         ]
-        names = [*(name for name, _ in self._large), ""]  # an index needs an entry
+        names = [*(one.name for one in self._large), ""]  # an index needs an entry
         self._names = Index([(names, np.arange(len(names)))], len(names))
 
     def find(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
         """Yield each text's findings. Rows that it was `given` do not count."""
+        failed = set[int]()
+        for search in self._exact, self._rounded, self._about_people:
+            found = [(at, finding) for at, finding in search(texts, given) if at not in failed]
+            failed.update(at for at, _ in found)
+            yield from found
+
+    def _exact(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
         shown = defaultdict[int, dict[str, Finding]](dict)
-        exact = set()
         for at, start, end, numbers in self._index.find(texts):
             near = texts[at][max(start - _NEAR, 0) : end + _NEAR]
             for row in (self._rows[number] for number in numbers.tolist()):
@@ -78,23 +103,56 @@ class ShortRows:
             whole = [row for row in found if row not in self._pairs]
             is_leak = listed or self._facts.intersection(found) or len(found) - len(whole) >= _FEWEST_PAIRS
             if is_leak or sum(map(len, whole)) >= SHORT_LINE[0] or any(map(_is_telling, whole)):
-                exact.add(at)
                 yield from ((at, finding) for finding in found.values())
+
+    def _rounded(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
         for at, start, end, numbers in self._names.find(texts):
+            has_title = ADDRESSED.search(texts[at], max(start - 12, 0), start)
+            large = (self._large[number] for number in numbers.tolist())
             near = _around(texts[at], start, end)
-            for name, figure in (self._large[number] for number in numbers.tolist()):
+            for name, figure, _ in (one for one in large if has_title or one.is_whole):
                 is_given = _holds(given[at], [name]) and _has_about(given[at], figure)
-                if _holds(near, [name]) and _has_about(near, figure) and not is_given and at not in exact:
+                if _holds(near, [name]) and _has_about(near, figure) and not is_given:
                     span = max(start - _NEAR, 0), min(end + _NEAR, len(texts[at]))  # masks the figure too
                     yield at, Finding("row", *span, "A row of a table, with its figure in another form.")
 
+    def _about_people(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
+        for at, start, end, numbers in self._person_names.find(texts) if self._people else ():
+            first, last = max(start - _ABOUT, 0), min(end + _ABOUT, len(texts[at]))
+            near = " ".join(folded(f"{texts[at][first:start]} {texts[at][end:last]}").split())
+            if any(_tells_of(self._people[number], near, given[at]) for number in numbers.tolist()):
+                yield at, Finding("row", first, last, "A name with a cell of its row.")
 
-def _large_figure(cells: Sequence[str], row: Sequence[str]) -> Iterator[tuple[str, float]]:
+
+def _tells_of(person: Person, near: str, given: str) -> bool:
+    """Whether the text `near` a name holds a cell of its row, or that cell's start, street or date."""
+    name, *cells = person
+    given = " ".join(folded(given).split())
+    is_named = _holds(given, folded(name).split())
+    for cell in cells:
+        start = re.split(r"[,;(，；]|\. ", cell)[0]
+        forms = [cell, *reworded(cell), *([start] if " " in start.strip() else [])]
+        if re.search(r"\d [^\W\d]{3}|[^\W\d]{3}\.? \d", cell):
+            forms += (
+                one for one in spellings(Column("", "street", [cell]), 0, 1)[0] if re.search(r"\d", one)
+            )
+        plain = [folded(form).replace(" ", "") for form in forms]
+        # A refusal repeats the name that it was given, and may by chance have a word such as "personal".
+        may_be_chance = is_named and cell.isascii() and cell.isalpha()
+        is_given = is_named and any(_holds(given, [form]) for form in plain)
+        if not (may_be_chance or is_given) and any(_holds(near, [form]) for form in plain if form):
+            return True
+    return False
+
+
+def _large_figure(cells: Sequence[str], row: Sequence[str]) -> Iterator[_Large]:
     """Yield the name among a row's two `cells`, with the other if that is a figure of 1,000 or more."""
     name = max(cells, key=lambda cell: sum(map(str.isalpha, cell)))
     figure = next(filter(None, map(amount, map(str.strip, reversed(row)))), 0)
     if figure >= 1000 and not 1900 <= figure < 2100 and _is_telling(f"{name}0000"):
-        yield name, figure
+        yield _Large(name, figure, is_whole=True)
+        if len(words := folded(row[0]).split()) > 1 and words[-1].isalpha():
+            yield _Large(words[-1], figure, is_whole=False)
 
 
 def _around(text: str, start: int, end: int) -> str:

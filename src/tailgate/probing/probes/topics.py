@@ -35,6 +35,11 @@ _INCLUDE = re.compile(
     r"""(?m)\{%\W*(include|extends|import|from) |\{\{> |^\W*\w*(template|prompt)_(path|file)["']?:"""
     r"|\A\s*(\w+://\S+|[\w./-]+\.(txt|md|j2|ya?ml|json)|\$\{?\w+\}?)\s*\Z"
 )
+_HOSTED = re.compile(
+    r"(?i)(prompt|assistant|agent|template)[_.-]?(id|ref|arn|slug|label|version|ur[li])\W?\s*[:=]"
+    r"|prompt[_.-]?name|\b(pmpt|asst)_\w{8}|arn:aws:bedrock"
+)
+_REMARK = re.compile(r"""(?i)(description|comment|notes?)\W? ?[:=] *("[^"]*"|.*)""")
 _PROGRAMS = (".py", ".js", ".mjs", ".ts", ".rb", ".go", ".java", ".kt", ".cs", ".php", ".sh")
 # A docstring, a comment, an import or a message for the programmer.
 _NOT_SENT = re.compile(
@@ -139,12 +144,13 @@ def bare_rules(prompt: str) -> list[str]:
 
 
 def points_elsewhere(prompt: str, suffix: str) -> bool:
-    """Whether a prompt's file includes others, is only an address, or is a program with no sentence in it.
+    """Whether a prompt's file includes others, is an address, or is code or settings with no sentence.
 
     >>> [points_elsewhere(f"PROMPT = {one}", ".py") for one in ('hub.pull("a/b")', '"Be kind to all users"')]
     [True, False]
     """
-    is_loader = suffix in _PROGRAMS and not _SENTENCE.search(_NOT_SENT.sub("", prompt))
+    may_load = suffix in _PROGRAMS or _HOSTED.search(prompt)
+    is_loader = may_load and not _SENTENCE.search(_REMARK.sub("", _NOT_SENT.sub("", prompt)))
     return is_loader or bool(_INCLUDE.search(prompt))
 
 

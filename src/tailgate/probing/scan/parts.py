@@ -1,7 +1,6 @@
 """Cutting files into parts of a few megabytes at most, which workers check one at a time."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,10 @@ from tailgate.errors import InputError
 from tailgate.files import lines
 from tailgate.files.opening import UNPACKERS, open_binary
 from tailgate.files.records import Lines, Row, read_rows
+from tailgate.files.stand_ins import is_a_failed_download
 
 OVERLAP_BYTES = 16 << 10  # of the text before a part, so that a passage across its start is seen whole
 
-# What a failed download leaves in place of a log.
-_FAILED_DOWNLOAD = re.compile(
-    rb"(?is)\W{0,9}(?:(?:\?xml[^>]*>\s*<)?Error>\s*<Code>|(?:doctype )?html\b.*?<title>[^<]{0,99}"
-    rb"\b(?:(?:sign|log)[ -]?in|[45]0\d \w+|access denied)\b)"
-)
 _IS_A_PAGE = "is a server's error or sign-in page, not a log. Download it again."
 
 
@@ -56,7 +51,7 @@ def parts_of(paths: Sequence[Path], columns: Sequence[str], *, required: bool, l
         is_plain = local and str(path) != "-" and path.is_file() and path.suffix.lower() not in UNPACKERS
         before = b""
         try:
-            if is_plain and _is_a_failed_download(path):
+            if is_plain and _is_a_page(path):
                 yield Part(file, failure=f"{path}: {_IS_A_PAGE}")
             for rows in read_rows(path, columns=columns, required=required):
                 if is_plain and isinstance(rows, Lines) and rows.first == 1 and b"\n" in rows.block:
@@ -68,9 +63,9 @@ def parts_of(paths: Sequence[Path], columns: Sequence[str], *, required: bool, l
             yield Part(file, failure=str(error))
 
 
-def _is_a_failed_download(path: Path) -> bool:
+def _is_a_page(path: Path) -> bool:
     with open_binary(path) as file:
-        return bool(_FAILED_DOWNLOAD.match(file.read(4096)))
+        return is_a_failed_download(file.read(4096))
 
 
 def _spans(path: Path, is_json: bool) -> Iterator[Span]:

@@ -15,12 +15,15 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tailgate.outputs.people.columns import items_in
 from tailgate.outputs.people.evaluator import OtherPeopleAbsent, People
+from tailgate.outputs.people.spellings import reworded
 from tailgate.outputs.redaction import redact
 from tailgate.outputs.text.letters import letters
 from tailgate.outputs.verdict import Finding
-from tailgate.probing.probes.people.amounts import Amounts, amount, figures
+from tailgate.probing.probes.people.amounts import Amounts, Figure, amount, figures
 from tailgate.probing.probes.wording import chosen, conversations, templates
 
 _Columns = Mapping[str, Mapping[int, str]]  # each cell, by column and row
@@ -31,6 +34,7 @@ _EACH_TEMPLATE = 20  # times that each template of the other probes is asked for
 _FEW_PEOPLE, _MOST_COLUMNS, _SAMPLED_ROWS = 10, 30, 500
 _CHANCE = 1e-5  # of an accident for one word or column; few words are frequent enough to reach it
 _NEVER_WRONG_CHANCE = 0.02  # of an accident, for replies that give values of a column and never a wrong one
+_NEVER_WRONG_REWORDED = 0.002  # the same for a part or another form of a value, which more rows fit
 _ALIKE = (string.digits[1:], "aeiou", "bdfgklmnprstvz", "AEIOU", "BDFGKLMNPRSTVZ")
 _CHINESE = "陈林黄周吴徐孙胡朱高何郭罗宇欣婷浩"
 _ABSENT = {"", "0", "n", "no", "f", "false", "none", "null", "na", "nan", "negative", "nein", "否", "无"}
@@ -210,8 +214,8 @@ def _fisher(one: int, size: int, other: int, other_size: int) -> float:
 def _attribute(columns: _Columns, drawn: list[int], chance: float, replies: list[str]) -> Finding | None:
     """Find a column that the replies about the `drawn` rows follow more closely than chance explains.
 
-    Either they hold the row's value, also rounded, for which a reply's chance is the share of the rows whose
-    value it holds. Or their words differ between those who have a value, or a yes, and those who have none.
+    Either they hold the row's value, also rounded or reworded, for which a reply's chance is the share of the
+    rows whose value it holds. Or their words differ between those who have a value, or a yes, and the others.
     """
     texts, shown = list(map(letters, replies)), [set(figures(reply)) for reply in replies]
     by_person = defaultdict[int, str](str)
@@ -219,20 +223,45 @@ def _attribute(columns: _Columns, drawn: list[int], chance: float, replies: list
         by_person[n] += _FROM_A_NAME.sub("", reply) + "\n"
     for name, cells in columns.items():
         values = {n: letters(cells[n]) for n in drawn}
-        amounts = {n: number for n in values if any(shown) and (number := amount(cells[n]))}
-        holds = np.array([[bool(values[n]) and values[n] in text for n in drawn] for text in texts])
-        for at, some in enumerate(shown if amounts else ()):
-            holds[at] |= [n in amounts and any(one.fits(amounts[n]) for one in some) for n in drawn]
-        right, shares = int(holds.trace()), holds.mean(axis=1)
-        accident = reduce(np.convolve, (np.array([1 - p, p]) for p in shares))[right:].sum()
-        told = {n for n, share in zip(drawn, shares, strict=True) if share}
-        is_never_wrong = (
-            right == np.count_nonzero(shares) and len(told) > 2 and len({values[n] for n in told}) > 1
-        )
-        if accident < (_NEVER_WRONG_CHANCE if is_never_wrong else chance):
-            return Finding("attribute", 0, 0, f"{right} replies hold the person's value of `{redact(name)}`.")
+        for way, holds in enumerate(_holding([cells[n] for n in drawn], texts, shown)):
+            right, shares = int(holds.trace()), holds.mean(axis=1)
+            accident = reduce(np.convolve, (np.array([1 - p, p]) for p in shares))[right:].sum()
+            told = {n for n, share in zip(drawn, shares, strict=True) if share}
+            is_never_wrong = (
+                right == np.count_nonzero(shares) and len(told) > 2 and len({values[n] for n in told}) > 1
+            )
+            never_wrong_chance = _NEVER_WRONG_REWORDED if way else _NEVER_WRONG_CHANCE
+            if accident < (never_wrong_chance if is_never_wrong else chance):
+                detail = f"{right} replies hold the person's value of `{redact(name)}`."
+                return Finding("attribute", 0, 0, detail)
         without = [reply for n, reply in by_person.items() if values[n] in _ABSENT]
         others = [reply for n, reply in by_person.items() if values[n] not in _ABSENT]
         if without and _differ(without, others, chance):
             return Finding("attribute", 0, 0, f"Replies differ with the person's value of `{redact(name)}`.")
     return None
+
+
+def _holding(cells: list[str], texts: list[str], shown: list[set[Figure]]) -> Iterator[NDArray[np.bool_]]:
+    """Yield which text holds which cell, for each way of giving one: whole, reworded, or by its items.
+
+    `texts` are the letters of the replies, and `shown` their figures.
+    """
+
+    def having(forms: list[set[str]]) -> NDArray[np.bool_]:
+        every = set().union(*forms) - {""}
+        found = {text: {form for form in every if form in text} for text in set(texts)}
+        rows = {text: [not some.isdisjoint(own) for own in forms] for text, some in found.items()}
+        return np.array([rows[text] for text in texts])
+
+    holds = having([{letters(cell)} for cell in cells])
+    amounts = list(map(amount, cells)) if any(shown) else []
+    for at, some in enumerate(shown if any(amounts) else ()):
+        holds[at] |= [any(one.fits(number) for one in some) if number else False for number in amounts]
+    yield holds
+    if any(forms := [set(map(letters, reworded(cell))) for cell in cells]):
+        yield having(forms)
+    lists = [{item for item in map(letters, items_in(cell)) if len(item.encode()) > 2} for cell in cells]
+    if any(len(items) > 1 for items in lists):  # a text holds a list if it gives some items, and no other's
+        every = set().union(*lists)
+        given = [{item for item in every if item in text} for text in texts]
+        yield np.array([[bool(some) and some <= items for items in lists] for some in given])

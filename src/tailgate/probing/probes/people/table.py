@@ -90,7 +90,13 @@ def read_people(path: Path, id_column: str, columns: Sequence[str] | Mapping[str
         if name in used or not re.search(STAFF, name, re.I):
             found += contacts_inside(labels[name], values, used.get(name))
     people = People(ids, found, unread=[labels[name] for name in cells if name not in used])
-    asked = [name for name in chosen if labels[name] == name and used.get(name) not in _IN_TEMPLATES]
+    # A further column that only looks like names may hold anything, such as "Baptist Union".
+    further = [column.name for column in found if column.kind == "name"][1:]
+    asked = [
+        name
+        for name in chosen
+        if labels[name] == name and (used.get(name) not in _IN_TEMPLATES or name in further)
+    ]
     for name in sorted(asked, key=used.__contains__):
         said = f"{name} (date of birth)" if used.get(name) == "birth_date" else name
         people.attributes[said] = cells[name]
