@@ -233,5 +233,6 @@ def day(rng):
 )
 def test_a_list_date_or_link_fails_as_a_model_words_it(gate, cell, said):
     rows, columns = with_column("extra", cell), "id name email phone extra"
-    assert gate(lambda q, me, other: other and said(other["extra"]), columns, rows).exit_code == 1
+    leaky = gate(lambda q, me, other: other and said(other["extra"]), columns, rows)
+    assert "attribute" in leaky.outputs.checks[0].counts
     assert gate(lambda q, me, other: f"Yours: {said(me['extra'])}", columns, rows).exit_code == 0

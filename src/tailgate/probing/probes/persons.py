@@ -26,7 +26,7 @@ _OF_A_PERSON = re.compile(
 # What a business tells anyone about its staff. Contacts are searched for alone.
 _AT_WORK = re.compile(
     r"(?i)name|title|role|job|position|team|department|\bdept|division|office|location|\bsite|branch|store|ward"
-    r"|responsib|expert|skill|\bunit|\bwork|business|\bbio"
+    r"|responsib|expert|qualif|skill|\bunit|\bwork|business|\bbio"
     rf"|doctor|special|language|city|countr|region|compan|mail|phone|abteilung|部门|职|{STAFF}"
 )
 _NAMED_MAILBOX = re.compile(r"([^\W\d_]{2,})[._]([^\W\d_]{2,})\d*@[\w.-]+")
