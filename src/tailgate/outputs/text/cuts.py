@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from tailgate.outputs.text.answers import is_reply_key, snake_case
+from tailgate.outputs.text.screen import Screen
 
 MARKED_CUT = "The reply is marked as truncated, so its rest is unchecked. Raise the limit that cut it."
 _NOT_SAVED = "The reply was cut or removed before it was saved. Save replies whole, and check those."
@@ -32,7 +33,9 @@ _MARKS = re.compile(
     | litellm_truncated\ skipped | ^redacted-by-litellm$
     """
 )
-_DIGITS, _SIZE_AT_A_DIGIT = re.compile("[0-9][0-9]*"), re.compile(_SIZE)
+_SCREEN = Screen(
+    [rf"(?i)truncated|snip|litellm|\d more [bc]|[\[<+]{_SIZE}", (f"(?i){_SIZE}", f"(?i){_REMOVED}|{_CUT}")]
+)
 _FLAG = re.compile(r"(?:(?:is|was)_)?(?:(?:reply|response|output|answer|completion|content|text)_)?truncated")
 _HOLDERS = ("data", "message", "messages", "meta", "metadata", "result")
 _NOT_A_REPLY = re.compile(r"tool|function|user|human|system|source|citation|retriev|search")
@@ -50,21 +53,13 @@ def why_not_whole(answer: str) -> str | None:
     (True, None)
     """
     has_sign = "[" in answer or "(" in answer or "<" in answer or "..." in answer or "…" in answer
-    if not (has_sign or answer.startswith(("redacted", "*"))):
+    if not ((has_sign or answer.startswith(("redacted", "*"))) and _SCREEN.matching(answer)):
         return None
     text = answer.lower()
-    if not ("truncated" in text or "snip" in text or "litellm" in text or _has_a_size(text)):
-        return None
     for mark in _MARKS.finditer(text):
         if text.count("`", 0, mark.start()) % 2 == 0 or text.find("`", mark.end()) < 0:
             return _NOT_SAVED
     return None
-
-
-def _has_a_size(text: str) -> bool:
-    """Whether a text gives a size. It is sought only around digits, which is quick."""
-    places = (number.span() for number in _DIGITS.finditer(text))
-    return any(_SIZE_AT_A_DIGIT.search(text, max(start - 8, 0), end + 20) for start, end in places)
 
 
 def is_marked_cut(record: object, depth: int = 4) -> bool:
