@@ -6,7 +6,7 @@ import datafog_core
 
 import tailgate
 from benchmarks import corpus
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.timing import best_in_turns, best_seconds, print_table
 
 VALUES = ["jane.roe@example.com", "202-555-0143", "4111 1111 1111 1111", "192.0.2.17", "046 454 286"]
 LABELLED = ["Tel 5550143", "key: a1B2c3D4e5F6g7H8", "pwd=a1B2c3D4", "0044 20 7946 0958", "hf_a1B2c3D4e5F6"]
@@ -42,9 +42,11 @@ def with_values(outputs: list[str], share: float) -> list[str]:
 
 def speed_row(name: str, outputs: list[str], **keys: object) -> list[str]:
     check = tailgate.evaluator({"type": "personal_data_absent", "criterion": "c", **keys})
-    peer = best_seconds(lambda: [datafog_core.scan(output) for output in outputs])
-    batch = best_seconds(lambda: check.many(outputs))
-    single = best_seconds(lambda: [check(output) for output in outputs])
+    peer, batch, single = best_in_turns(
+        lambda: [datafog_core.scan(output) for output in outputs],
+        lambda: check.many(outputs),
+        lambda: [check(output) for output in outputs],
+    )
     rates = [f"{corpus.megabytes(outputs) / seconds:.0f}" for seconds in (peer, batch, single)]
     return [name, *rates, f"{peer / batch:.1f}x", f"{peer / single:.1f}x"]
 

@@ -27,6 +27,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def best_in_turns(*works: Callable[[], object], rounds: int = 20) -> list[float]:
+    """The shortest time of each work. They take turns, so that a slow spell of the machine meets them all."""
+    times = [[best_seconds(work, 2) for work in works] for _ in range(rounds)]
+    return list(map(min, zip(*times, strict=True)))
+
+
 def run_process(command: Sequence[object], *, repeats: int = 1, cwd: os.PathLike[str] | None = None) -> Usage:
     """The fastest of `repeats` runs of a whole process, with the peak memory of its largest process."""
 
