@@ -26,14 +26,16 @@ _ISSUER = lazy("[3-6]|2[2-7]")
 # customers type their cards into fields for orders too.
 _MAESTRO = "5[06-9]|6[0237]|690032|0604"  # with UnionPay and many national schemes
 _DINERS = "30[0-5]|3095|3[689]"
-_LONG = f"{_MAESTRO}|{_DINERS}|220[0-5]|35|64[4-9]|65|81"
+_FUEL = "70[04678]|69004[67]"
+_AIRLINES = "1(?!000)"  # UATP: a 1, then the airline's accounting code
+_LONG = f"{_MAESTRO}|{_DINERS}|{_FUEL}|220[0-5]|35|64[4-9]|65|81"
 _MASTERCARD = "5[1-5]|22[2-9]|2[3-6]|27[01]|2720"
 _JCB_IN_THE_US = "308[89]|309|310[0-2]|311[2-9]|3120|315[89]|333[7-9]|334"
 _NATIONAL = "1946|2869|61|82|8600|9112|94|9682|9704|9792|9860"
 _ISSUED = {
     13: lazy(f"4|{_MAESTRO}"),
     14: lazy(f"{_DINERS}|{_MAESTRO}"),
-    15: lazy(f"3[47]|1800|2131|{_DINERS}|{_MAESTRO}"),
+    15: lazy(f"3[47]|2131|8699|{_AIRLINES}|{_DINERS}|{_MAESTRO}"),
     16: lazy(f"4|{_MASTERCARD}|{_JCB_IN_THE_US}|{_NATIONAL}|{_LONG}"),
     17: lazy(_LONG),
     18: lazy(f"4|1946|{_LONG}"),
