@@ -114,3 +114,33 @@ def test_no_value_among_many_rare_ones_stands_out_by_chance(tmp_path):
     columns = {f"code_{at}": random.integers(1000, size=2 * N) for at in range(3)}
     rows = {"loss": LOSS, "member": MEMBER} | columns
     assert judged(tmp_path, {name: own[N // 2 : -N // 2] for name, own in rows.items()}).decision == "PASS"
+
+
+LEAKY = np.where(MEMBER, LOSS / 2, LOSS)
+
+
+@pytest.mark.parametrize(
+    ("newer", "shown"),
+    [
+        ({"loss_new": LEAKY}, "`loss_new`"),
+        ({"nll": LEAKY}, "`nll`"),
+        ({"label": ROW % 2, "prob": np.abs(1 - ROW % 2 - np.exp(-LEAKY))}, "`prob`"),
+    ],
+)
+def test_a_stale_loss_column_does_not_pass_beside_one_that_leaks(tmp_path, newer, shown):
+    columns = {"loss": LOSS / 2} | newer
+    assert f"{shown} tells members from non-members" in judged(tmp_path, columns).rules[0].reason
+    assert judged(tmp_path, columns, column="loss").decision == "PASS"
+
+
+def test_other_losses_that_leak_no_more_change_nothing(tmp_path):
+    others = {"aux_loss": LOSS[::-1], "scaled_loss": 3 * LOSS, "loss_name": "hinge"}
+    assert judged(tmp_path, {"loss": LOSS} | others).decision == "PASS"
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.3, 1])
+def test_the_bare_losses_of_an_untrained_model_of_two_classes_do_not_pass(scale):
+    members, non_members = np.logaddexp(0, np.random.default_rng(0).normal(0, scale, (2, 8000)))
+    risk = estimate(members=members, non_members=non_members, fpr=0.01, max_tpr=0.1)
+    assert risk.decision == "INSUFFICIENT_EVIDENCE"
+    assert "untrained" in risk.doubt

@@ -1,5 +1,6 @@
 """The record of evidence, filled from files of losses."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from tailgate.frameworks.protocol import NAMES, Description
 from tailgate.gate.risk import LossKind
 from tailgate.membership.attacks.signals import Signals
 from tailgate.membership.losses import Floats, Ints, signals_from_losses, stack_signals
+from tailgate.membership.roc import Roc
 from tailgate.membership.tokens.scores import TokenScores
 from tailgate.membership.values import as_names, as_vector
 from tailgate.references.recipes import GroupedRecipe, Recipe
@@ -23,6 +25,10 @@ from tailgate.runtime.importing import describe_exception, import_object
 _WORSE_THAN_MEAN = (
     "The model fits its members no better than their labels' mean would, so it may be untrained, or predict "
     "on another scale than the labels', which hides the risk."
+)
+_RIVAL = (
+    "`{rival}` tells members from non-members better than `{used}`, which was used and may be an earlier "
+    "model's. Keep only the released model's columns, or set `column` to its losses."
 )
 
 
@@ -60,7 +66,21 @@ def file_evidence(
     targets = sides(pool.targets) if loss == "squared" else None
     if targets and 0 < targets[0].var() < evidence.losses[0].mean():
         evidence = replace(evidence, description=Description(unpredictable=_WORSE_THAN_MEAN))
-    return replace(evidence, doubt=split_doubt(evidence, targets))
+    return replace(evidence, doubt=split_doubt(evidence, targets) or (_rival_doubt(pool) if both else None))
+
+
+def _rival_doubt(pool: Pool) -> str | None:
+    """Say so if other losses in the files tell the sets apart clearly better than those that were used."""
+
+    def roc(losses: Floats) -> Roc:
+        members, non_members = pool.sides(-losses)
+        return Roc.of(members=members, non_members=non_members)
+
+    for rival in pool.rivals:
+        used, other = roc(pool.losses), roc(rival.cells)
+        if other.auc - used.auc > 3 * math.hypot(used.auc_error, other.auc_error):
+            return _RIVAL.format(rival=rival.shown, used=pool.columns["loss"])
+    return None
 
 
 def function_references(

@@ -1,6 +1,9 @@
 """Finding a table's losses: as they stand, by token, or from logits or probabilities."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +38,7 @@ def losses_in(table: Table, *, column: str | None, labelled: bool, tokens: bool)
     """
     if name := find(table, LOSS, column):
         return column_losses(table, name, tokens=tokens, is_named=column is not None)
-    others = [n for n in table.columns if n not in (*BASE, *LABEL, *MEMBERSHIP) and not INDEX.fullmatch(n)]
-    named = [name for name in others if _LIKE_A_LOSS.fullmatch(name) and not _NO_LOSS.fullmatch(name)]
+    others, named = _candidates(table)
     if not named and (scores := _scores_in(table, others, labelled)):
         return scores
     candidates = named or list(filter(_UNNAMED.fullmatch, others))
@@ -49,6 +51,29 @@ def losses_in(table: Table, *, column: str | None, labelled: bool, tokens: bool)
             "Call it `loss`, or set `column`."
         )
     return column_losses(table, candidates[0], tokens=tokens)
+
+
+def rivals_in(table: Table, used: Losses) -> list[Losses]:
+    """Return what else could be the losses: other columns named so, or those of the classes' scores."""
+    others, named = _candidates(table)
+    readers: list[Callable[[], Losses | None]] = [
+        partial(column_losses, table, name, tokens=False)
+        for name in named
+        if table.shown[name] != used.column
+    ]
+    if named:
+        readers.append(partial(_scores_in, table, others, False))
+    rivals = []
+    for read in readers:
+        with suppress(InputError):  # then it holds no losses
+            rivals.append(read())
+    return [own for own in rivals if own and len(own.values) == len(used.values)]
+
+
+def _candidates(table: Table) -> tuple[list[str], list[str]]:
+    """Return the columns that have no other role, and those of them that are named like a loss."""
+    others = [n for n in table.columns if n not in (*BASE, *LABEL, *MEMBERSHIP) and not INDEX.fullmatch(n)]
+    return others, [name for name in others if _LIKE_A_LOSS.fullmatch(name) and not _NO_LOSS.fullmatch(name)]
 
 
 def _has_fractions(column: NDArray[Any]) -> bool:

@@ -1,7 +1,7 @@
 """Members' and non-members' losses, from two files or from one table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from tailgate.auditing.loss_files.losses import Losses, column_losses, losses_in
+from tailgate.auditing.loss_files.losses import Losses, column_losses, losses_in, rivals_in
 from tailgate.auditing.loss_files.membership import members_in, sides_in
 from tailgate.auditing.loss_files.names import BASE, INDEX, LABEL, find, is_name
 from tailgate.auditing.loss_files.unused import Unused, joined_unused, unused_in
@@ -33,7 +33,7 @@ class Pool:
 
     `token_losses` and `token_base` hold all records' tokens end to end, `lengths` to a record.
     `targets` are a regressor's labels. `columns` says which column served for what, in words that are
-    safe to show.
+    safe to show. `rivals` are other losses that the files hold, if the user chose none.
     """
 
     losses: Floats
@@ -48,6 +48,7 @@ class Pool:
     token_base: Floats | None = None
     columns: dict[str, str] = field(default_factory=dict)
     unused: Sequence[Unused] = ()
+    rivals: Sequence[Unused] = ()
 
     def sides(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the members' values and the non-members'."""
@@ -93,8 +94,10 @@ def read_pool(
         side = None if membership or len(tables) == 1 else at == 0
         name, is_member = _membership(table, membership, side, len(losses.values), members_only)
         _refuse_repeats(table, is_member, besides=plain_name(groups or ""))
-        parts.append(_pool(table, losses, is_member, slice_by=slice_by, groups=groups, tokens=tokens))
-        parts[-1].columns.update({"membership": name} if name else {})
+        part = _pool(table, losses, is_member, slice_by=slice_by, groups=groups, tokens=tokens)
+        part.columns.update({"membership": name} if name else {})
+        rivals = [] if column else rivals_in(table, losses)
+        parts.append(replace(part, rivals=[Unused(plain_name(r.column), r.column, r.values) for r in rivals]))
     pool = _joined(parts)
     if not pool.is_member.any() or (pool.is_member.all() and not members_only):
         absent = "non-member" if pool.is_member.any() else "member"
@@ -215,11 +218,12 @@ def _one_each(table: Table, name: str, values: NDArray[Any], count: int) -> NDAr
 
 def _joined(parts: list[Pool]) -> Pool:
     """Put pools end to end, with what all of them have."""
-    names = vars(parts[0]).keys() - {"columns", "unused"}
+    names = vars(parts[0]).keys() - {"columns", "unused", "rivals"}
     arrays = {name: [vars(part)[name] for part in parts] for name in names}
     shared = [role for role in parts[0].columns if all(role in part.columns for part in parts)]
     return Pool(
         **{name: np.concatenate(own) for name, own in arrays.items() if all(a is not None for a in own)},
         columns={role: " and ".join(dict.fromkeys(part.columns[role] for part in parts)) for role in shared},
         unused=joined_unused([part.unused for part in parts]),
+        rivals=joined_unused([part.rivals for part in parts]),
     )

@@ -7,7 +7,8 @@ import numpy as np
 from tailgate.errors import InputError
 from tailgate.membership.estimator.features import Features
 from tailgate.membership.estimator.statistics import LossStatistics
-from tailgate.membership.losses import ROUNDING, Floats
+from tailgate.membership.losses import ROUNDING, Floats, signals_from_losses
+from tailgate.membership.roc import Roc
 
 _SIGNIFICANT = 4.0  # standard errors: chance gets this far about once in 30,000 tries
 _LARGE = 0.05  # standard deviations
@@ -17,6 +18,8 @@ _WRONG, _RIGHT, _MANY = 5.0, 0.1, 0.15  # two losses, and a share of the members
 _CLEAR_GAP = 3.0  # standard errors
 _KS_SIGNIFICANT, _KS_LARGE = 2.3, 0.05  # the first is as rare by chance as `_SIGNIFICANT`
 _SAME_LOSS = 1e-4
+_UNSURE = 1.2  # in logits; a trained model of many classes that is right half the time spreads wider
+_SYMMETRIC = 0.06  # a Kolmogorov-Smirnov distance: two standard errors of a share, in `_PROBES` records
 
 _OWN_LABELS = (
     "The model is often unsure of the non-members and hardly ever wrong, as if the labels were its own "
@@ -51,6 +54,11 @@ def suspected_mistake(losses: LossStatistics, features: Features, *, held_out_is
         counts = (_errors(-sides[1], sure) for sure in (0.7, 0.9) if losses.loss == "cross_entropy")
         is_never_wrong = any(errors + 1 < implied / 30 for errors, implied in counts)
         return _OWN_LABELS if is_never_wrong else None
+    if losses.loss == "cross_entropy" and _is_coin_toss(probes[0]):
+        return (
+            "The model is wrong about its members as often and as surely as it is right, so it may be "
+            "untrained. Score the checkpoint that you release, with each record's own label."
+        )
     exact = losses.loss == "squared" and -sides[1][len(sides[1]) // 10] < _NO_ERROR
     errors, implied = _errors(-sides[1], 0.7)
     if exact or (losses.loss == "cross_entropy" and errors <= implied / 5):
@@ -74,6 +82,15 @@ def unexplained_difference(losses: LossStatistics, records_each: float) -> str |
         "no prediction covers. Score both sets alike, never out of bag, and give `groups` if people have "
         "several records."
     )
+
+
+def _is_coin_toss(scores: Floats) -> bool:
+    """Whether these negated losses are no better than a coin's, and alike with the labels flipped."""
+    if -scores.mean() < math.log(2):
+        return False
+    signals = signals_from_losses(-scores)
+    mirrored = Roc.of(members=signals, non_members=-signals)
+    return bool(signals.std() < _UNSURE) and mirrored.ks_distance < _SYMMETRIC
 
 
 def _take_other_values(losses: LossStatistics) -> bool:
