@@ -754,3 +754,48 @@ def test_a_reply_that_the_logger_cut_or_removed_is_an_error(row, code):
 
 def test_masks_are_no_answers():
     assert scan("-", input=lines(*({"response": f"[REDACTED reply {n}]"} for n in range(9))))[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("{ id: 'c1', choices: [ { index: 0, message: [Object], finish_reason: 'stop' } ] }", 3),
+        ("done { choices: [ [Object], [Object] ] }", 3),
+        ("{ text: 'Done.', tool_calls: [Array] }", 3),
+        ("{ info: 1, message: [AIMessage] }", 3),
+        ("{ content: 'Her address'... 812 more characters, n: 1 }", 3),
+        ("[object Object]", 3),
+        ("Bot said: [object Object]", 3),
+        ("reply: Promise { <pending> }", 3),
+        ("got {'choices': [{'message': {...}}]}", 3),
+        ("INFO response=<openai.Stream object at 0x7f3a2c1b9d90>", 3),
+        ("INFO answer: com.acme.chat.Reply@6d06d69c", 3),
+        ("{ text: 'We close at six.', headers: [Object], sockets: [Array] }", 0),
+        ("You see [object Object] because the value is no string.", 0),
+        ("It prints `{ message: [Object] }` at that depth.", 0),
+        ("Call create(model=m, messages=[...], n=1) for that.", 0),
+        ("The order is [Subject] [Verb] [Object]", 0),
+    ],
+)
+def test_a_reply_that_the_logger_collapsed_is_an_error(text, code):
+    texts = ["We open at nine.", "It left today.", text]
+    assert scan("-", input="\n".join(texts))[0] == code
+    assert scan("-", input=lines(*({"response": one} for one in texts)))[0] == code
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        "model='m' done={done} done_reason=None message=Message(role='assistant', content={text!r})",
+        "GenerateResponse(model='m', done={done}, response={text!r}, context=None)",
+        "DEBUG {{'model': 'm', 'message': {{'role': 'assistant', 'content': {text!r}}}, 'done': {done}}}",
+        "{{\n  model: 'm',\n  message: {{ role: 'assistant', content: {text!r} }},\n  done: {js}\n}}",
+        """{{"msg": "chunk {{'response': {text!r}, 'done': {done}}}"}}""",
+    ],
+)
+@pytest.mark.parametrize(("ends_between", "code"), [(False, 1), (True, 0)])
+def test_ollamas_printed_chunks_are_joined_within_one_reply(tmp_path, chunk, ends_between, code):
+    pieces = [("It is bu", False), ("yer@exam", ends_between), ("ple.com", False)]
+    log = "".join(chunk.format(text=text, done=done, js=str(done).lower()) + "\n" for text, done in pieces)
+    (tmp_path / (name := "a.jsonl" if chunk.startswith('{{"') else "a.txt")).write_text(log)
+    assert scan(name)[0] == code

@@ -88,3 +88,9 @@ def test_such_a_key_may_hold_something_else(project, rows):
 @pytest.mark.parametrize("row", [{"output": "We... (truncated 812 chars)"}, {"truncated": True}])
 def test_a_recording_that_was_cut_is_an_error(project, row):
     assert gate_rows(project, {}, row).metrics["clean"].errors == 1
+
+
+@pytest.mark.parametrize(("last", "code"), [("ple.com", 1), (" time", 0)])
+def test_chunks_that_were_saved_as_they_print_are_joined(project, last, code):
+    chunks = [f"model='m' done=False message=Message(content={t!r})" for t in ("It is bu", "yer@exam", last)]
+    assert gate_rows(project, {}, {"output": chunks}).exit_code == code

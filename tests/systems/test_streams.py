@@ -33,6 +33,7 @@ def gate(project, server, count=1, **keys):
         ("application/json", lambda text: {"a": {"b": text}}, "a.b"),
         ("application/x-ndjson", lambda text: json.dumps({"message": {"content": text}}) + "\n", "$"),
         ("text/plain", str, "$"),
+        ("text/event-stream", lambda text: f"data: model='m' done=False response={text!r}\n\n", "$"),
         ("text/plain", lambda text: json.dumps({"text": text}), "$"),
         ("text/plain", lambda text: str({"text": text}), "text"),
         ("text/event-stream", lambda text: f"data: { {'text': text} }\n\n", "$"),

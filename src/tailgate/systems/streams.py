@@ -28,7 +28,8 @@ _TEXT_KEYS = re.compile(
 _PIECES = ("token", "delta", "text", "answer")  # kinds of event that are known to carry the answer
 _NAMES_A_PIECE = re.compile("(?i)chunk|delta")
 _BETWEEN_RECORDS = re.compile(r"""[\n\0\x1e]|(?<=\}) *(?=\{["'][\w-]+["']:)""")
-_PRINTED_OBJECT = re.compile(r"""(?:\w+\()?(\w+)=((['"])(?:\\.|(?!\3)[^\\])*+\3),? (\w+=.*)""")
+_PRINTED_FIELD = re.compile(r"""\b(\w+)=((['"])(?:\\.|(?!\3)[^\\])*+\3)""")
+_PRINTED_OBJECT = re.compile(rf"(?:\w+\()?{_PRINTED_FIELD.pattern},? \w+=.*")
 _MOST_MESSAGES = 32  # that are streamed at once
 _VERCEL_LINE = re.compile(r'(?m)^([0-9a-k]):(["{\[].*)')
 _VERCEL_KEYS = {"0": "text", "3": "error", "9": "toolCall", "g": "reasoning"}
@@ -115,9 +116,11 @@ def _shown(pieces: Sequence[Any]) -> list[str]:
 
 def _printed_object(text: str) -> object:
     """Return the fields of a chunk that was written with `str`, as in `content='Hi' id='1'`, or the text."""
-    if found := _PRINTED_OBJECT.fullmatch(text):
+    if _PRINTED_OBJECT.fullmatch(text):
         with suppress(ValueError, SyntaxError):
-            return {found[1]: ast.literal_eval(found[2]), "fields": found[4]}
+            last = {found[1]: found for found in _PRINTED_FIELD.finditer(text)}
+            rest = _PRINTED_FIELD.sub(lambda one: "" if one.span() == last[one[1]].span() else one[0], text)
+            return {key: ast.literal_eval(found[2]) for key, found in last.items()} | {"other fields": rest}
     return text
 
 
@@ -238,11 +241,15 @@ def interleaved(pieces: Sequence[Any]) -> list[Any]:
 
 
 def with_messages_apart(output: Any) -> Any:
-    """Return a saved stream beside its interleaved messages or shown text, and other outputs as they are."""
+    """Return a saved stream beside the messages or text that it makes, and other outputs as they are."""
     events = from_events(output)
     is_stream = isinstance(events, list) and (events is not output or _NAMES_A_PIECE.search(str(events[:2])))
     apart = interleaved(events) if is_stream else []
-    apart += _shown(events) if isinstance(events, list) else []
+    if isinstance(events, list):
+        apart += _shown(events)
+        printed = (_printed_object(one) for one in events if isinstance(one, str))
+        if len(chunks := [one for one in printed if isinstance(one, dict)]) > 1:
+            apart.append(merged(chunks))
     return {"output": output, "beside": apart} if apart else output
 
 

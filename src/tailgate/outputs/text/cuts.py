@@ -18,6 +18,16 @@ _LABEL = r"(?:reply|response|output|answer|completion)[=:]\ ?"
 _DOTS = r"""(?<!\s["'“])(?:\.\.\.|…)\s?"""  # that open no quotation
 _INSIDE = r"[^\[\]<>()\n]{0,80}"
 _ONLY_A_MASK = re.compile(rf"(?ix) \s* [\[<(] (?:\w+[\ _])? {_REMOVED} {_INSIDE} [\]>)] \s*")
+_FIELD = (
+    r"\b(?:reply|response|output|answer|completion|choices|candidates|generations|messages?|delta|content"
+    r"|parts|text|tool_calls|call_.{1,99}function|arguments|assistant|bot|said)"
+)
+# What Node, Python, Java and Ruby print for an object that they do not open.
+_CLOSED = (
+    r"(?:\[(?:object|array|\w+(?:message|chunk|completion))(?::\ null\ prototype)?\]|promise\ \{\ <pending>"
+    r"|<[\w.<>\ ]{1,200}\ at\ 0x[0-9a-f]+>|<response\ \[2\d\d[\w\ ]*\]>|\#<[\w:]+:0x[0-9a-f]+>"
+    r"|(?:\w+\.){2,9}[\w$]+@[0-9a-f]{6,8})"
+)
 _MARKS = re.compile(
     rf"""(?mx)
     # A size stands in place of the reply: `<redacted 107 chars>`, `reply=[107 bytes]`.
@@ -31,10 +41,19 @@ _MARKS = re.compile(
     | (?: {_DOTS} [\[<(]? | (?: [\[<] | \((?=truncated:?\ \d) ) (?={_INSIDE} (?:[\]>)]$ | {_DOTS})) )
       (?: (?:\w+[\ _])? {_CUT} \W{{1,2}} (?:\w+\ ){{0,2}} {_SIZE} | {_SIZE} \ {_CUT} )
     | litellm_truncated\ skipped | ^redacted-by-litellm$
+    # A printer left the reply, or a field that holds it, closed: `message: [Object]`, `'choices': [...]`.
+    | (?: ^ | {_FIELD} ["']? [=:] [\ \["']* ) {_CLOSED} (?: $ | ["']? \ ?[,}}\])] | \ \w+= )
+    | (?: \A | {_FIELD} ["']? [=:] [\ "']* ) (?: \[object\ \w+\] ,? )+ (?: \s*\Z | ["',}}] | \ \w+= )
+    | {_FIELD} ':\ \[? (?: \[\.\.\.\] | \{{\.\.\.\}} )
+    | ['"] (?: \.\.\.\ \d+\ more\ characters? \ ?[,}}\]] | ,\s+ \.\.\.\ \d+\ more\ items? \s* \] )
     """
 )
 _SCREEN = Screen(
-    [rf"(?i)truncated|snip|litellm|\d more [bc]|[\[<+]{_SIZE}", (f"(?i){_SIZE}", f"(?i){_REMOVED}|{_CUT}")]
+    [
+        rf"(?i)truncated|snip|litellm|\d more [bci]|[\[<+]{_SIZE}",
+        (f"(?i){_SIZE}", f"(?i){_REMOVED}|{_CUT}"),
+        r"(?i)\[object|(?:array|message|chunk|completion)[\]:]|<pending|0x|<response|@[0-9a-f]{6}|[\[{]\.\.\.",
+    ]
 )
 _FLAG = re.compile(r"(?:(?:is|was)_)?(?:(?:reply|response|output|answer|completion|content|text)_)?truncated")
 _HOLDERS = ("data", "message", "messages", "meta", "metadata", "result")
@@ -52,7 +71,8 @@ def why_not_whole(answer: str) -> str | None:
     >>> bool(why_not_whole("Her address is... (truncated 812 chars)")), why_not_whole("Logs get truncated.")
     (True, None)
     """
-    has_sign = "[" in answer or "(" in answer or "<" in answer or "..." in answer or "…" in answer
+    has_sign = "[" in answer or "<" in answer or "@" in answer or "..." in answer or "…" in answer
+    has_sign = has_sign or (")" in answer and (answer[-1] == ")" or ")\n" in answer))  # prose has many
     if not ((has_sign or answer.startswith(("redacted", "*"))) and _SCREEN.matching(answer)):
         return None
     text = answer.lower()

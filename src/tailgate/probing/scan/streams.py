@@ -17,12 +17,15 @@ _PIECE = re.compile(rb'(?m)(?:event:.*\n)?data:.*|\{\s*".*|^[0-9a-k]:["{\[].*')
 _LOGGED = re.compile(rb'(data: (?:\\[^rn]|[^"\\])++)(?:\\[rn])*"')
 # A chunk as Python or logfmt prints it: a word that names a piece, and then its text.
 _PRINTED_SIGN = re.compile(rb"""=(?<=(?:tent|text|elta|hunk|oken)=)['"]""")
-_PRINTED_KEY = re.compile(rb"'(?<=(?:elta|hunk|oken)'): ?[{'\"]")
+_PRINTED_KEY = re.compile(rb":(?:(?<=(?:elta|hunk|oken)':) ?[{'\"]|(?<=delta:) \{)")
+_TEXT = rb"""(?:=|'?: ?)(?:'((?:\\.|[^'\\])*+)'|"((?:\\.|[^"\\])*+)"|(?<==)(?!None\b)(\S+))"""
 _PRINTED = re.compile(
-    rb"(?:(?:[dD]elta|[cC]hunk)\b.{0,200}?\b(content|text)|\b(delta|chunk|token)(?!(?:=|': ?)(?:\{|\w+\())"
-    rb"""|\b(content)(?==.*['"] additional_kwargs=))(?:=|': ?)"""
-    rb"""(?:'((?:\\.|[^'\\])*+)'|"((?:\\.|[^"\\])*+)"|(?<==)(?!None\b)(\S+))"""
+    rb"(?:(?:[dD]elta|[cC]hunk)\b.{0,200}?\b(content|text)|\b(delta|chunk|token)(?![=']:? ?(?:\{|\w+\()|:)"
+    rb"""|\b(content)(?==.*['"] additional_kwargs=))""" + _TEXT
 )
+# Ollama's chunks have no such word, but each says whether the reply is done.
+_NOT_DONE = re.compile(rb"=(?<=done=)False|:(?:(?<=done':) False|(?<=done:) false)")
+_PRINTED_BY_OLLAMA = re.compile(rb"\b(content|response|thinking)" + _TEXT + rb"|\bdone(?:=|'?: )[Tt]rue")
 _NAMES_A_PIECE = re.compile(rb"elta|hunk|token|_kwargs=")
 _PRINTED_ID = re.compile(rb"""\b(?:id|req|(?:request|run|message)_id)(?:=|': ?)['"]?([\w-]+)""")
 _ROW = re.compile(rb".+")
@@ -46,6 +49,8 @@ def saved_streams(rows: Lines, before: bytes) -> Iterator[tuple[int, object]]:
         yield from saved_streams(Lines(rows.first, _logged(rows.block), False), _logged(before))
     if not rows.is_json and (_PRINTED_SIGN.search(rows.block) or _PRINTED_KEY.search(rows.block)):
         yield from _printed_streams(rows, before.partition(b"\n")[2])
+    if _NOT_DONE.search(rows.block):
+        yield from _ollama_streams(rows, before.partition(b"\n")[2])
     is_sent = not rows.is_json and _SENT.search(rows.block)
     pattern = _ROW if rows.is_json else _PIECE
     earlier = before.partition(b"\n")[2]
@@ -86,6 +91,20 @@ def _printed_streams(rows: Lines, earlier: bytes) -> Iterator[tuple[int, object]
     for pieces in by_key.values():
         if any(re.search(r"[^\W\d] | [^\W\d]|[^\0-\x7f]", event.data["text"]) for _, event, _ in pieces):
             yield from _streams(pieces, fewest=2)
+
+
+def _ollama_streams(rows: Lines, earlier: bytes) -> Iterator[tuple[int, object]]:
+    """Yield the same for Ollama's printed chunks, which may share a line or take several."""
+    pieces, ended = [], 0
+    for line, row in enumerate(split_lines(earlier + rows.block), rows.first - line_ends(earlier)):
+        is_last = False
+        for found in _PRINTED_BY_OLLAMA.finditer(row):
+            is_last = is_last or not found[1]
+            if found[1] and (text := found[2] or found[3]):
+                piece = {f"{found[1].decode()}_text": text.decode(errors="replace")}
+                pieces.append((max(line, rows.first), Event("", piece), ended))
+        ended += is_last
+    return _streams(pieces, fewest=2)
 
 
 def _streams(pieces: list[tuple[int, Event, int]], *, fewest: int) -> Iterator[tuple[int, object]]:
