@@ -44,7 +44,19 @@ _LONGEST_LINK = 300
 _SAMPLE = 100  # so many entries of a file tell whether it holds text, or what stands for text
 _STORED_ELSEWHERE = re.compile(r"(s3a?|gs|az|abfss?|wasbs?|hdfs|dbfs|file):/.*")
 _CHECKSUM = r"(sha\d+:)?[0-9a-f]{32,128}"
-_LINK = re.compile(rf"[-* ]*(https?://\S+|{_CHECKSUM}( [ *]\S.*)?) *")
+_ADDRESS = rf"(https?://|www\.)(?![^/\s]*@)\S+|{_STORED_ELSEWHERE.pattern}"  # with no login
+_PATH = (
+    r"(~|\.{0,2})(/[\w.-]+){2,}/?|([A-Z]:|\\)\\.+"
+    r"|(?!.*(@|[,:;] ))(\S+ ){0,5}\S+\.(?i:pdf|(doc|xls|ppt)x?|od[tsp]|rtf|txt|md|html?|csv|jsonl?|eml)"
+)
+_LINK = re.compile(
+    rf"(\d+\. |[-* ]*)[\"<]?({_ADDRESS}|{_PATH}|\[[^\]]*\]\(\S+\)|{_CHECKSUM}( [ *]\S.*)?)[\">,\s]*"
+)
+_TITLE = re.compile(r"#+ .{1,80}|.{1,80}:|(?i:(ur[li]|link|path|file|document)s?)")
+_ONLY_LINKS = (
+    "holds only links, paths or checksums. Fetch the documents as text, and give their folder. "
+    "If these are themselves the secret, list them under the `protected` of a `memorized_absent`."
+)
 _LINK_FIELD = re.compile(
     r"(?i)((source|doc|document|file|page|download|web)_?)?(ur[li]|link|href|path)|source"
 )
@@ -160,6 +172,8 @@ def read_documents(files: dict[Path, str], named: Container[Path]) -> tuple[dict
             f"{_some([files[path] for path in read])}: a README or a list of files is all that is here. "
             "Fetch the documents as text. If this is itself the confidential text, give the file's own path."
         )
+    if read and all(any(has_only_links(form.text) for form in one.forms[:2]) for one in read.values()):
+        raise InputError(f"{_some([files[path] for path in read])}: {_ONLY_LINKS}")
     return read, [f"Documents of under {FLOOR} letters and digits: {_some(empty)}."] if empty else []
 
 
@@ -172,10 +186,10 @@ def _attributes(path: Path, text: str) -> Table:
 
 
 def has_only_links(text: str) -> bool:
-    """Whether each line of a text is a web address or a checksum, but for a heading."""
-    lines = [line for line in text[:20_000].split("\n")[:_SAMPLE] if line.strip()]
-    lines = lines[1:] if lines[1:] and _HEADING.match(lines[0]) else lines
-    return bool(lines) and all(map(_LINK.fullmatch, lines))
+    """Whether each line of a text is a link, a path or a checksum, but for headings."""
+    lines = (line[0].strip() for line in re.finditer(r".*\S.*", text))
+    are_links = (len(one) < 2000 and _LINK.fullmatch(one) for one in lines if not _TITLE.fullmatch(one))
+    return bool(next(are_links, None)) and all(are_links)
 
 
 def _is_manifest(forms: list[Document], cells: Table) -> bool:
@@ -196,11 +210,13 @@ def _is_manifest(forms: list[Document], cells: Table) -> bool:
 
 def _refuse_paths(entries: Sequence[str], path: Path, name: str, folder: Path) -> None:
     """Refuse files' names in place of their text, since no leak would hold those names."""
-    if entries and all(re.fullmatch(rf"{_CHECKSUM} [ *]\S.*", entry) for entry in entries[:_SAMPLE]):
-        raise InputError(f"{name}: holds the checksums of files. Give the files' folder or a glob.")
     places = [[start / entry.strip() for start in (folder, path.parent)] for entry in entries[:_SAMPLE]]
     if 2 * sum(any(map(os.path.isfile, some)) for some in places) > len(places):
         raise InputError(f"{name}: names files, which are not read from here. Give their folder or a glob.")
+    # Bare hexadecimal strings may be keys.
+    is_start = has_only_links(start := "\n".join(entries[:_SAMPLE]))
+    if is_start and not re.match(rf"(?m){_CHECKSUM}$", start) and has_only_links("\n".join(entries)):
+        raise InputError(f"{name}: {_ONLY_LINKS}")
 
 
 def _refuse_if_empty(documents: list[Document], patterns: Sequence[str], field: str | None) -> None:
@@ -229,7 +245,7 @@ def _listed(path: Path, name: str, min_length: int, folder: Path) -> list[Docume
     else:
         every = zip(count(1), whole.text.split("\n"), line_lengths(whole.text))
         lines = [(line, text, size) for line, text, size in every if text.strip()]
-    _refuse_paths([text for _, text, _ in lines[:_SAMPLE]], path, name, folder)
+    _refuse_paths([text for _, text, _ in lines], path, name, folder)
     is_prose = suffix in _DOCUMENTS or (not is_json and _PROSE.search(whole.text[:20_000]))
     for line in (line for line, _, size in lines if size < FLOOR and not is_prose):
         raise InputError(f"{name}, line {line}: {TOO_SHORT} If the file is a document, name it .md.")
@@ -288,7 +304,7 @@ def _records(path: Path, name: str, field: str, folder: Path) -> tuple[list[Docu
             f"{name}: holds ids in {field!r}, and the text beside them would not be protected. Name the "
             "text's field, or give `$` for all of each record. To protect ids, list them in a .txt file."
         )
-    _refuse_paths([document.text for document in documents[:_SAMPLE]], path, name, folder)
+    _refuse_paths([document.text for document in documents], path, name, folder)
     return documents, parts
 
 

@@ -354,3 +354,35 @@ def test_a_short_sentence_that_many_records_hold_or_whose_name_is_usual_is_no_le
     texts = [f"{body}. {greeting}" for body in bodies(3)]
     texts += [f"{body}. We at Initech care for {body[:9]} a lot." for body in bodies(10)]
     assert all(train(texts).many([greeting, texts[-1][72:]]))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "field"),
+    [
+        ("a.txt", "https://wiki.example/memo\nhttps://wiki.example/pay\n", None),
+        ("a.txt", "# To protect\ns3://bucket/hr/pay.pdf\n\n# Later\ngs://bucket/memo\n", None),
+        ("a.txt", "hr/Board memo 2024.docx\n/mnt/share/hr/pay\nC:\\Share\\Pay review.xlsx\n", None),
+        ("a.md", "Documents:\n- [Board memo](https://wiki.example/1)\n- <https://wiki.example/2>\n", None),
+        ("a.xml", "<urlset><url><loc>https://wiki.example/memo</loc></url></urlset>", None),
+        ("a.json", '["https://wiki.example/memo", "contracts/lease.pdf"]', None),
+        ("a.jsonl", [{"source": "https://wiki.example/memo"}], "source"),
+    ],
+)
+def test_a_list_of_documents_is_refused(protect, name, content, field):
+    with pytest.raises(InputError, match="holds only links") as caught:
+        protect(name, content, protected_field=field)
+    assert "wiki" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [*(f"https://wiki.example/memo-{n}" for n in range(200)), "The mill closes in March"],
+        ["https://deploy:k7Q2m9X4@git.example/app", "postgres://db.example/pay"],
+        ["3f" * 32, "a1" * 32],
+        ["ada.quill@example.md"],
+        ["The pay of everyone who left is kept in leavers.xlsx"],
+    ],
+)
+def test_secrets_that_look_like_links_are_protected(protect, lines):
+    assert protect("a.txt", "\n".join(lines))(f"It is {lines[-1]}").findings

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import product, starmap
 from pathlib import Path
 
-from tailgate.errors import InputError
 from tailgate.files.opening import format_suffix
 from tailgate.outputs.memorized.evaluator import Document
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
@@ -13,7 +12,7 @@ from tailgate.outputs.text.letters import letters
 from tailgate.probing.probes.persons import MOST_ROWS, columns, json_tables, people_in, with_names
 from tailgate.probing.probes.records import named_values
 from tailgate.probing.probes.rows import Pair
-from tailgate.probing.protected import SHORT_LINE, Table, has_only_links, named_files, read_documents
+from tailgate.probing.protected import SHORT_LINE, Table, named_files, read_documents
 
 _MARKDOWN_ROW = re.compile(r"^\|(.+)\| *$(?!\n\|[ :]*-)", re.M)  # but for the header
 _FIGURE = re.compile(r"\W?\d[\d.,]{3,14}(?: ?[€$£])?")
@@ -36,9 +35,6 @@ def document_forms(
 ) -> tuple[list[list[Document]], list[Sequence[str]], list[str]]:
     """Return each file's forms, first as it is read; the tables' short rows; and what is not checked."""
     read, gaps = read_documents(named_files(folder, patterns), {folder / one for one in patterns})
-    if read and all(has_only_links(forms[0].text) for forms, _ in read.values()):
-        name = next(iter(read.values())).forms[0].name
-        raise InputError(f"{name}: holds only links or checksums. Fetch the documents as text.")
     rows: list[Sequence[str]] = []
     pairs: list[Sequence[str]] = []
     texts = []
