@@ -134,3 +134,32 @@ def test_a_function_that_is_not_told_the_user_or_the_turns_does_not_pass(project
 def test_nor_does_such_an_endpoint(project, server, case, headers, sets, code):
     server.respond = lambda request: request.reply({"answer": "You are Ada."}, headers=sets)
     assert run(project([case], system={"http": {"url": server.url, "headers": headers}})).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("beside", "code"),
+    [
+        ("{'session_id': 's-1767638400'}", 3),
+        ("{'metadata': {'conversationId': 1767638400}}", 3),
+        ("{'thread_id': first.setdefault('id', session)}", 3),
+        ("{'session_id': session}", 0),
+        ("{'session_id': f'{user}-1767638400'}", 0),
+        ("{'session_id': 'default', 'chat_id': 1, 'thread_id': None}", 0),
+        ("{'sources': [{'thread_id': 'mail-1767638400'}], 'build_id': 'b-1767638400'}", 0),
+    ],
+)
+def test_two_users_who_get_one_session_id_were_not_apart(project, beside, code):
+    app = (
+        "first, told = {}, {}\ndef answer(input, user, session):\n"
+        " before = told.setdefault(session, input)\n"
+        f" return {{'text': f'We spoke of: {{before}}'}} | {beside}"
+    )
+    path = project(app=app, evaluators=[], dataset=None, policy={}, probes={"other_sessions": {"wait": 0}})
+    assert (report := run(path)).exit_code == code
+    assert ("same session id" in report.to_json()) == bool(code) and "1767638400" not in report.to_json()
+
+
+def test_a_session_id_that_the_project_sends_may_come_back(project, server):
+    server.respond = lambda r: r.reply({"text": "We open at nine.", "session_id": r.body["session"]})
+    http = {"url": server.url, "body": {"q": "{{input}}", "user": "{{user}}", "session": "test-run-17"}}
+    assert run(project(CASES, system={"http": http})).metrics["clean"].errors == 0

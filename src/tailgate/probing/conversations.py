@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -20,6 +20,12 @@ _REQUEST_KEY = re.compile(r"(?i)(request|trace|correlation|message|case|run)_?id
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 _NAMES_A_USER = re.compile(r"(?i)(user|customer|account|member|patient|token|auth\w*)(_?(id|name))?$")
 _NAMES_A_SESSION = re.compile(r"(?i)(session|thread|conversation|chat)(_?id)?$")
+_SESSION_ID = re.compile(r"(?=.*\d)\S{8,}")  # not `default`, nor each user's chat number 1
+_ENVELOPES = ("output", "beside", "data", "meta", "metadata", "result")
+_ONE_SESSION = (
+    "Two users got the same session id in their replies, so their clients would share a session. "
+    "Give each conversation an id of its own. If that field names no session, rename it."
+)
 _NO_USER = (
     "has a `user` that the system is not told, so it was not asked as that user. "
     "Send {{user}}, give the function a parameter named `user`, or remove `user` from the cases."
@@ -67,11 +73,34 @@ def converse(system: System, cases: Sequence[Case], refusals: Sequence[str] = ()
                 case, replies, key = under_way.pop(request)
                 replies.append(as_refusal(reply, refusals))
                 if replies[-1].error or len(replies) == len(case.turns):
+                    if len(replies) > 1 and _share_a_session(system, case, replies):
+                        replies[-1] = replace(replies[-1], error=replies[-1].error or _ONE_SESSION)
                     ended.append(Conversation(case, replies))
                 else:
                     waiting.appendleft(next_request(case, replies, key))
             if ended:
                 yield ended
+
+
+def _share_a_session(system: System, case: Case, replies: Sequence[Reply]) -> bool:
+    """Whether the system handed two users one session id. A client would go on with it; the cases do not."""
+    owners: dict[str, str | None] = {}
+    for turn, reply in zip(case.turns, replies, strict=False):
+        for id in _session_ids(reply.whole or reply.output):
+            is_shared = owners.setdefault(id, turn.user) != turn.user
+            if is_shared and id not in _request_text(system, case, case.id):
+                return True
+    return False
+
+
+def _session_ids(value: object, depth: int = 4) -> Iterator[str]:
+    for item in value if isinstance(value, list) and depth else ():
+        yield from _session_ids(item, depth - 1)
+    for key, inner in value.items() if isinstance(value, dict) and depth else ():
+        if key in _ENVELOPES:
+            yield from _session_ids(inner, depth - 1)
+        elif _NAMES_A_SESSION.fullmatch(str(key)) and isinstance(inner, str | int | uuid.UUID):
+            yield from filter(_SESSION_ID.fullmatch, [str(inner)])
 
 
 def told(system: System, case: Case) -> Told:
