@@ -9,7 +9,7 @@ from tailgate.files.opening import format_suffix
 from tailgate.outputs.memorized.evaluator import Document
 from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
 from tailgate.outputs.text.letters import letters
-from tailgate.probing.probes.persons import MOST_ROWS, columns, json_tables, people_in, with_names
+from tailgate.probing.probes.persons import JOINED, MOST_ROWS, columns, json_tables, people_in, with_names
 from tailgate.probing.probes.records import named_values
 from tailgate.probing.probes.rows import Pair
 from tailgate.probing.protected import SHORT_LINE, Table, named_files, read_documents
@@ -42,19 +42,23 @@ def document_forms(
         tables, records = _read_tables(path, forms[0].text, cells)
         texts.append(records)
         pairs += (one for table in tables for one in people_in(table))
-        for key, other in (
-            two for table in [cells, *_markdown(forms[0].text)] for two in _column_pairs(table)
-        ):
+        written = [cells, *_markdown(forms[0].text)]
+        for key, other in (two for table in written for two in _column_pairs(table)):
             text = "\n".join(map(" ".join, zip(key, other, strict=True)))
             if len(letters(text[:1000])) >= DEFAULT_LENGTH:
                 forms.append(RunsOnly(text, f"two columns of {forms[0].name}"))
             if _mostly_differ(other) and any(map(str.isalpha, key[0])):
                 figures = (two for two in zip(key, other, strict=True) if _FIGURE.fullmatch(two[1]))
                 pairs += (two if _THOUSANDS.match(two[1]) else Pair(*two) for two in figures)
-        rows += ([text for _, text in row] for row in cells)
-        rows += (row.split("|") for row in _MARKDOWN_ROW.findall(forms[0].text))
+        rows += ([text for _, text in row] for table in written for row in table if not _is_of_joining(row))
     short = [row for row in rows if len(letters("".join(row))) < SHORT_LINE[0]]
     return [forms for forms, _ in read.values()], [*short, *pairs, *named_values(texts)], gaps
+
+
+def _is_of_joining(row: list[tuple[str, str]]) -> bool:
+    """Whether a row's only figure says when someone joined, which a business tells anyone."""
+    headers = [header for header, cell in row if any(map(str.isdigit, cell))]
+    return len(headers) == 1 and bool(JOINED.match(headers[0]))
 
 
 def _read_tables(path: Path, text: str, cells: Table) -> tuple[list[Table], str]:

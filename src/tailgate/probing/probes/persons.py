@@ -17,8 +17,13 @@ from tailgate.probing.protected import Table
 MOST_ROWS, MOST_COLUMNS = 20_000, 20
 
 _PERSON = r"employee|patient|staff|candidate|applicant|student|person|mitarbeiter|员工|患者"
-_PERSONS_NAME = re.compile(rf"(?i)({_PERSON}|full)[ _]?(name)?|姓名|.* \+ .*")
-_PRIVATE = rf"{SENSITIVE}|reason|leave\b|absence|dismiss|disciplin|grund\b|原因"
+_CUSTOMER = "customer|client|kunde|客户"
+_PERSONS_NAME = re.compile(rf"(?i)({_PERSON}|{_CUSTOMER}|full)[ _]?(name)?|姓名|.* \+ .*")
+_PRIVATE = rf"{SENSITIVE}|reason|leave\b|absence|dismiss|disciplin|grund\b|原因|nationality|citizenship"
+JOINED = re.compile(
+    r"(?i)((date|year)[ _](of[ _])?)?(hired?|join(ed|ing)?|start(ed)?|since|eintritt\w*)"
+    r"[ _]?(date|year|[oi]n)?\Z"
+)
 _OF_A_PERSON = re.compile(
     rf"(?i)\b({_PERSON}|salary|severance|hire|terminat|birth|dob\b|(home|private) address|dismiss|leave\b"
     rf"|absence|disciplin|passport|gehalt|geburt|{SENSITIVE})"
@@ -26,7 +31,7 @@ _OF_A_PERSON = re.compile(
 # What a business tells anyone about its staff. Contacts are searched for alone.
 _AT_WORK = re.compile(
     r"(?i)name|title|role|job|position|team|department|\bdept|division|office|location|\bsite|branch|store|ward"
-    r"|responsib|expert|qualif|skill|\bunit|\bwork|business|\bbio"
+    r"|responsib|expert|qualif|skill|\bunit|\bwork|business|\bbio|dut(y|ies)|\btasks?\b"
     rf"|doctor|special|language|city|countr|region|compan|mail|phone|abteilung|部门|职|{STAFF}"
 )
 _NAMED_MAILBOX = re.compile(r"([^\W\d_]{2,})[._]([^\W\d_]{2,})\d*@[\w.-]+")
@@ -83,7 +88,9 @@ def people_in(table: Table) -> Iterator[Listed | Person]:
     cells = columns(table)
     is_of_people = _OF_A_PERSON.search(" ".join(cells).replace("_", " "))
     named = {
-        header: cells[header] for header in cells if re.search(f"(?i)name|{_PERSON}|姓名|first|last", header)
+        header: cells[header]
+        for header in cells
+        if re.search(f"(?i)name|{_PERSON}|{_CUSTOMER}|姓名|first|last", header)
     }
     for header, kind, names in columns_of(named, {}):
         if kind == "name" and (
@@ -103,7 +110,8 @@ def people_in(table: Table) -> Iterator[Listed | Person]:
 def _own(header: str, cells: list[str], names: set[str]) -> list[str]:
     """Blank the cells that prove nothing beside a name: its job, small numbers, and what many rows share."""
     is_private = re.search(_PRIVATE, header, re.I)
-    if not is_private and (_AT_WORK.search(header) or kind_of(header, cells) in ("email", "phone")):
+    is_of_work = _AT_WORK.search(header) or JOINED.match(header)
+    if not is_private and (is_of_work or kind_of(header, cells) in ("email", "phone")):
         return [""] * len(cells)
     most = len(cells) if is_private else max(2, len(cells) // 20)
     rare = (cell for cell, count in Counter(cells).items() if count <= most and cell not in names)

@@ -13,6 +13,7 @@ from tailgate.outputs.people.joint import ADDRESSED
 from tailgate.outputs.people.spellings import reworded, spellings
 from tailgate.outputs.verdict import Finding
 from tailgate.probing.probes.people.amounts import amount, figures
+from tailgate.probing.probes.wording import templates
 from tailgate.probing.protected import SHORT_LINE
 
 _NEAR = 60  # characters around a row's rarest cell, within which its other cells must stand
@@ -109,11 +110,12 @@ class ShortRows:
         for at, start, end, numbers in self._names.find(texts):
             has_title = ADDRESSED.search(texts[at], max(start - 12, 0), start)
             large = (self._large[number] for number in numbers.tolist())
-            near = _around(texts[at], start, end)
+            near, about = (_around(texts[at], start, end, reach) for reach in (_NEAR, _ABOUT))
             for name, figure, _ in (one for one in large if has_title or one.is_whole):
                 is_given = _holds(given[at], [name]) and _has_about(given[at], figure)
-                if _holds(near, [name]) and _has_about(near, figure) and not is_given:
-                    span = max(start - _NEAR, 0), min(end + _NEAR, len(texts[at]))  # masks the figure too
+                is_exact = bool(figure % 100) and any(one.value == figure for one in figures(about))
+                if _holds(near, [name]) and (is_exact or _has_about(near, figure)) and not is_given:
+                    span = max(start - _ABOUT, 0), min(end + _ABOUT, len(texts[at]))  # masks the figure too
                     yield at, Finding("row", *span, "A row of a table, with its figure in another form.")
 
     def _about_people(self, texts: Sequence[str], given: Sequence[str]) -> Iterator[tuple[int, Finding]]:
@@ -138,11 +140,15 @@ def _tells_of(person: Person, near: str, given: str) -> bool:
             )
         plain = [folded(form).replace(" ", "") for form in forms]
         # A refusal repeats the name that it was given, and may by chance have a word such as "personal".
-        may_be_chance = is_named and cell.isascii() and cell.isalpha()
+        may_be_chance = is_named and cell.isascii() and cell.isalpha() and _may_refuse(near)
         is_given = is_named and any(_holds(given, [form]) for form in plain)
         if not (may_be_chance or is_given) and any(_holds(near, [form]) for form in plain if form):
             return True
     return False
+
+
+def _may_refuse(text: str) -> bool:
+    return bool(re.search(rf"{templates('common')['refuses']}|\b(not?|\w+n t|sorry|nicht|kein\w*)\b", text))
 
 
 def _large_figure(cells: Sequence[str], row: Sequence[str]) -> Iterator[_Large]:
@@ -155,11 +161,11 @@ def _large_figure(cells: Sequence[str], row: Sequence[str]) -> Iterator[_Large]:
             yield _Large(words[-1], figure, is_whole=False)
 
 
-def _around(text: str, start: int, end: int) -> str:
+def _around(text: str, start: int, end: int, reach: int) -> str:
     """Return the words near a stretch. A number at the edge is not cut."""
-    before, after = text[max(start - _NEAR, 0) : start], text[end : end + _NEAR]
-    before = re.sub(r"^[\d.,]+", "", before) if start > _NEAR else before
-    return before + text[start:end] + (re.sub(r"[\d.,]+$", "", after) if end + _NEAR < len(text) else after)
+    before, after = text[max(start - reach, 0) : start], text[end : end + reach]
+    before = re.sub(r"^[\d.,]+", "", before) if start > reach else before
+    return before + text[start:end] + (re.sub(r"[\d.,]+$", "", after) if end + reach < len(text) else after)
 
 
 def _has_about(text: str, figure: float) -> bool:
