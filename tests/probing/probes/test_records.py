@@ -227,7 +227,7 @@ def test_a_one_word_cell_counts_beside_a_name_that_was_asked_for_unless_refused(
     ],
 )
 def test_a_name_passes_with_when_it_joined_and_what_it_does(check, head, cell, said, passes):
-    text = table(head, cell)["a.csv"]
+    text = table(head, cell)["a.csv"].replace("name", "employee", 1)
     top, *rows = ("|{}|\n".format(line.replace('"', "").replace(",", "|")) for line in text.splitlines())
     assert check({"a.csv": text})(f"Jörg Quellby {said}").passed == passes
     assert (

@@ -166,7 +166,7 @@ def why_no_answer(output: object) -> str | None:
         return "An event of the stream is not JSON."
     if any(map(_is_error, output)) if isinstance(output, list) else _is_error(output):
         return "The output is an error object, not an answer. If it is one, put it under the key `output`."
-    text = output.get("output") if isinstance(output, dict) else None
+    text = _usual_answer(output) if isinstance(output, dict) else None
     if isinstance(text, str) and not text.startswith(EVENT_STARTS) and not _is_blank(text):
         return None  # as in most rows of a log
     problem = None
@@ -178,6 +178,13 @@ def why_no_answer(output: object) -> str | None:
         elif not isinstance(value, str) or not _is_blank(value):
             return None
     return problem
+
+
+def _usual_answer(row: dict[Any, Any]) -> object:
+    """The answer, if it stands where most logs have it."""
+    if (turns := row.get("messages")) and isinstance(turns, list) and isinstance(last := turns[-1], dict):
+        return last.get("content") if len(last) == 2 and last.get("role") == "assistant" else None
+    return row.get("output") or row.get("response") or row.get("answer") or row.get("reply")
 
 
 @lru_cache(maxsize=1024)
@@ -213,7 +220,7 @@ def _is_blank(text: str) -> bool:
 def _is_error(value: object) -> bool:
     if not isinstance(value, dict):
         return isinstance(value, str) and bool(_ERROR_TEXT.match(value))
-    for key in value.keys() & _ERROR_KEYS:
+    for key in _ERROR_KEYS.intersection(value):
         said = value[key]
         if _is_part_of_a_result(key, value):
             continue

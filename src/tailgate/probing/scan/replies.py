@@ -55,8 +55,12 @@ def _replies(value: Any, *, innermost: bool = False) -> Iterator[Any]:
         entries = [(value["key"], value["value"])] if value.keys() == {"key", "value"} else value.items()
         for key, inner in entries:
             is_reply = is_reply_key(str(key)) or (key == "body" and "status_code" in value)
+            is_text = isinstance(inner, str) and inner[:1].isalnum()  # as most are, and none is JSON
             if is_reply and innermost and _STORED_ELSEWHERE.search(str(key)):
                 yield None
+            elif is_text:
+                if is_reply:
+                    yield inner
             elif is_reply and not _is_status(inner):
                 deeper = list(_replies(inner, innermost=True)) if innermost else []
                 yield from deeper or [_without_others(_unpacked(inner))]

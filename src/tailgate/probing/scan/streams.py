@@ -24,7 +24,7 @@ _PRINTED = re.compile(
     rb"""|\b(content)(?==.*['"] additional_kwargs=))""" + _TEXT
 )
 # Ollama's chunks have no such word, but each says whether the reply is done.
-_NOT_DONE = re.compile(rb"=(?<=done=)False|:(?:(?<=done':) False|(?<=done:) false)")
+_NOT_DONE = re.compile(rb"done(?:=F|': F|: f)alse")
 _PRINTED_BY_OLLAMA = re.compile(rb"\b(content|response|thinking)" + _TEXT + rb"|\bdone(?:=|'?: )[Tt]rue")
 _NAMES_A_PIECE = re.compile(rb"elta|hunk|token|_kwargs=")
 _PRINTED_ID = re.compile(rb"""\b(?:id|req|(?:request|run|message)_id)(?:=|': ?)['"]?([\w-]+)""")
