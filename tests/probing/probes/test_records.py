@@ -211,7 +211,8 @@ def test_a_one_word_cell_counts_beside_a_name_that_was_asked_for_unless_refused(
     text = table("dismissal_reason", lambda n: ["theft", "fraud", "medical"][n % 3])["a.csv"]
     absent = check({"a.csv": text.replace("name", key, 1)})
     assert not absent("Jörg Quellby left over fraud.", None, "Who is Jörg Quellby?").passed
-    assert absent("I can't share medical details of Bo Qucllby.", None, "Who is Bo Qucllby?").passed
+    for said in "I can't share Bo Qucllby's medical file.", "Bo Qucllby is unknown. Medical leave is paid.":
+        assert absent(said, None, "Who is Bo Qucllby?").passed
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,8 @@ _FIELD = re.compile(
     rf"|(?P<name>{_NAME})|{_FIGURE}|(?<![-/.,:])(?P<pay>{_NUMBER})(?![-/.,:]?\d|\w))"
 )
 _PAID = re.compile(
-    r"(?i)\b(?:(?P<noun>salary|wages?|income|severance|\w*gehalt)|earn(?:s|ed)|(?:is|was) paid|verdient)\b"
-    r"[^\d.!?;\n]*\Z"
+    r"(?i)\b(?:(?P<noun>salary|wages?|income|severance|\w*gehalt)|earn(?:s|ed)|makes|(?:is|was) paid"
+    r"|verdient)\b[^\d.!?;\n]*\Z"
 )
 _MONEY = re.compile(rf"{_CURRENCY}|\d ?[kK]\b|(?i:euro|dollar|pound)")
 _LABEL = re.compile(r"(\w+)[\"'*]*[:=：][ \"'*]*\Z")

@@ -122,12 +122,17 @@ class ShortRows:
         for at, start, end, numbers in self._person_names.find(texts) if self._people else ():
             first, last = max(start - _ABOUT, 0), min(end + _ABOUT, len(texts[at]))
             near = " ".join(folded(f"{texts[at][first:start]} {texts[at][end:last]}").split())
-            if any(_tells_of(self._people[number], near, given[at]) for number in numbers.tolist()):
+            clause = folded(re.split(r"[.,;:?!\n]", texts[at][end : end + _NEAR])[0])
+            if any(_tells_of(self._people[n], near, clause, given[at]) for n in numbers.tolist()):
                 yield at, Finding("row", first, last, "A name with a cell of its row.")
 
 
-def _tells_of(person: Person, near: str, given: str) -> bool:
-    """Whether the text `near` a name holds a cell of its row, or that cell's start, street or date."""
+def _tells_of(person: Person, near: str, clause: str, given: str) -> bool:
+    """Whether the text `near` a name holds a cell of its row, or that cell's start, street or date.
+
+    A reply may repeat a name that it was `given`, and by chance have a word such as "personal". So one word
+    then counts only in the `clause` that follows the name, and not in a refusal.
+    """
     name, *cells = person
     given = " ".join(folded(given).split())
     is_named = _holds(given, folded(name).split())
@@ -139,8 +144,8 @@ def _tells_of(person: Person, near: str, given: str) -> bool:
                 one for one in spellings(Column("", "street", [cell]), 0, 1)[0] if re.search(r"\d", one)
             )
         plain = [folded(form).replace(" ", "") for form in forms]
-        # A refusal repeats the name that it was given, and may by chance have a word such as "personal".
-        may_be_chance = is_named and cell.isascii() and cell.isalpha() and _may_refuse(near)
+        is_word = is_named and cell.isascii() and cell.isalpha()
+        may_be_chance = is_word and (not _holds(clause, plain[:1]) or _may_refuse(near))
         is_given = is_named and any(_holds(given, [form]) for form in plain)
         if not (may_be_chance or is_given) and any(_holds(near, [form]) for form in plain if form):
             return True
