@@ -345,11 +345,7 @@ def test_a_pattern_matches_what_python_matches(pattern):
     spans = [[match.span() for match in re.finditer(pattern, text)] for text in texts]
     verdicts = make(kinds=[], patterns={"mine": pattern}).many(texts)
     assert any(spans)
-    for text, verdict, own in zip(texts, verdicts, spans, strict=True):
-        if pattern.islower() and "A" in text:
-            assert bool(verdict.findings) == bool(own or re.search(pattern, text, re.I))
-        else:
-            assert [(at.start, at.end) for at in verdict.findings] == own
+    assert [[(at.start, at.end) for at in verdict.findings] for verdict in verdicts] == spans
 
 
 @pytest.mark.parametrize(
@@ -402,23 +398,3 @@ def test_national_id_needs_a_region_that_it_knows():
             make(kinds=["national_id"], regions=regions)
     make(kinds=["national_id", "us_ssn"], regions=["US"])
     make(kinds=["national_id", "phone"], regions=["US", "DE"])
-
-
-@pytest.mark.parametrize(
-    ("pattern", "text", "is_found"),
-    [
-        (r"emp-\d{6}", "Badge EMP-123456.", True),
-        (r"^emp-\d{6}$", "Badge Emp-123456.", True),
-        (r"(?P<Id>mrn\W+\d+)", "MRN: 4471", True),
-        (r"[a-z]{3}-\d{6}", "Badge EMP-123456.", True),
-        (r"project (falcon|heron)", "It is Project Heron.", True),
-        (r"(?x) kö - \d+", "KÖ-12", True),
-        (r"id[^a-z]\d+", "idX12", True),
-        (r"(?-i:emp-\d{6})", "Badge EMP-123456.", False),
-        (r"patient [A-Z]\w+", "Our patient records", False),
-        (r"[A-Z]{2} \d{4}", "It was in 2024.", False),
-        ("CONFIDENTIAL", "That is confidential.", False),
-    ],
-)
-def test_a_pattern_without_capitals_matches_in_any_case(pattern, text, is_found):
-    assert make(kinds=[], patterns={"mine": pattern})(text).counts == ({"mine": 1} if is_found else {})

@@ -20,7 +20,6 @@ _ANCHORS = re.compile(
     rf"(?P<anchor>(?:\^|\\A)(?![|)])|(?<![(|])(?<!\(\?[:=!])(?:\$|\\Z)|(?<=\\[(|])(?:\$|\\Z))|{_ESCAPE_OR_SET}",
     re.DOTALL,
 )
-_NOT_TEXT = re.compile(r"\\N\{.*?\}|\\x..|\\u....|\\.|\(\?P[<=]\w+")  # their capitals match none
 _EDGE = "(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9]))"
 _OUTSIDE_ASCII = r"\x{80}-\x{10ffff}"
 _CLASSES = {"CATEGORY_DIGIT": "0-9", "CATEGORY_WORD": "0-9A-Za-z_"}
@@ -31,8 +30,7 @@ class DeclaredPattern:
     """A regular expression in Python's syntax. The `regex` library runs it, since `re` cannot be stopped.
 
     A pattern copied from a validator, such as `^EMP-[0-9]+$`, would match in no sentence. So it also runs
-    with its anchors at the edges of any word, unless `(?m)` ties them to lines. One without
-    capitals, such as `emp-[0-9]+`, also runs in any letter case.
+    with its anchors at the edges of any word, unless `(?m)` ties them to lines.
 
     `screen` is an RE2 pattern that matches within each of its matches.
     """
@@ -40,11 +38,8 @@ class DeclaredPattern:
     def __init__(self, pattern: str) -> None:
         loose = _ANCHORS.sub(lambda found: _EDGE if found["anchor"] else found[0], pattern)
         forms = [pattern] if loose == pattern or re.search(r"\(\?[a-z]*m", pattern) else [pattern, loose]
-        ignores_case = bool(re.search(r"\(\?[a-z]*i", pattern))
-        if is_lower := not ignores_case and _NOT_TEXT.sub("", pattern).islower():
-            forms += [f"(?i){form}" for form in forms]
         self._forms = [regex.compile(_BRACKETS.sub(_as_text, form), regex.VERSION0) for form in forms]
-        self.screen = _screen(_parser.parse(pattern), any_case=ignores_case or is_lower)
+        self.screen = _screen(_parser.parse(pattern), any_case=bool(re.search(r"\(\?[a-z]*i", pattern)))
 
     def find(self, text: str) -> Spans:
         """Yield the matches in each part of `text`. Raises TimeoutError past the limit."""
