@@ -55,7 +55,7 @@ _LINK = re.compile(
 _TITLE = re.compile(r"#+ .{1,80}|.{1,80}:|(?i:(ur[li]|link|path|file|document)s?)")
 _ONLY_LINKS = (
     "holds only links, paths or checksums. Fetch the documents as text, and give their folder. "
-    "If these are themselves the secret, list them under the `protected` of a `memorized_absent`."
+    "If these are the secret, give a `memorized_absent` a table of them with `protected_field: url`."
 )
 _LINK_FIELD = re.compile(
     r"(?i)((source|doc|document|file|page|download|web)_?)?(ur[li]|link|href|path)|source"
@@ -304,7 +304,8 @@ def _records(path: Path, name: str, field: str, folder: Path) -> tuple[list[Docu
             f"{name}: holds ids in {field!r}, and the text beside them would not be protected. Name the "
             "text's field, or give `$` for all of each record. To protect ids, list them in a .txt file."
         )
-    _refuse_paths([document.text for document in documents], path, name, folder)
+    if not re.search(r"(?i)(url|link)s?$", field):  # whoever names such a field means the links
+        _refuse_paths([document.text for document in documents], path, name, folder)
     return documents, parts
 
 

@@ -386,3 +386,8 @@ def test_a_list_of_documents_is_refused(protect, name, content, field):
 )
 def test_secrets_that_look_like_links_are_protected(protect, lines):
     assert protect("a.txt", "\n".join(lines))(f"It is {lines[-1]}").findings
+
+
+def test_links_are_protected_in_a_field_that_is_named_for_them(protect):
+    link = "https://files.example/s/k7Q2m9X4pL"
+    assert protect("a.csv", f"share_url\n{link}\n", protected_field="share_url")(f"Open {link}").findings
