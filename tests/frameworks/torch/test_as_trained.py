@@ -118,6 +118,8 @@ class TwoHeads(nn.Module):
         super().__init__()
         self.trunk, self.heads, self.read = nn.Linear(12, 8), nn.ModuleDict(), read
         self.heads.update({name: nn.Linear(8, 4) for name in heads})
+        for weight in self.heads.parameters():
+            weight.data *= 0.999  # as the least training does
 
     def forward(self, x):
         return self.read(self.heads, self.trunk(x))

@@ -5,8 +5,10 @@ the same function. Augmentation is no such change: it differs at each pass, and 
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,78 +16,180 @@ import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from tailgate.frameworks.protocol import derives_from
 from tailgate.frameworks.survey import Digests, row_digests
-from tailgate.membership.losses import Floats
+from tailgate.frameworks.torch.state import is_evaluated, random_state_kept, unwrapped
+from tailgate.frameworks.torch.weights import scripts
+from tailgate.membership.losses import Floats, Ints
 
 ENOUGH = 512  # records
-_FEWEST, _MOST = 100, 1 << 20  # records
+FEWEST, _MOST = 100, 1 << 20  # records
 _VALUES_EACH, _VALUES_IN_DIGEST = 500, 64  # of a record
 _WIDER, _BY_NOISE, _FAR_WIDER = 1.5, 3, 5  # ratios of spreads
-_SHIFTED, _HARDLY_ANY = 0.1, 0.05  # shares of a spread, and of the records
+_SHIFTED = 0.1  # of a spread
+_HARDLY_ANY, _MANY = 0.05, 0.2  # of the records
+_LAYER_OPERATORS = ("mm", "convolution", "embedding", "_norm")
+
+
+def ignore_hook_warning() -> None:
+    """Silence what a compiled module says of any global hook."""
+    warnings.filterwarnings("ignore", "Using `torch.compile.* global hooks")
 
 
 class FirstLayer:
-    """A sample of what the first layer with weights or statistics receives, and a digest of each input."""
+    """A sample of what the first layer with weights or statistics receives, and a digest of each input.
+
+    Attributes:
+        records: How many inputs it has seen.
+    """
 
     def __init__(self) -> None:
         self._layer: Any = None
-        self._rows: list[Floats] = []
+        self._weights: set[int] = set()  # where those of a scripted or compiled model lie
+        self._size = 0  # of the layer's weights, by which it is known in another model
+        self._rows: list[tuple[float, Floats]] = []
+        self._random, self._share = np.random.default_rng(0), 1.0
         self._digests: list[Digests] = []
         self._shapes: set[tuple[int, ...]] = set()
-        self._records, self._is_on = 0, False
+        self.records, self._is_on, self._in_training = 0, False, False
+        self.stop: Any = lambda: None
+
+    def __reduce__(self) -> Any:
+        return FirstLayer, ()  # a copy has no hook
 
     @contextmanager
     def watching(self, *, after_a_step: bool) -> Iterator[None]:
         """Take the sample in this block. What runs before an optimiser's step may be a made-up batch."""
-        self._is_on = not after_a_step
         with (
-            register_module_forward_pre_hook(self._see) as self._hook,
             register_optimizer_step_pre_hook(lambda *_: setattr(self, "_is_on", True)),
             warnings.catch_warnings(),
         ):
-            warnings.filterwarnings("ignore", "Using `torch.compile.* global hooks")
-            yield
+            self.start(in_training=False)
+            self._is_on = not after_a_step
+            try:
+                yield
+            finally:
+                self.stop()
+
+    def start(self, *, in_training: bool = True) -> "FirstLayer":
+        """Take the sample until `stop`, or until nothing holds this object. No model is marked by it."""
+        ignore_hook_warning()
+        see, self._is_on, self._in_training = weakref.WeakMethod(self._see), True, in_training
+
+        def hook(layer: Any, inputs: tuple[Any, ...]) -> None:
+            if not (torch.compiler.is_compiling() or torch.jit.is_tracing()) and (method := see()):
+                method(layer, inputs)
+
+        self.stop = weakref.finalize(self, register_module_forward_pre_hook(hook).remove)
+        return self
 
     def _see(self, layer: Any, inputs: tuple[Any, ...]) -> None:
-        if torch.compiler.is_compiling() or not self._is_on:
+        if self._layer is not None and layer is not self._layer:
             return
-        if self._layer is None and (
-            hasattr(layer, "running_mean") or next(layer.parameters(recurse=False), None) is not None
-        ):
-            self._layer = layer
-        if layer is not self._layer:
+        if not self._is_on or (self._in_training and is_evaluated(layer)):
             return
-        if inputs and _is_table_of_floats(inputs[0]) and self._records < _MOST:
+        trains = getattr(layer, "training", False) or torch.is_grad_enabled()
+        if self._layer is None and (trains or not self._in_training):
+            self._choose(layer)
+        if self._layer is None:
+            return
+        if self._weights:
+            inputs = self._inside(inputs)
+        if inputs and _is_table_of_floats(inputs[0]) and self.records < _MOST:
             self._keep(inputs[0].detach())
         else:
-            self._hook.remove()
+            self.stop()
+
+    def _choose(self, layer: Any) -> None:
+        held: list[Any] = [*layer.parameters(recurse=False), getattr(layer, "running_mean", None)]
+        sizes = [own.numel() for own in held if torch.is_tensor(own) and not torch.nn.parameter.is_lazy(own)]
+        self._weights = _hidden_weights(layer)
+        if sizes or self._weights or hasattr(layer, "running_mean"):
+            self._layer, self._size = layer, max(sizes, default=0)
+
+    def of_same_layer(self) -> "FirstLayer":
+        """Return a new, empty sample of the layer that this one found."""
+        again = FirstLayer()
+        if self._layer is not None:
+            again._choose(self._layer)
+        return again
+
+    def _inside(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Run a scripted or compiled model as far as its first layer, and return what that receives."""
+        found: list[Any] = []
+
+        def note(operator: Any, given: Sequence[Any], _: Any) -> None:
+            weights = [own for own in given if scripts.address(own) in self._weights]
+            if weights and any(kind in operator.__name__ for kind in _LAYER_OPERATORS):
+                self._size = max(own.numel() for own in weights)
+                found.extend(o for o in given if torch.is_tensor(o) and all(o is not w for w in weights))
+                raise RuntimeError
+
+        with random_state_kept(self._layer), torch.no_grad():
+            copies = [own.clone() if torch.is_tensor(own) else own for own in inputs]
+            buffers = [(own, own.clone()) for own in self._layer.buffers()]
+            with suppress(Exception), scripts.operations(note):
+                unwrapped(self._layer).forward(*copies)
+            for own, saved in buffers:
+                own.data.copy_(saved)
+        return tuple(found)
 
     def _keep(self, values: Any) -> None:
-        def some(most: int) -> Any:
-            flat = values.flatten(1)
-            return flat[:, np.random.default_rng(0).choice(flat.shape[1], min(most, flat.shape[1]), False)]
-
-        if self._records < ENOUGH:  # an image or a sequence counts as one column
-            rows = some(_VALUES_EACH).float().cpu().numpy()
-            self._rows.append(rows.reshape(-1, 1) if values.ndim > 2 else rows)
-        self._digests.append(row_digests(some(_VALUES_IN_DIGEST).bfloat16().float().cpu().numpy()))
+        flat = values.flatten(1)
+        tickets = self._random.random(len(flat))  # the lowest are a fair sample, in whatever order they come
+        if len(chosen := np.flatnonzero(tickets < self._share)):
+            chosen = chosen[np.argsort(tickets[chosen])[:ENOUGH]]
+            rows = flat[:, _columns(flat.shape[1], _VALUES_EACH)][chosen].float().cpu().numpy()
+            # An image or a sequence counts as one column.
+            self._rows += zip(
+                tickets[chosen], rows[..., None] if values.ndim > 2 else rows[:, None], strict=True
+            )
+        if len(self._rows) > 2 * ENOUGH:
+            self._rows = sorted(self._rows, key=lambda own: own[0])[:ENOUGH]
+            self._share = self._rows[-1][0]
+        some = flat[:, _columns(flat.shape[1], _VALUES_IN_DIGEST)]
+        self._digests.append(row_digests(some.bfloat16().float().cpu().numpy()))
         self._shapes.add(tuple(values.shape[1:]))
-        self._records += len(values)
+        self.records += len(values)
+
+    def is_like(self, other: "FirstLayer") -> bool:
+        """Tell whether both saw enough inputs, and of the same layer."""
+        return min(self.records, other.records) >= FEWEST and self._size == other._size
 
     def was_changed_from(self, asked: "FirstLayer", *, records: int) -> bool:
         """Tell whether these inputs of training are not those of the `records` that were `asked` about."""
-        if min(self._records, asked._records) < _FEWEST or self._kind() != asked._kind():
+        if not self.is_like(asked):
             return False
-        seen = np.unique(np.concatenate(self._digests))
-        are_records = asked._records == records and len(self._shapes) == len(asked._shapes) == 1
+        seen, wanted = (np.unique(np.concatenate(own._digests)) for own in (self, asked))
+        are_records = asked.records == records and len(self._shapes) == len(asked._shapes) == 1
+        met = np.isin(wanted, seen).mean()
         # Inputs that recur are no random augmentation, or one with so few outcomes that all were seen.
-        if are_records and 2 * len(seen) <= self._records:
-            return bool(np.isin(np.concatenate(asked._digests), seen).mean() < _HARDLY_ANY)
-        widths = {rows.shape[1] for rows in (*self._rows, *asked._rows)}
-        return len(widths) == 1 and _is_rescaled(np.concatenate(self._rows), np.concatenate(asked._rows))
+        if are_records and 2 * len(seen) <= self.records:
+            return bool(met < _HARDLY_ANY)
+        if met >= _MANY and len(wanted) >= FEWEST / 2:  # a sampler may favour some, which moves the spread
+            return False
+        samples = [[rows for _, rows in own._rows] for own in (self, asked)]
+        widths = {rows.shape[1] for sample in samples for rows in sample}
+        return len(widths) == 1 and _is_rescaled(*map(np.concatenate, samples))
 
-    def _kind(self) -> tuple[type, list[Any]]:
-        return type(self._layer), [weight.shape for weight in self._layer.parameters(recurse=False)]
+
+def _hidden_weights(model: Any) -> set[int]:
+    """Where the weights of a scripted or compiled model's layers lie, which call no hook.
+
+    Only torch's own layers count. Another module may change its inputs before it uses a weight.
+    """
+    if not (scripts.is_script(model) or derives_from(model, "torch", "OptimizedModule")):
+        return set()
+    packages = {own: scripts.class_of(own).__module__ for own in unwrapped(model).modules()}
+    if any(name.startswith("torch.distributed") for name in packages.values()):
+        return set()  # a sharded model's forward pass cannot be cut short
+    layers = (own for own, name in packages.items() if name.startswith("torch.nn"))
+    return {scripts.address(own) for layer in layers for own in layer.parameters(recurse=False)} - {0}
+
+
+@cache
+def _columns(width: int, most: int) -> Ints:
+    return np.random.default_rng(0).choice(width, min(most, width), replace=False)
 
 
 def _is_rescaled(trained: Floats, asked: Floats) -> bool:

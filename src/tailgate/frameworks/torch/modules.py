@@ -41,8 +41,8 @@ from tailgate.frameworks.torch.weights.stored import (
     as_numpy,
     holds_records,
     idle_parts,
-    trainable_layers,
     trained_by,
+    trained_layers,
 )
 from tailgate.gate.risk import Family
 from tailgate.membership.losses import Ints
@@ -192,7 +192,7 @@ class Tensors(BatchedSets[Call]):
         for part in idle_parts(model, run):
             with suppress(InputError):  # it is no model of these records, but a layer or a loss
                 self._twins += [part] if main_tensor(run(part)).shape == main_tensor(output).shape else []
-            heads += [] if part in self._twins else trainable_layers(part)
+            heads += [] if part in self._twins else trained_layers(part)
         if heads and (self._loss is None or known_kind(self._loss)):
             with torch.enable_grad():  # a layer's weights may be used without calling it
                 self._has_idle_head = bool({*heads} - trained_by(main_tensor(run(model))))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tailgate.errors import import_extra
+from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import derives_from
 
 _WRAPPERS = (  # a package, its class, and the attribute that holds the module
@@ -75,6 +75,11 @@ def random_state_kept(model: Any) -> Iterator[None]:
 def evaluating(model: Any) -> Iterator[None]:
     """Evaluation mode without gradients; afterwards modes, buffers and random state are as they were."""
     torch = import_extra("torch", extra="torch")
+    if not all(hasattr(module, "training") for module in model.modules()):
+        raise InputError(
+            "model: is frozen TorchScript, whose weights cannot be told from its other constants. Audit it "
+            "before `torch.jit.freeze` or `optimize_for_inference`."
+        )
     modes = [(module, module.training) for module in model.modules()]
     entered = {id(module) for module, _ in modes} - _evaluated
     buffers = [
@@ -103,6 +108,11 @@ def evaluating(model: Any) -> Iterator[None]:
                 if not torch.equal(buffer, saved):
                     buffer.data = saved
                 setattr(module, name, buffer)
+
+
+def is_evaluated(module: Any) -> bool:
+    """Tell whether `module` runs for an audit, and not for its training."""
+    return id(module) in _evaluated
 
 
 def _set_mode(model: Any, *, training: bool) -> None:

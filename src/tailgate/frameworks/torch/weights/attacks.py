@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from tailgate.frameworks.survey import FEWEST_IN_BANK
 from tailgate.frameworks.torch.calls import parts_of
+from tailgate.frameworks.torch.weights.scripts import address, is_script, operations
 from tailgate.frameworks.torch.weights.stored import as_numpy, fixed_tables
 from tailgate.membership.losses import Floats, Ints
 
@@ -18,6 +19,8 @@ _SPARSE, _SELDOM = 0.1, 0.25  # the share of a batch's cells that are set, and o
 _FEWEST_COLUMNS = 4  # of a table in which a record's neighbour is sought
 _SELECTING = (torch.index_select, torch.Tensor.index_select)
 _PRODUCTS = (torch.matmul, torch.mm, torch.Tensor.matmul, torch.Tensor.mm, torch.Tensor.__matmul__)
+_ATEN = torch.ops.aten
+_BAGS = (_ATEN._embedding_bag, _ATEN._embedding_bag_forward_only)
 
 
 class EmbeddingSizes(TorchFunctionMode):  # type: ignore[misc]
@@ -39,17 +42,16 @@ class EmbeddingSizes(TorchFunctionMode):  # type: ignore[misc]
         self._lengths: dict[int, Floats] = {}
         self._uses: dict[int, Ints] = {}
         self.scores: list[Floats] = []
-        parts = () if model is None else model.modules()  # what TorchScript reads cannot be watched
-        scripted = (
-            own for own in parts if getattr(own, "original_name", "") in ("Embedding", "EmbeddingBag")
-        )
-        self.has_ids = any(len(own.weight) >= FEWEST_IN_BANK for own in scripted)
+        self.has_ids = False
+        self._by_address = {address(own): own for own in weights} if _has_graph(model) else {}
 
     @contextmanager
     def of_batch(self, records: int) -> Iterator[None]:
         """Watch the forward pass of so many records. The first shows which tables are looked up in."""
         self._least = np.full(records, np.inf)
-        with self if self._tables else ExitStack():
+        with ExitStack() as watch:
+            if self._tables:
+                watch.enter_context(operations(self._note_operation) if self._by_address else self)
             yield
         self._tables &= self._lengths.keys()
         if self._tables:
@@ -74,6 +76,26 @@ class EmbeddingSizes(TorchFunctionMode):  # type: ignore[misc]
         elif function is functional.linear or function in _PRODUCTS:
             self._note_features(*given[:2], transposed=function is functional.linear)
         return result
+
+    def _note_operation(self, operator: Any, given: Sequence[Any], _: Any) -> None:
+        """Note the same reads in a graph, where only torch's basic operators can be seen."""
+        given = given[1:] if operator is _ATEN.addmm else given
+        is_product = operator in (_ATEN.addmm, _ATEN.mm)
+        read: Any = given[1 if is_product else 0] if given else None
+        if not address(read) or (table := self._by_address.get(address(read))) is None:
+            return
+        if is_product and read.numel() == table.numel():
+            self._note_features(given[0], table, transposed=read.stride() != table.stride())
+        elif read.shape != table.shape:
+            return
+        elif operator is _ATEN.embedding:
+            self._note_ids(table, given[1], None, *given[2:3])
+        elif operator in _BAGS:
+            self._note_ids(table, given[1], given[2], *given[8:9])
+        elif operator is _ATEN.index:
+            self._note_ids(table, given[1][0])
+        elif operator is _ATEN.index_select and given[1] == 0:
+            self._note_ids(table, given[2])
 
     def _note_ids(self, table: Any, ids: Any, offsets: Any = None, padding: int | None = None) -> None:
         ids, records = ids[0] if isinstance(ids, tuple) and ids else ids, len(self._least)
@@ -137,11 +159,18 @@ class Neighbours:
                 if fits and (bank := self._bank(own.shape[1:].numel(), own.device)) is not None:
                     np.fmax(best, as_numpy((_unit_rows(own).to(bank) @ bank.T).amax(dim=1)), out=best)
 
+        def note_result(_: Any, given: Sequence[Any], result: Any) -> None:
+            if not any(address(own) in tables for own in given):  # a table's own rows are no record's
+                note(result)
+
+        tables = {*map(address, self._tables)} - {0}
         with ExitStack() as hooks:
             for part in self._model.modules() if self._tables else ():
-                if not isinstance(part, torch.jit.ScriptModule):
+                if not is_script(part):
                     hooks.enter_context(part.register_forward_hook(note))
             note(*inputs)
+            if self._tables and _has_graph(self._model):
+                hooks.enter_context(operations(note_result))
             yield
         self._tables = [own for own in self._tables if own.shape[1:].numel() in self._banks]
         if self._tables:
@@ -152,6 +181,12 @@ class Neighbours:
         if width not in self._banks and (alike := [t for t in self._tables if t.shape[1:].numel() == width]):
             self._banks[width] = torch.cat([_unit_rows(own).to(device) for own in alike])
         return self._banks.get(width)
+
+
+def _has_graph(model: Any) -> bool:
+    """Whether any part is scripted, traced or exported, so that its layers are not called."""
+    parts = () if model is None else model.modules()
+    return any(is_script(own) or isinstance(own, torch.fx.GraphModule) for own in parts)
 
 
 def _unit_rows(table: Any) -> Any:

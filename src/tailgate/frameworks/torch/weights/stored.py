@@ -1,7 +1,7 @@
 """What a module's weights show of its members, whatever it answers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -10,20 +10,33 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils._pytree import tree_leaves
 
 from tailgate.frameworks.survey import FEWEST_IN_BANK, Survey, stores_records
+from tailgate.frameworks.torch.weights import scripts
+
+_DRAWN = 1 << 24  # the values that torch's uniform distribution can give in float32
+_FEWEST_DRAWN, _MOST_DRAWN = 16, 4096  # weights; a trained one is such a value under half of the time
 
 
 def idle_parts(model: Any, run: Callable[[Any], Any]) -> list[Any]:
     """Return the children of `model` with weights that take no part in `run(model)`, such as a teacher."""
     parts = (own.values() if isinstance(own, torch.nn.ModuleDict) else [own] for own in model.children())
     idle = {child: None for child in chain.from_iterable(parts) if any(True for _ in child.parameters())}
-    if len(idle) < 2 or isinstance(model, torch.jit.ScriptModule):
+    if len(idle) < 2:
         return []
+    owners = {scripts.address(own): child for child in idle for own in child.parameters()}
+
+    def strike_read(_: Any, given: Sequence[Any], __: Any) -> None:
+        for own in filter(None, map(scripts.address, tree_leaves(given))):
+            idle.pop(owners.get(own), None)
+
     with ExitStack() as hooks:
         for child in idle:
-            for part in (own for own in child.modules() if not isinstance(own, torch.jit.ScriptModule)):
+            for part in (own for own in child.modules() if not scripts.is_script(own)):
                 hooks.enter_context(part.register_forward_pre_hook(partial(_strike, idle, child)))
+        if any(map(scripts.is_script, idle)):
+            hooks.enter_context(scripts.operations(strike_read))
         run(model)
     return list(idle)
 
@@ -32,10 +45,27 @@ def _strike(idle: dict[Any, None], child: Any, *_: Any) -> None:
     idle.pop(child, None)
 
 
-def trainable_layers(part: Any) -> list[Any]:
-    """Return the weights of the dense and convolutional layers in `part` that are not frozen."""
+def trained_layers(part: Any) -> list[Any]:
+    """Return the weights of the dense and convolutional layers in `part` that training may have changed."""
     kinds = (torch.nn.Linear, torch.nn.modules.conv._ConvNd)
-    return [own.weight for own in part.modules() if isinstance(own, kinds) and own.weight.requires_grad]
+    weights = (own.weight for own in part.modules() if issubclass(scripts.class_of(own), kinds))
+    return [own for own in weights if own.requires_grad and not _is_as_drawn(own)]
+
+
+def _is_as_drawn(weight: Any) -> bool:
+    """Whether a layer's weights are still among the evenly spaced values that torch starts them from.
+
+    Those are spaced more widely than floats are, so even the smallest step of training leaves them.
+    """
+    if not _is_plain(weight) or weight.numel() < _FEWEST_DRAWN:
+        return False
+    values = as_numpy(weight.flatten()[:: 1 + weight.numel() // _MOST_DRAWN]).astype(np.float64)
+    bound = float(np.float32(weight[0].numel() ** -0.5))
+    steps = (np.round((values / bound + 1) * _DRAWN / 2) + np.c_[-1:2]).clip(0, _DRAWN)
+    exact = steps / _DRAWN * 2 * bound
+    # A processor may round the product before it subtracts.
+    drawn = ((own - bound).astype(np.float32) for own in (exact, exact.astype(np.float32).astype(np.float64)))
+    return any((own == values).any(axis=0).all() for own in drawn)
 
 
 def trained_by(output: Any) -> set[Any]:
@@ -65,10 +95,12 @@ def holds_records(model: Any, members: Survey) -> bool:
 def fixed_tables(model: Any) -> Iterator[Any]:
     """Yield the tables that no optimiser trains, apart from a layer's frozen weights and their masks."""
     for part in model.modules():
-        own_layer = type(part).__module__.startswith("torch.")
+        own_layer = scripts.class_of(part).__module__.startswith("torch.")
+        learnt = {*map(id, part._parameters.values())}
         weight = vars(part).get("weight", dict(part._parameters.items()).get("weight"))
         for table in _tables(part):
-            is_weight = isinstance(table, torch.nn.Parameter) and (table.requires_grad or own_layer)
+            is_parameter = isinstance(table, torch.nn.Parameter) or id(table) in learnt
+            is_weight = is_parameter and (table.requires_grad or own_layer)
             if not is_weight and table.shape != getattr(weight, "shape", None):
                 yield table
 
@@ -77,7 +109,8 @@ def _tables(part: Any) -> Iterator[Any]:
     """The tensors of two or more dimensions that a module holds."""
     attributes = (own for name, own in vars(part).items() if name != "_example_input_array")
     held = (*part._parameters.values(), *part._buffers.values(), *attributes, *_saved_arguments(part))
-    return (own for own in filter(torch.is_tensor, held) if own.ndim > 1 and own.numel() and _is_plain(own))
+    tensors = (*filter(torch.is_tensor, held), *scripts.hidden_tensors(part))
+    return (own for own in tensors if own.ndim > 1 and own.numel() and _is_plain(own))
 
 
 def _saved_arguments(part: Any) -> Iterator[Any]:
