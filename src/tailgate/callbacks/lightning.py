@@ -50,6 +50,7 @@ class RiskCallback(_Callback):  # type: ignore[misc]
                 trainer.fit_loop.epoch_loop.val_loop.setup_data()
             self.monitor.non_members = _single(trainer.val_dataloaders, "validation", "non_members")
         self.monitor.prepare(pl_module)
+        self.monitor.watch_inputs()
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
         if trainer.state.fn == "fit" and not trainer.sanity_checking:

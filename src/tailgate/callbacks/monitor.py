@@ -14,7 +14,7 @@ from tailgate.auditing.columns import Column, per_record
 from tailgate.auditing.comparability.check import Comparability, comparability
 from tailgate.auditing.evidence import Question
 from tailgate.auditing.from_model import Given, scored
-from tailgate.errors import InputError
+from tailgate.errors import InputError, import_extra
 from tailgate.frameworks import torch as torch_framework
 from tailgate.frameworks.protocol import Description, Loss, Reading, Scores
 from tailgate.frameworks.torch.batched import BatchedSets
@@ -65,7 +65,8 @@ class RiskMonitor:
     """Follows a torch or transformers model's membership risk as it trains, on a fixed sample of records.
 
     The first `update` also reads both sets once, without the model, to make the checks that `audit` makes.
-    No update changes the model or any random state, and none waits for another process.
+    No update changes the model or any random state, and none waits for another process. Make the monitor
+    before training: it looks at the inputs of the first layer, until they are seen to be the members.
 
     Args:
         members, non_members: As for `audit`, but no streams.
@@ -116,6 +117,7 @@ class RiskMonitor:
         self._traces: list[NDArray[np.float32]] = []
         self._best_score = -math.inf
         self._weights: dict[str, Any] = {}
+        self.watch_inputs()
 
     def update(
         self, model: Any, *, score: float | None = None, agree: Callable[[Outcome], Outcome] | None = None
@@ -133,14 +135,24 @@ class RiskMonitor:
             self._traces.append(scores.losses[0].astype(np.float32))
         evidence = scored(scores, base, found, own=sets.family(model), named=self.family, tuning=tuning)
         told = Description(**sets.doubts())
-        risk = climb(replace(evidence, description=told, doubt=evidence.doubt or told.doubt), self._question)
+        doubt = self._inputs.doubt(model, sets) or evidence.doubt or told.doubt
+        risk = climb(replace(evidence, description=told, doubt=doubt), self._question)
         outcome = risk, float(-scores.losses[1].mean() if score is None else score)
         risk, score = agree(outcome) if agree else outcome
         self.history.append(risk)
+        if risk.doubt == self._inputs.CHANGED:  # and so were the inputs of earlier updates
+            self.best, self._best_score, self._weights = None, -math.inf, {}
         if self.keep_best and self.within_budget and score > self._best_score:
             self.best, self._best_score = len(self.history) - 1, score
             self._weights = _changing_weights(model)
         return risk
+
+    def watch_inputs(self) -> None:
+        """Look afresh at what training gives the model, and forget what was trained before."""
+        import_extra("torch", extra="torch")
+        from tailgate.callbacks.inputs import InputCheck
+
+        self._inputs = InputCheck()
 
     @property
     def over_budget(self) -> bool:
@@ -170,9 +182,13 @@ class RiskMonitor:
             closest = min(self.history, key=lambda risk: risk.upper, default=None)
             cause = "There was no update."
             if closest:
-                cause = closest.doubt or (
-                    f"The lowest upper bound was {closest.upper:.3g}. Evaluate earlier in training, "
-                    "regularise more, or raise `records`."
+                cause = (
+                    self._inputs.found
+                    or closest.doubt
+                    or (
+                        f"The lowest upper bound was {closest.upper:.3g}. Evaluate earlier in training, "
+                        "regularise more, or raise `records`."
+                    )
                 )
             raise InputError(
                 f"no checkpoint was shown to be within the risk budget of {self.max_tpr:g}. {cause}"

@@ -45,6 +45,7 @@ class RiskCallback(_TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._training = True
         self.monitor.prepare(self._trainer.model)
+        self.monitor.watch_inputs()
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
         name = (args.metric_for_best_model or "loss").removeprefix("eval_")
