@@ -132,7 +132,7 @@ class Texts(BatchedSets[Encoded]):
         if recipe is None:
             if None in self.sizes:
                 raise CannotRetrain("A stream cannot be halved for `train`. Give the records as a list.")
-            return ByFunction(fit, self._module, records, pool.scored, signals)
+            return ByFunction(fit, self._module, records, pool.scored, signals, self._encoder.known_tokenizer)
         if (base := self._found_base[0] if self._base is None else unwrapped(self._base)) is None:
             raise CannotRetrain(_NO_BASE)
         return ByRecipe(recipe, base, self._module, records, pool.scored, signals)

@@ -3,6 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from tailgate.frameworks.protocol import CannotRetrain, Retraining
 from tailgate.frameworks.torch.retraining import trained_anew
 from tailgate.frameworks.transformers.loading import as_module
+from tailgate.frameworks.transformers.retraining.fed import FedTokens
 from tailgate.frameworks.transformers.retraining.recipe import OWN_FUNCTION, Recipe, Settings
 from tailgate.frameworks.transformers.retraining.training import NotStackable, tokens_in_batch, train
 from tailgate.frameworks.transformers.tokens import Tokens
@@ -22,6 +24,11 @@ Signals = Callable[[Any, Sequence[Tokens]], Floats]
 
 _MOST_TOGETHER = 16
 _TRIED = "Two more models were trained to tell whether prompts and users' turns count for the references."
+_CHANGED = (
+    "`train` changes the texts before the model gets them, as by a template or by lower-casing, so scoring "
+    "them as they were given shows little. Give the records as the model trains on them, and have `train` "
+    "take them as they are."
+)
 
 
 class _References(Retraining):
@@ -121,15 +128,22 @@ class ByFunction(_References):
         records: list[Tokens],
         scored: Ints,
         signals: Signals,
+        tokenizer: Any,
     ) -> None:
         super().__init__(model, records, scored, signals)
-        self._fit = fit
+        self._fit, self._tokenizer, self._unchecked = fit, tokenizer, True
 
     def __call__(self, indices: Ints, seed: int) -> Floats:
         return self.signals(self._trained(indices, seed))
 
     def _trained(self, indices: Ints, seed: int) -> Any:
-        return trained_anew(lambda: as_module(self._fit(indices, seed)), seed, self._model)
+        fed = FedTokens(self._model, self._tokenizer)
+        with fed.watching() if self._unchecked else nullcontext():
+            model = trained_anew(lambda: as_module(self._fit(indices, seed)), seed, self._model)
+        if fed.differ_from([self._readings[0][index] for index in indices]):
+            raise CannotRetrain(_CHANGED)
+        self._unchecked = False
+        return model
 
     def _fits(self, half: Any) -> list[float]:
         """The reading that counts is the one by which a pair of models best tells its halves apart."""
