@@ -9,11 +9,13 @@ import typer
 from tailgate.cli.showing import load_report, print_whole
 from tailgate.errors import InputError
 
+_CONFIGS = ("config.json", "adapter_config.json")
+
 
 def command(
     report: Annotated[Path, typer.Argument(help="A report that --json wrote.")],
     model: Annotated[
-        str, typer.Argument(help="A model's folder, or module:function as in the project file.")
+        str, typer.Argument(help="A transformers folder, or module:function as in the project file.")
     ],
 ) -> None:
     """Check that a report is about this model. Exit 1 if it is about another."""
@@ -30,11 +32,17 @@ def command(
         )
     if os.path.isfile(model):  # noqa: PTH113
         raise InputError(f"{model}: is a file. Give a function that loads it, as module:function.")
+    if os.path.isdir(model) and not any(Path(model, own).exists() for own in _CONFIGS):  # noqa: PTH112
+        raise InputError(
+            f"{model}: holds no transformers model, and no other kind is loaded from a folder. Give a "
+            "function that loads it, as module:function, returning `(model, members, non_members)`."
+        )
     given, _ = ModelConfig.of(model, Path()).given(None, None, Path())
     digests = model_digests(given.model, given.reading.tokenizer)
     if judged not in digests:
         print_whole(
-            "The report is about another model: its weights, configuration, attributes or tokenizer differ.\n"
+            "The report is about another model: its weights, configuration, attributes, tokenizer, "
+            "generation settings or custom code differ.\n"
             f"Judged: {printable(judged)}\nGiven:  {[*digests][-1]}\n"
         )
         raise typer.Exit(1)

@@ -200,3 +200,65 @@ def test_records_in_other_forms_do_not_pass_either(saved, name, content):
     (saved / name).parent.mkdir(exist_ok=True)
     (saved / name).write_text(content)
     assert name in tailgate.audit(saved, **SETS).doubt
+
+
+def add_code(folder):
+    edit(folder / "config.json", auto_map={"AutoModelForCausalLM": "modeling.Model"})
+    edit(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["splitting.Words", None]})
+    (folder / "modeling.py").write_text("from .layers import Block\nfrom . import (\n    rotary,\n)\n")
+    for name in ("layers", "rotary", "splitting", "train"):
+        (folder / f"{name}.py").write_text("raise SystemExit\n")
+
+
+def add_decoding(folder):
+    (folder / "custom_generate").mkdir()
+    (folder / "custom_generate/generate.py").touch()
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda folder: edit(folder / "generation_config.json", do_sample=True, temperature=2.0), 1),
+        (lambda folder: edit(folder / "generation_config.json", bad_words_ids=[[5]]), 1),
+        (lambda folder: edit(folder / "generation_config.json", eos_token_id=[0, 9]), 1),
+        (lambda folder: edit(folder / "config.json", auto_map={"AutoModel": "team/code--modeling.Model"}), 1),
+        (add_code, 1),
+        (add_decoding, 1),
+        (lambda folder: edit(folder / "generation_config.json", eos_token_id=[0], pad_token_id=3), 0),
+        (lambda folder: edit(folder / "generation_config.json", transformers_version="4.0"), 0),
+        (lambda folder: (folder / "generation_config.json").unlink(), 0),
+        (lambda folder: edit(folder / "config.json", auto_map={"AutoModel": "gone.Model"}), 0),
+    ],
+)
+def test_generation_settings_and_custom_code_are_part_of_the_model(report, saved, change, code):
+    earlier = digests(saved)[2]
+    change(saved)
+    assert verify(report, saved).exit_code == code
+    result = verify(report, saved, model=earlier)
+    assert result.exit_code == 0 and "no digest of the generation settings" in result.stdout
+
+
+@pytest.mark.parametrize("name", ["modeling", "layers", "rotary", "splitting", "train"])
+def test_only_code_that_loading_would_run_counts(saved, name):
+    add_code(saved)
+    before = digest(saved)
+    (saved / f"{name}.py").write_text("changed = True\n")
+    assert (digest(saved) == before) == (name == "train")
+
+
+@pytest.mark.parametrize("changed", ["model", "adapter"])
+def test_an_adapter_is_served_with_its_own_generation_settings_or_its_base_s(saved, changed):
+    model = words.with_lora(transformers.AutoModelForCausalLM.from_pretrained(saved))
+    model.generation_config.eos_token_id = [0, 5]
+    adapter = tiny.save(saved.parent / "adapter", model, words.tokenizer())
+    assert digest(adapter) == digest(model)
+    before = digest(adapter)
+    (saved.parent / changed / "generation_config.json").write_text('{"num_beams": 4}')
+    assert digest(adapter) != before
+
+
+def test_a_folder_with_another_kind_of_model_needs_a_function(report, tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    (folder / "model.joblib").touch()
+    with pytest.raises(tailgate.InputError, match="Give a function that loads it"):
+        verify(report, folder)

@@ -24,7 +24,7 @@ def digest(model: Any) -> str:
 
 
 def digests(model: Any, tokenizer: Any = None) -> list[str]:
-    """Return the digest of the weights alone, then of the whole model, then of that with its tokenizer."""
+    """Return the digest of the weights alone, then ever fuller ones, as `model_digests` lists them."""
     _check_installed()
     from tailgate.frameworks.torch.weights.digests import module_digest, weights_digest
     from tailgate.frameworks.transformers.encoding import text_task

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from tailgate.errors import import_extra
+from tailgate.files.opening import file_digest
+from tailgate.frameworks.torch.state import under_adapter
 from tailgate.outputs.redaction import redact
 
 # Weights, optimiser states, and archives that could hold either.
@@ -24,6 +26,11 @@ _PACKED = (".parquet", ".arrow", ".feather", ".npy", ".db", ".sqlite", ".xlsx", 
 _TOKEN_IDS = re.compile(rb'"input_ids": ?\[\d')
 _PLAIN_RUN = re.compile(r"\w[\w ,.-]{23,60}")  # which no format of records escapes, unless it is not ASCII
 _MOST_RUNS, _SEARCHED = 200, 1 << 25  # the second is in bytes
+# Settings that change no text, or that saving and trainers rewrite.
+_IDLE = re.compile(r"^_|_version$|^(pad|bos)_token_id$|cache|compile|^output_|^return_dict")
+_RELATIVE_IMPORT = re.compile(r"^\s*from\s+\.([\w.]*)\s+import\s+(\([^)]*|.*)", re.MULTILINE)
+_NAMING_CODE = ("config.json", "tokenizer_config.json")
+_GENERATE = "custom_generate/generate"  # a folder's own decoding
 
 
 class Origin(NamedTuple):
@@ -94,6 +101,67 @@ def file_of_records(model: Any, texts: list[str]) -> str | None:
             "answers are released, say `release: queries`."
         )
     return None
+
+
+def generation_settings(model: Any) -> dict[str, Any]:
+    """Return the generation settings that are set. An adapter's are those saved with it or its base."""
+    inner = under_adapter(model)
+    config = getattr(inner, "generation_config", None)
+    settings = json.loads(config.to_json_string()) if config else {}
+    if inner is not model:
+        name, revision = "generation_config.json", getattr(inner.config, "_commit_hash", None)
+        own = _saved_json(ORIGINS[model].name, name) if model in ORIGINS else {}
+        settings = own or _saved_json(inner.config.name_or_path, name, revision) or settings
+        settings.pop("eos_token_id", None)  # a trainer sets it, and does not save it with an adapter
+    elif isinstance(end := settings.get("eos_token_id"), int):
+        settings["eos_token_id"] = [end]
+    usual = import_extra("transformers", extra="transformers").GenerationConfig()
+    return {
+        key: value
+        for key, value in settings.items()
+        if not _IDLE.search(key) and value != getattr(usual, key, None)
+    }
+
+
+def custom_code(model: Any) -> list[str]:
+    """Describe the code that `trust_remote_code` would run from the folders of a model and of its base."""
+    inner = under_adapter(model)
+    places = [ORIGINS[model].name] if model in ORIGINS else []
+    if inner is not model or type(inner).__module__.startswith("transformers_modules."):
+        places.append(inner.config.name_or_path)
+    # A class in another repository is known by its name alone.
+    found = {own for own in _classes_in(getattr(inner.config, "auto_map", None)) if "--" in own}
+    for folder in (Path(own) for own in places if own and Path(own).is_dir()):
+        maps = [_saved_json(str(folder), file).get("auto_map") for file in _NAMING_CODE]
+        waiting, seen = [_GENERATE], set()
+        for name in _classes_in(maps):
+            waiting.append(module := name.rpartition(".")[0])
+            found |= {name} if _code_file(folder, module) else set()  # saving can leave a name with no file
+        while waiting:
+            if (module := waiting.pop()) not in seen and (file := _code_file(folder, module)):
+                seen.add(module)
+                found.add(f"{module} {file_digest(file)}")
+                for source, names in _RELATIVE_IMPORT.findall(file.read_text(errors="replace")):
+                    imported = [source.replace(".", "/")] if source else re.findall(r"\w+", names)
+                    waiting += [Path(module).parent.joinpath(own).as_posix() for own in imported]
+    return sorted(found)
+
+
+def _classes_in(auto_map: Any) -> list[str]:
+    return re.findall(r'"([\w./-]+\.\w+)"', json.dumps(auto_map))
+
+
+def _code_file(folder: Path, module: str) -> Path | None:
+    file = folder / f"{module}.py"
+    return file if re.fullmatch(r"[\w-]+(/[\w-]+)*", module) and os.path.isfile(file) else None  # noqa: PTH113
+
+
+def _saved_json(place: str, name: str, revision: str | None = None) -> dict[str, Any]:
+    with suppress(ValueError, OSError):
+        file = place and saved_file(place, name, revision=revision, local_files_only=True)
+        if file and isinstance(held := json.loads(Path(file).read_bytes()), dict):
+            return held
+    return {}
 
 
 def _loaded_files(name: str) -> set[str]:

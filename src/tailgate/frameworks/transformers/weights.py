@@ -10,6 +10,7 @@ from tailgate.errors import InputError, import_extra
 from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.frameworks.torch.state import under_adapter
 from tailgate.frameworks.torch.weights.digests import attribute_digests, tensor_digest
+from tailgate.frameworks.transformers.folders import custom_code, generation_settings
 
 # The other ways to start an adapter, such as PiSSA and OLoRA, take part of the base's weights into it.
 _HARMLESS_STARTS = (True, False, "gaussian", "eva", "orthogonal")
@@ -37,7 +38,10 @@ def _parameters_digest(model: Any) -> str:
 
 
 def model_digests(model: Any, tokenizer: Any) -> list[str]:
-    """Return the SHA-256 of the parameters, of the whole model, and of that with any `tokenizer`."""
+    """Return the SHA-256 of the parameters, of the whole model, and of that with any `tokenizer`.
+
+    As many again follow, less the first: each with the model's generation settings and custom code.
+    """
     adapters, inner = adapter_configs(model), under_adapter(model)
     buffers = [
         tensor_digest(buffer.float())
@@ -51,7 +55,8 @@ def model_digests(model: Any, tokenizer: Any) -> list[str]:
     found.append(_digest_of([found[-1], inner.config.model_type, configs, buffers, attributes]))
     if hasattr(tokenizer, "get_vocab"):
         found.append(_digest_of([found[-1], _tokenizer_contents(tokenizer)]))
-    return found
+    shipped = [generation_settings(model), custom_code(model)]
+    return found + [_digest_of([own, shipped]) for own in found[1:]]
 
 
 def _settings(config: Any, *, in_adapter: bool) -> dict[str, Any]:
