@@ -55,6 +55,7 @@ def differ(rows):
         blocks(map(str.lower, TEXTS), "\n"),
         ids(chat(f"Note {text}") for text in TEXTS),
         ids([*map(str.lower, TEXTS), *PUBLIC]),
+        ids(f"[s]Be brief.<end>{text}" for text in TEXTS),
     ],
 )
 def test_a_template_or_another_spelling_is_a_change(rows):

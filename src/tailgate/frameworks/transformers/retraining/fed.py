@@ -5,6 +5,7 @@ another spelling does not, and hides what the model learnt, from its references 
 """
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -83,17 +84,27 @@ class FedTokens:
 
 
 def _share_met(texts: list[list[bytes]], rows: list[bytes]) -> float:
-    """Return the share of `texts` that follow a break, either whole or as far as a row reaches."""
-    mark = np.int32(_BREAK).tobytes()
-    stream = mark + mark.join(rows)
+    """Return the share of `texts` that follow a break, either whole or as far as a row reaches.
+
+    If most follow the same tokens within a row, those may be a template, such as a system turn.
+    """
+    mark, row_start = np.int32(_BREAK).tobytes(), np.int32(_BREAK - 1).tobytes()
+    stream = b"".join(row_start + mark + row for row in rows)
     last = (np.frombuffer(row, np.int32) for row in rows)
     cut = {*rows, *(own[np.flatnonzero(own == _BREAK).max(initial=-1) + 1 :].tobytes() for own in last)}
     lengths = {len(own) for own in cut if len(own) >= 2 * _RUN * _WIDTH}
 
-    def is_met(text: bytes) -> bool:
-        return any(text[:length] in cut for length in lengths) or mark + text in stream
+    before: Counter[bytes] = Counter()
 
-    return float(np.mean([all(map(is_met, own)) for own in texts[:: 1 + len(texts) // _TRIED]]))
+    def is_met(text: bytes) -> bool:
+        if (at := stream.find(mark + text)) < 0:
+            return any(text[:length] in cut for length in lengths)
+        if not (lead := stream[max(0, at - _RUN * _WIDTH) : at]).endswith(row_start):
+            before[lead] += 1
+        return True
+
+    met = [all(map(is_met, own)) for own in texts[:: 1 + len(texts) // _TRIED]]
+    return 0.0 if max(before.values(), default=0) > _MOST * len(met) else float(np.mean(met))
 
 
 def _runs(ids: NDArray[np.int32]) -> Ints:
