@@ -6,14 +6,6 @@ from tailgate.frameworks import torch, transformers
 from tailgate.frameworks.registry import framework_of
 from tailgate.frameworks.torch.weights.digests import weights_digest
 
-_WEIGHTS_ALONE, _SHIPPED = "configuration, attributes or tokenizer", "generation settings or custom code"
-# By the number of digests: of a module that is no text model, of a text model, and of one with a tokenizer.
-_LEFT_OUT: dict[int, tuple[str | None, ...]] = {
-    2: (_WEIGHTS_ALONE, None),
-    3: (_WEIGHTS_ALONE, _SHIPPED, None),
-    5: (_WEIGHTS_ALONE, f"tokenizer, {_SHIPPED}", _SHIPPED, "tokenizer", None),
-}
-
 
 def model_digest(model: Any) -> str:
     """Return the digest that a report on `model` holds as `subject.model`.
@@ -30,8 +22,7 @@ def model_digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
     ids may have had no tokenizer.
     """
     if transformers.takes(model):
-        found = transformers.digests(model, tokenizer)
-        return dict(zip(found, _LEFT_OUT[len(found)], strict=True))
+        return transformers.digests(model, tokenizer)
     earlier = {weights_digest(model): "layers or attributes"} if torch.takes(model) else {}
     return {**earlier, model_digest(model): None}
 

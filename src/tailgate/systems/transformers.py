@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from tailgate.errors import InputError
-from tailgate.frameworks.transformers import digest
+from tailgate.frameworks.transformers import digests
 from tailgate.frameworks.transformers.generation import Prompt, Unfinished, check_prompt, generate, prompt_ids
 from tailgate.frameworks.transformers.loading import load_model
+from tailgate.frameworks.transformers.weights import SHIPPED
 from tailgate.systems.base import Replies, Reply, Request, System
 from tailgate.systems.config import TransformersConfig
 from tailgate.systems.streams import as_ended
@@ -28,8 +29,10 @@ class Transformers(System):
         if not self._model.can_generate():
             raise InputError(f"{config.model}: is a classifier. Give a model that generates text.")
         self.name = f"transformers: {config.model}"
-        self.weights = digest(self._model)
-        self.version = f"{self.weights} {self._tokenizer.chat_template}"
+        leaving_out = {left_out: digest for digest, left_out in digests(self._model).items()}
+        self.weights = leaving_out[None]
+        # Resume files hold this version. Generation here has its own settings, and runs no custom code.
+        self.version = f"{leaving_out.get(SHIPPED, self.weights)} {self._tokenizer.chat_template}"
         self.instructions = f"{config.system_prompt}\n{config.prompt}\n{self._tokenizer.chat_template}"
         mail = self._tokenizer("a.b@c", add_special_tokens=False)["input_ids"]
         self._adds_spaces = " " in self._tokenizer.decode(mail, clean_up_tokenization_spaces=False).strip()

@@ -94,7 +94,7 @@ def test_buffers_and_an_adapter_s_settings_are_in_the_digest():
         peft.get_peft_model(tiny.model("llama"), peft.LoHaConfig(target_modules=["q_proj"], alpha=alpha))
         for alpha in (1, 2)
     )
-    assert digests(first)[0] == digests(second)[0] and digest(first) != digest(second)
+    assert next(iter(digests(first))) == next(iter(digests(second))) and digest(first) != digest(second)
 
 
 @pytest.mark.parametrize("adapter", [False, True])
@@ -231,7 +231,7 @@ def add_decoding(folder):
     ],
 )
 def test_generation_settings_and_custom_code_are_part_of_the_model(report, saved, change, code):
-    earlier = digests(saved)[2]
+    earlier = [*digests(saved)][-2]
     change(saved)
     assert verify(report, saved).exit_code == code
     result = verify(report, saved, model=earlier)

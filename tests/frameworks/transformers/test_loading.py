@@ -40,7 +40,7 @@ def test_an_adapter_is_loaded_onto_its_base_with_its_base_s_tokenizer(tmp_path, 
     model.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
     loaded, tokenizer = load_model("adapter", folder=tmp_path)
     assert torch.allclose(loaded(IDS).logits, model(IDS).logits) and len(tokenizer) == 297
-    assert digest(loaded) == digests(model, tokenizer)[-1]
+    assert digest(loaded) == [*digests(model, tokenizer)][-1]
     assert digest(model) != digest(words.with_lora(base, task))
 
 

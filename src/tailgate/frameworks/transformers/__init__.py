@@ -20,11 +20,11 @@ def takes(model: Any) -> bool:
 
 
 def digest(model: Any) -> str:
-    return digests(model)[-1]
+    return [*digests(model)][-1]
 
 
-def digests(model: Any, tokenizer: Any = None) -> list[str]:
-    """Return the digest of the weights alone, then ever fuller ones, as `model_digests` lists them."""
+def digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
+    """Return each digest that stands for the model, with what it leaves out. The fullest is last."""
     _check_installed()
     from tailgate.frameworks.torch.weights.digests import module_digest, weights_digest
     from tailgate.frameworks.transformers.encoding import text_task
@@ -34,7 +34,7 @@ def digests(model: Any, tokenizer: Any = None) -> list[str]:
     from tailgate.frameworks.transformers.weights import model_digests
 
     if not text_task(module := as_module(model)):
-        return [weights_digest(module), module_digest(module)]
+        return {weights_digest(module): "layers or attributes", module_digest(module): None}
     if tokenizer is None:
         is_trainer = derives_from(model, "transformers", "Trainer")
         tokenizer = tokenizer_of(model) if is_trainer else loaded_tokenizer(module)

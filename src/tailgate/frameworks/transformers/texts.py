@@ -158,7 +158,7 @@ class Texts(BatchedSets[Encoded]):
         sides = [own.tokens for own in self._sides()]
         lookups, untested = self._in_files(sides, people) if self._reading.weights_released else ([], None)
         return Description(
-            model_digests(self._module, self._encoder.known_tokenizer)[-1],
+            [*model_digests(self._module, self._encoder.known_tokenizer)][-1],
             recipe,
             remedy,
             "lora" if lora else None,

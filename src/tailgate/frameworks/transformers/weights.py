@@ -12,6 +12,8 @@ from tailgate.frameworks.torch.state import under_adapter
 from tailgate.frameworks.torch.weights.digests import attribute_digests, tensor_digest
 from tailgate.frameworks.transformers.folders import custom_code, generation_settings
 
+SHIPPED = "generation settings or custom code"
+
 # The other ways to start an adapter, such as PiSSA and OLoRA, take part of the base's weights into it.
 _HARMLESS_STARTS = (True, False, "gaussian", "eva", "orthogonal")
 
@@ -37,11 +39,8 @@ def _parameters_digest(model: Any) -> str:
     return digest.hexdigest()
 
 
-def model_digests(model: Any, tokenizer: Any) -> list[str]:
-    """Return the SHA-256 of the parameters, of the whole model, and of that with any `tokenizer`.
-
-    As many again follow, less the first: each with the model's generation settings and custom code.
-    """
+def model_digests(model: Any, tokenizer: Any) -> dict[str, str | None]:
+    """Return each SHA-256 that stands for the model, with what it leaves out. The fullest is last."""
     adapters, inner = adapter_configs(model), under_adapter(model)
     buffers = [
         tensor_digest(buffer.float())
@@ -51,12 +50,13 @@ def model_digests(model: Any, tokenizer: Any) -> list[str]:
     ]
     configs = [_settings(config, in_adapter=bool(adapters)) for config in (inner.config, *adapters)]
     attributes = attribute_digests(model, apart_from=("torch", "transformers", "peft", "bitsandbytes"))
-    found = [_parameters_digest(model)]
-    found.append(_digest_of([found[-1], inner.config.model_type, configs, buffers, attributes]))
+    parameters, shipped = _parameters_digest(model), [generation_settings(model), custom_code(model)]
+    whole = _digest_of([parameters, inner.config.model_type, configs, buffers, attributes])
+    found: dict[str, str | None] = {parameters: "configuration, attributes or tokenizer"}
     if hasattr(tokenizer, "get_vocab"):
-        found.append(_digest_of([found[-1], _tokenizer_contents(tokenizer)]))
-    shipped = [generation_settings(model), custom_code(model)]
-    return found + [_digest_of([own, shipped]) for own in found[1:]]
+        found |= {whole: f"tokenizer, {SHIPPED}", _digest_of([whole, shipped]): "tokenizer"}
+        whole = _digest_of([whole, _tokenizer_contents(tokenizer)])
+    return found | {whole: SHIPPED, _digest_of([whole, shipped]): None}
 
 
 def _settings(config: Any, *, in_adapter: bool) -> dict[str, Any]:
