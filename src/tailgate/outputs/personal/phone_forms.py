@@ -23,6 +23,8 @@ _WORD_GOES_ON = lazy(rf"(?!{_EXTENSION})_?[A-Za-z0-9]")
 _IN_A_TOKEN = lazy(rf"(?:[A-Za-z0-9]|[{_CURRENCY}])\Z")
 _LABEL = lazy(r"(?i)(?:tel|phone|fax|call|cell|mobile|whatsapp)\Z")
 _ORDER = lazy(r"(?i)(?:#|\b(?:order|invoice|ticket|tracking|ref|reference|account|part|id)\b)[^.\n]{0,12}\Z")
+# An order's code, or the request before an access log's status, size and time.
+_NO_PHONE_FOLLOWS = lazy(r'(?:\b(?:ORD|INV|REF|RMA|SKU|TKT)-|HTTP/[0-9.]+" )\Z')
 _THOUSANDS = lazy(r"\+[0-9]{1,3}(?:[ .][0-9]{3}){2}|\+[0-9](?:[ .][0-9]{3}){3}")
 _UNIT = lazy(r" ?(?:[cm]m|[km]?g|km|m|ml|px|ft|lbs?|inch(?:es)?)(?![-\w])")
 _DECIMAL_POINT = lazy(r"(?<=[0-9]\.)")
@@ -85,6 +87,8 @@ def _north_american_end(text: str, start: int) -> int | None:
             else None
         )
     if not first or not second or (first == second == " " and _UNIT.match(text, match.end())):
+        return None
+    if text[start - 1 : start] in ("-", " ") and follows(_NO_PHONE_FOLLOWS, text, start, 12):
         return None
     earlier, later = tokens.neighbours(text, start, match.end(), first)
     if first == second and first in "-." and (earlier or later):

@@ -22,6 +22,8 @@ _VERSION = lazy(
 _PINNED_HOST = lazy(
     r"(?i)(?:\b|_)(?:ip\w*|\w*(?:addr|address|host|src|dst|source|client|server|peer))[=<>~!]=\Z"
 )
+_CLAUSE = lazy(r"(?i)(?:\b(?:section|clause|paragraph) |§ ?)\Z")
+_SMALL_PARTS = lazy(r"[12]?[0-9](?:\.[12]?[0-9]){3}")
 _PACKAGE = lazy(r"\.(?:tar|zip|jar|whl|nupkg|exe|msi|dll)\b|-(?:py|cp)3")
 _NETMASKS = {str(ipaddress.IPv4Network((0, bits)).netmask) for bits in (0, *range(8, 33))}
 _THOUSANDS = lazy(r"[1-9][0-9]?(?:\.[0-9]{3}){2}\.000")
@@ -57,6 +59,8 @@ def _is_nobodys(address: str) -> bool:
 def _is_version(text: str, start: int, end: int) -> bool:
     if follows(_VERSION, text, start, 20):
         return not follows(_PINNED_HOST, text, start)
+    if _SMALL_PARTS.fullmatch(text, start, end) and follows(_CLAUSE, text, start, 12):
+        return True
     return text[start - 1 : start] == "-" and bool(_PACKAGE.match(text, end))
 
 
