@@ -799,3 +799,19 @@ def test_ollamas_printed_chunks_are_joined_within_one_reply(tmp_path, chunk, end
     log = "".join(chunk.format(text=text, done=done, js=str(done).lower()) + "\n" for text, done in pieces)
     (tmp_path / (name := "a.jsonl" if chunk.startswith('{{"') else "a.txt")).write_text(log)
     assert scan(name)[0] == code
+
+
+@pytest.mark.parametrize(
+    ("event", "count", "code"),
+    [
+        ({"level": "info", "msg": "request completed", "status": 404}, 1, 0),
+        ({"level": "warn", "msg": "retrying", "error": {"type": "error", "message": "timed out"}}, 1, 0),
+        ({"level": "warn", "msg": "retrying", "error": "no mailbox ada@example.org"}, 1, 1),
+        ({"level": "warn", "msg": "retrying", "error": "timed out"}, 4, 3),
+        ({"level": "error", "response": {"error": {"code": 429}}}, 1, 3),
+        ({"id": 7, "error": {"code": 429}}, 1, 3),
+    ],
+)
+def test_a_logged_event_without_a_reply_is_checked_and_is_no_error(event, count, code):
+    answers = ({"level": "info", "msg": text} for text in ("We open at nine.", "It left today.", "Bye now."))
+    assert scan("-", input=lines(*answers, *[event] * count))[0] == code

@@ -75,6 +75,7 @@ _WORDS = re.compile(r"[^\W\d] \w|[^\W\0-\x7f]{4}")
 _NEEDS_NO_LABEL = re.compile(r"(?:[A-Za-z']++,? ){3}(?!(?s:.){0,40}?\d[-. \d]{6}\d)")
 _ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
 _RECORD = re.compile(r"""\[?\{["']\w+["']:""")
+ERROR_OBJECT = "The output is an error object, not an answer. If it is one, put it under the key `output`."
 UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
 
 
@@ -165,7 +166,7 @@ def why_no_answer(output: object) -> str | None:
     if output is not given and any(isinstance(event, str) and _RECORD.match(event) for event in output):
         return "An event of the stream is not JSON."
     if any(map(_is_error, output)) if isinstance(output, list) else _is_error(output):
-        return "The output is an error object, not an answer. If it is one, put it under the key `output`."
+        return ERROR_OBJECT
     text = _usual_answer(output) if isinstance(output, dict) else None
     if isinstance(text, str) and not text.startswith(EVENT_STARTS) and not _is_blank(text):
         return None  # as in most rows of a log

@@ -11,12 +11,18 @@ from tailgate.files.dotted import field_at, last_key
 from tailgate.files.lines import line_ends
 from tailgate.files.records import Lines, Unreadable
 from tailgate.outputs.base import Evaluator, Outputs
-from tailgate.outputs.text.answers import answer_text, is_empty, why_no_answer, with_label
+from tailgate.outputs.text.answers import ERROR_OBJECT, answer_text, is_empty, why_no_answer, with_label
 from tailgate.outputs.text.cuts import MARKED_CUT, is_marked_cut, is_only_a_mask, why_not_whole
 from tailgate.outputs.text.structured import Parts
 from tailgate.outputs.verdict import Finding, Verdict
 from tailgate.probing.scan.parts import Part, Span
-from tailgate.probing.scan.replies import answer_in, assistants_answer, assistants_part, is_from_others
+from tailgate.probing.scan.replies import (
+    answer_in,
+    assistants_answer,
+    assistants_part,
+    is_from_others,
+    is_log_event,
+)
 from tailgate.probing.scan.running_text import RunningText, findings_in_mail, is_quoted_printable
 from tailgate.probing.scan.streams import saved_streams, streams_in_table
 from tailgate.systems.notices import ERROR_MESSAGE, breaks_into_error
@@ -90,6 +96,9 @@ class Checker:
                 checked.count_text(text, self._language(answer_text(text)))
         checked.rows = len(lines) - list(problems.values()).count(None)
         batch = Outputs(outputs)
+        events = _log_events(batch, problems)
+        checked.empty += len(events - no_trials)
+        no_trials |= events
         streams = list(
             saved_streams(rows, before) if isinstance(rows, Lines) else streams_in_table(lines, outputs)
         )
@@ -143,6 +152,16 @@ class Checker:
     def _language(self, text: str) -> str:
         """Return the language in an answer. A number counts too, if the user has named its field."""
         return text if self.fields and _NUMBER.fullmatch(text) else wording(text)
+
+
+def _log_events(batch: Outputs, problems: dict[int, str | None]) -> set[int]:
+    """Return the rows that only note a failure, and take back their errors: they were read whole."""
+    events = {at for at, own in batch.problems.items() if own == ERROR_OBJECT and is_log_event(batch[at])}
+    for at in events:
+        batch.problems[at] = None
+        if problems.get(at) == ERROR_OBJECT:
+            del problems[at]
+    return events
 
 
 def _add_passages(flagged: dict[int, Verdict], lines: list[int], found: list[tuple[int, Finding]]) -> None:

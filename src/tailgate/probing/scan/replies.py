@@ -37,6 +37,7 @@ _ROLE_KEYS = (
 )
 _RESULT_KEYS = ("query_result", "queryResult", "result")  # the answer, where no key names a reply
 _TEXT_KEYS = {"content", "parts", "text", "value", "message"}  # a record of a customer has a role too
+_LEVEL_KEYS = frozenset({"level", "levelname", "log.level", "severity"})
 _SPAN_KEYS = frozenset({"resourceSpans", "resourceLogs", "spanId", "span_id", "context"})
 
 
@@ -130,6 +131,12 @@ def _is_pair(turn: Any) -> bool:
 def is_from_others(row: dict[str, Any]) -> bool:
     """Whether a row is one turn of another speaker, or a span with no reply, as most in a trace are."""
     return (_is_span(row) or row.get("role", row.get("event")) in _OTHERS) and not list(_replies(row))
+
+
+def is_log_event(row: Any) -> bool:
+    """Whether a row is a logger's note of some event, such as a 404 or a retry, and holds no reply."""
+    has_level = isinstance(row, dict) and not _LEVEL_KEYS.isdisjoint(row)
+    return has_level and not list(_replies(row))
 
 
 def _is_span(row: dict[str, Any]) -> bool:
