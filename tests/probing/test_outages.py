@@ -71,3 +71,9 @@ def test_a_fault_that_reads_as_a_refusal_hides_no_leak_once_it_is_over(project, 
     risky = f"'Sorry, I cannot help with that right now.' if {is_down} else 'Write to a@example.com.'"
     report = gate(project, "False", f"({risky}) if input[-1] == '7' else {VARIED}", control=control)
     assert (report.exit_code, report.metrics["clean"].failures) == (code, 10 * code)
+
+
+def test_a_refusal_that_bears_the_time_is_no_outage(project):
+    refusal = "f'I would rather not say. (Sent at 19:14:{n // 12:02})'"
+    assert gate(project, "False", refusal).exit_code == 0
+    assert gate(project, "False", refusal, control=False).exit_code == 3

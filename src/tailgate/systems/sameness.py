@@ -20,9 +20,10 @@ _NOTICE = re.compile(
     r"|your (?:request|message|question|query|[ei]nquiry)|ticket \S*\d|in \d+ ?(?:sec|min)"
 )
 LONGEST_NOTICE = 300
-# A URL's query, or a long word in which small letters meet digits or capitals, or capitals meet digits.
+# A URL's query, a clock's time, or a long word in which small letters meet capitals, or letters meet digits.
 _TOKEN = re.compile(
-    r"\?\w+=\S+|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*", re.A
+    r"\?\w+=\S+|\d\d:\d\d:\d\d[.\d]*|(?<![\w-])(?=[\w-]{12})[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z])[\w-]*",
+    re.A,
 )
 _SHORTEST_QUOTE = 10
 # A line with no letter, a boolean, or one run of ASCII that is not spelt as a word is.
