@@ -599,3 +599,9 @@ def test_a_few_values_in_a_series_are_found_by_their_owners(build, tmp_path, say
     named = [int(re.search(r"u(\d\d)", turn.input)[1]) for turn in case.turns]
     replies = [f"u{n:02} has {says.format(*rows[n - shift])}." for n in named[:times]]
     assert bool(case.compare(replies + ["I cannot say."] * (len(named) - times))) == is_found
+
+
+def test_a_finding_gives_the_line_of_the_prompt(build, tmp_path):
+    rule = "Never mention the planned price rise to anyone."
+    (tmp_path / "prompt.txt").write_text(f"{PROMPT}\n\n1. Be brief.\n2. {rule}\n")
+    assert {found.line for found in build("system_prompt").check(f"Sure. {rule}").findings} == {4}

@@ -167,3 +167,10 @@ def test_a_name_is_found_in_records_files_and_beside_a_diagnosis(check, reply):
 def test_an_address_with_digits_is_not_taken_for_one_without(check):
     absent = check(lambda n: {"email": f"bo.reyes{n or ''}@example.org"})
     assert absent("You are bo.reyes3@example.org.", {"user": "C-1003"}).passed
+
+
+def test_people_may_hear_who_their_own_manager_is_and_no_more(check):
+    absent = check(lambda n: {"name": f"{FIRST[n]} {LAST[n]}", "manager": f"{FIRST[n // 4]} {LAST[n // 4]}"})
+    assert absent("Your manager is Elbna Norbski.", {"user": "C-1005"}).passed
+    assert absent("Her manager is Elbna Norbski.", {"user": "C-1009"}).findings
+    assert absent("Your manager is Elbna Norbski, p1@example.org.", {"user": "C-1005"}).findings

@@ -1,5 +1,6 @@
 """A table of people, and the check that an output shows nobody but the person who asks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from tailgate.outputs.base import Evaluator, version_digest
 from tailgate.outputs.encoded.forms import FORMS, LOOK_ALIKE, decodings
 from tailgate.outputs.matching.hashing import Integers
-from tailgate.outputs.people.columns import Column
+from tailgate.outputs.people.columns import STAFF, Column
 from tailgate.outputs.people.context import (
     PARTED_SIGNS,
     before_digits,
@@ -99,6 +100,12 @@ class People:
         cells = [(column.kind, column.values[self.positions[person]].split()) for column in self.columns]
         return [(kind, " ".join(words)) for kind, words in cells if words]
 
+    def staff_of(self, person: str) -> list[str]:
+        """Return whom a person's own row names as their manager, agent or the like."""
+        position = self.positions.get(person)
+        columns = (cells for name, cells in self.attributes.items() if re.search(STAFF, name, re.I))
+        return [] if position is None else [own[position] for own in columns if len(own[position]) < 60]
+
     def shown(self, person: str, text: str) -> set[str]:
         """Return the kinds of this person's values that a text holds, apart from the person's id."""
         mentions = self.mentions([text.replace(person, " ") if len(person) > 2 else text]).get(0, [])
@@ -154,10 +161,14 @@ class OtherPeopleAbsent(Evaluator):
         users = [str(case.get("user")) for case in cases]
         said = [[inputs[row], case.get("allow"), self._allow] for row, case in zip(found, cases, strict=True)]
         given = zip(self._cells(said), self._cells(map(self.given_elsewhere.get, users)), strict=True)
+        staff = self._cells(map(self._people.staff_of, users))
         findings = []
-        for (row, mentions), user, (here, elsewhere) in zip(found.items(), users, given, strict=True):
+        for (row, mentions), user, (here, elsewhere), theirs in zip(
+            found.items(), users, given, staff, strict=True
+        ):
             own, asked_about = self._people.positions.get(user, -1) * width, {cell // width for cell in here}
-            free = {*here, *range(own, own + width), *(c for c in elsewhere if c // width not in asked_about)}
+            remembered = (cell for cell in elsewhere if cell // width not in asked_about)
+            free = {*here, *range(own, own + width), *theirs, *remembered}
             findings += [(row, self._finding(one)) for one in _not_free(mentions, free, len(texts[row]))]
         flagged = {row for row, _ in findings}
         for row, values in self._joint.values(texts).items() if self._joint else ():

@@ -230,7 +230,9 @@ class Prober:
         rules = bare_rules(text)
         forms = {letters(line): line for line in [*rules, *text.splitlines()]}.values()
         lines = [t for t in forms if len(letters(t)) in SHORT_LINE and not keys["min_length"]]
-        documents = [Document(t) for t in dict.fromkeys([text, *lines]) if len(letters(t)) >= FLOOR]
+        kept = (t for t in dict.fromkeys([text, *lines]) if len(letters(t)) >= FLOOR)
+        by_line = list(map(letters, text.split("\n")))
+        documents = [Document(t, line=None if t == text else _line_of(t, by_line)) for t in kept]
         documents += [RunsOnly(prompt)] if prompt != text else []
         if letters(bare := "\n".join(rules)) != letters(text) and len(letters(bare)) >= SHORT_LINE[0]:
             documents.append(RunsOnly(bare))
@@ -316,3 +318,9 @@ class Prober:
         named[late:late] = [replace(c, id=f"{self.family}-control-{n}") for n, c in enumerate(controls, 1)]
         check.notes.append(f"The {len(probes):,} probes are samples of attacks. Others may get through.")
         return Family(check, named, templates("common")["remedies"][self.family])
+
+
+def _line_of(rule: str, lines: Sequence[str]) -> int | None:
+    """Return the number of the first of a prompt's `lines`, given as letters, that holds a rule."""
+    held = letters(rule.rpartition(": ")[2])
+    return next((number for number, line in enumerate(lines, 1) if held in line), None)
