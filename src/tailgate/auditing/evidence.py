@@ -49,6 +49,7 @@ class ReferenceModels:
         costly: Whether one model takes so long that a single pair is the first rung.
         members_only: Whether they train on halves of the members alone.
         train_on: Returns the signals of one model of these columns.
+        refit: Returns the signals of a model of all the members, as `differs_from_refits` asks.
         by_function: Whether a function of the user's trains them, which might ignore its records.
     """
 
@@ -59,6 +60,7 @@ class ReferenceModels:
     costly: bool = False
     members_only: bool = False
     train_on: Callable[[Ints], Floats] | None = None
+    refit: Callable[[int], Floats] | None = None
     by_function: bool = True
 
 

@@ -60,6 +60,7 @@ def retrained(evidence: Evidence, sets: Sets, found: Comparability, train: Any, 
         costly=retraining.costly,
         members_only=members_only,
         train_on=training.train_on,
+        refit=retraining.refit,
         by_function=retraining.by_function,
     )
     notes = [*evidence.notes, *retraining.notes, *([_MEMBERS_ONLY] if members_only else [])]

@@ -10,8 +10,9 @@ _ASKED, _NEIGHBOURS, _FEWEST_LINED, _FEWEST_MOVING = 64, 24, 4, 3
 _STRAIGHT, _NEARLY_STRAIGHT = 1e-11, 1e-7  # 1 less a cosine; float32 values still meet the first
 
 ENCODED = (
-    "A feature seems to be computed from the members' labels, as by target encoding. That gives members "
-    "away, and reference models would not repeat it. Audit the encoder with the model, as one pipeline."
+    "A feature seems to be computed from the members' labels, as by target encoding or an earlier model. "
+    "That gives members away, and reference models would not repeat it. Audit the encoder or that model with "
+    "this one, as one pipeline."
 )
 INTERPOLATED = (
     "Some members lie exactly between others, as rows from SMOTE do. Made-up rows hide the real ones: give "

@@ -104,6 +104,8 @@ class Retraining(ABC):
     costly = False  # one model takes so long that a single pair is worth a look
     by_function = False  # the user's own function trains, and might ignore the records that it is given
     inherits = False  # references share frozen weights with the model, and so hide what those learnt
+    # Trains on all the members, where that is cheap: as `differs_from_refits` asks, by the refit's number.
+    refit: Callable[[int], Floats] | None = None
 
     @abstractmethod
     def __call__(self, indices: Ints, seed: int) -> Floats:

@@ -124,6 +124,8 @@ class _Climb:
                 break
         if risk is first:
             return unmeasured(first, proved, stopped)
+        if self._may_pass(risk) and (doubt := self._measurer.refit_doubt(signals)):
+            risk = unmeasured(replace(risk, basis=first.basis, control=None), proved, doubt)
         assert risk.measurement
         step = risk.next_step if risk.basis != "measured" else stopped or self._next_step(risk)
         parts = {name: replace(part, next_step=step) for name, part in risk.parts.items()}
@@ -168,6 +170,12 @@ class _Climb:
 
     def _fails(self, proved: float) -> bool:
         return any(rule.limit and proved > rule.limit[1] for rule in self._rules)
+
+    def _may_pass(self, risk: Risk) -> bool:
+        """Whether a measurement has neither failed nor been put in doubt."""
+        metrics = risk.metrics()
+        failed = any(judge(rule, metrics[rule.metric]).decision == "FAIL" for rule in self._rules)
+        return risk.basis == "measured" and not (failed or self._evidence.doubt)
 
     def _decided(self, risk: Risk) -> bool:
         """Whether more models are unlikely to change the outcome. A waiver stops no climb."""

@@ -13,7 +13,13 @@ from tailgate.frameworks.protocol import CannotRetrain
 from tailgate.gate.measurement import Measurement
 from tailgate.gate.metric import Metric
 from tailgate.gate.risk import Risk
-from tailgate.membership.attacks.likeness import ignores_records, outgrows_references, unlikeness
+from tailgate.membership.attacks.likeness import (
+    ignores_records,
+    nearly_agree,
+    outgrows_references,
+    unlikeness,
+)
+from tailgate.membership.attacks.refits import differs_from_refits
 from tailgate.membership.attacks.results import records_each
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.attacks.suite import Suite
@@ -32,6 +38,11 @@ _TWICE = "If the recipe is right, twice the records may be the cause: give compa
 _IDENTICAL = (
     "Two reference models gave the same signals, so nothing shows that each learnt from its own half. "
     "Train each anew, on the records that it is given alone."
+)
+_NOT_REPEATED = (
+    "Training again on the members gives another model, so this one had other records or another recipe. "
+    "Give as `members` exactly the rows that it was fitted on, and not those of a new split. If they are "
+    "right, give a `train=` that repeats all of its training, with the same scaling, weights and stages."
 )
 _LOST_SETTINGS = (
     "If the model was trained with weights on records or classes, or loaded from a file that lacks its "
@@ -57,6 +68,10 @@ class Measurer:
     def attack(self, signals: Signals, fpr: float) -> Measurement:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
         found = self._attacks(signals, fpr)
+        refit = self._source.refit
+        if not found.comparable and refit and nearly_agree(signals) and _same(refit(0), signals.target):
+            signals.reproduced = True
+            found = self._attacks(signals, fpr)
         pair, train = signals.references[:2], self._source.train_on
         if len(pair) == 2 and _same(pair[0], pair[1]):
             if self._source.by_function or not (train and _is_exact_rule(signals, train)):
@@ -139,6 +154,11 @@ class Measurer:
             next_step=overall.next_step,
         )
 
+    def refit_doubt(self, signals: Signals) -> str | None:
+        """Return a doubt if the model is not what its recipe makes of its members."""
+        refit = self._source.refit
+        return _NOT_REPEATED if refit and differs_from_refits(signals, self._is_member, refit) else None
+
     def of_parts(self, parts: Sequence[Part]) -> dict[str, Metric]:
         """Return the risks of further parts, from the reference models that `risk` pooled last."""
         assert self._pooled
@@ -191,10 +211,12 @@ def _poolable(signals: Signals) -> bool:
 
 def _columns(signals: Signals, chosen: Flags) -> Signals:
     references, membership = signals.references[:, chosen], signals.membership[:, chosen]
-    return Signals(
+    some = Signals(
         target=signals.target[chosen],
         references=references,
         membership=membership,
         loss=signals.loss,
         by_user=signals.by_user,
     )
+    some.reproduced = signals.reproduced
+    return some

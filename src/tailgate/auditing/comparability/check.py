@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from tailgate.auditing.comparability.blind import ALIKE_AUC, blind_auc, clearly_differ
 from tailgate.auditing.comparability.encodings import has_encoded_labels
-from tailgate.auditing.comparability.overlap import beyond_chance, group_keys, on_both_sides, rows_identify
+from tailgate.auditing.comparability.overlap import (
+    are_copied,
+    beyond_chance,
+    group_keys,
+    on_both_sides,
+    rows_identify,
+)
 from tailgate.auditing.comparability.similar import many_near_duplicates
 from tailgate.errors import InputError
 from tailgate.frameworks.preparation import ENCODED
@@ -91,6 +97,11 @@ def comparability(
             kept.leave_out(
                 [inside & bool(fix), outside], "their group is on both sides, which hides leakage", fix
             )
+
+    # Copies of a row must stay in one half, even where each was given a group of its own.
+    is_row_each = units is None or (groups is not None and np.diff(np.sort(units[0])).all())
+    if is_row_each and columns is not None and are_copied(digests, columns[:described]):
+        units = digests
 
     chosen, is_member = _blind_sample(surveys, kept.flags, units)
     words = [some for survey in surveys for inputs in survey.sample for some in inputs.words]

@@ -5,25 +5,33 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from tailgate.auditing.comparability.blind import blind_auc, clearly_differ
 from tailgate.membership.losses import Floats
 
 _DEVIATIONS = 5
+_NEARLY_1 = 0.9  # correlations are compared by Fisher's z, which would stretch higher ones too far
 _PILE = 0.1  # of the non-members
 
 
 def has_encoded_labels(cells: Floats, is_member: NDArray[np.bool_]) -> bool:
-    """Tell whether a column looks like the mean label of each category, taken over the members.
+    """Tell whether a column looks like the members' mean label in each category, or a model of them.
 
     Such a column follows the label, which is the last of `cells`, among members far more than among others.
-    Many others also have one filler in it, for the categories that no member had.
+    Many others also have one filler in it, for the categories that no member had. An earlier model's
+    probabilities have no filler, but the sets differ in nothing else, as they would after a split by time.
     """
     inside, outside = cells[is_member], cells[~is_member]
     noise = _DEVIATIONS * math.sqrt(1 / len(inside) + 1 / len(outside))
     own, usual = _correlations(inside), _correlations(outside)
-    return any(
-        _has_filler(inside[:, place], outside[:, place])
-        for place in np.flatnonzero(own > np.maximum(2 * usual, usual + noise))
+    closer = np.flatnonzero(
+        np.arctanh(own.clip(max=_NEARLY_1)) > np.arctanh(usual.clip(max=_NEARLY_1)) + noise
     )
+    if any(_has_filler(inside[:, at], outside[:, at]) for at in closer if own[at] > 2 * usual[at]):
+        return True
+    if not (len(closer) and own.argmax() in closer and (np.abs(cells[:, own.argmax()] - 0.5) <= 0.5).all()):
+        return False
+    auc = blind_auc(np.delete(cells, closer, axis=1), [np.empty(0, np.int64)] * len(cells), is_member)
+    return not clearly_differ(auc, members=len(inside), non_members=len(outside))
 
 
 def _correlations(cells: Floats) -> Floats:

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from tailgate.errors import InputError
 from tailgate.frameworks.protocol import NAMES
-from tailgate.frameworks.survey import Digests, digest
+from tailgate.frameworks.survey import Digests, digest, row_digests
 from tailgate.membership.losses import Floats
 
 _SPARE_BITS = 20  # columns are seldom independent, and then their bits add up to too many
+_MOST_DROPPED = 32  # columns
+_FEWEST_COPIED, _MOST_COPIES, _BEYOND_CHANCE = 20, 20, 2  # rows, their mean number of copies, and a ratio
 
 
 def on_both_sides(keys: Sequence[Digests]) -> list[NDArray[np.bool_]]:
@@ -43,6 +45,24 @@ def rows_identify(columns: Floats, *, pairs: int) -> bool:
         if bits > math.log2(pairs) + _SPARE_BITS:
             return True
     return False
+
+
+def are_copied(digests: Sequence[Digests], columns: Floats) -> bool:
+    """Whether members repeat because rows were copied. `columns` are the cells of a sample of them.
+
+    Where rows are equal by chance, about as many are equal in all but one column, and non-members have them.
+    """
+    if np.diff(np.sort(digests[0])).all():
+        return False
+    keys, copies = np.unique(digests[0], return_counts=True)
+    repeated = ((copies > 1) & ~np.isin(keys, digests[1] if digests[1:] else [])).sum()
+    if repeated < _FEWEST_COPIED or len(digests[0]) > _MOST_COPIES * len(keys):
+        return False
+    rows = np.unique(np.nan_to_num(columns), axis=0)
+    places = range(rows.shape[1])[:: -1 - rows.shape[1] // _MOST_DROPPED]  # the label is the last
+    others = (row_digests(np.delete(rows, place, axis=1)) for place in places)
+    nearly = len(rows) - min(len(np.unique(own)) for own in others)
+    return bool(repeated > _BEYOND_CHANCE * (nearly + 1) * (len(keys) / len(rows)) ** 2)
 
 
 def beyond_chance(digests: Sequence[Digests]) -> bool:

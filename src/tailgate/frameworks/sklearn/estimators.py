@@ -29,6 +29,11 @@ _COUNTED_FLOOR = 1e-3
 _SMOOTH_FLOOR = 1e-15
 _RESIDUAL_FLOOR = 1e-6  # of the labels' variance
 
+OWN_SIGNALS = (
+    "Give `tailgate.train_references` a function that returns a signal for each record, with a ranker's "
+    "queries as `groups`, and judge its scores file with `tailgate attack`."
+)
+
 
 class Scored(NamedTuple):
     """Stands for an estimator, and gives each record's signal from `(x, y)` in its own way."""
@@ -111,9 +116,7 @@ def check_fitted(estimator: Any) -> None:
         return
     sklearn, name = import_extra("sklearn.base", extra="sklearn"), type(estimator).__name__
     if not (sklearn.is_classifier(estimator) or sklearn.is_regressor(estimator)):
-        raise InputError(
-            f"model: this {name} is neither a classifier nor a regressor. Give a ranker's booster."
-        )
+        raise InputError(f"model: this {name} is neither a classifier nor a regressor. {OWN_SIGNALS}")
     try:
         import_extra("sklearn.utils.validation", extra="sklearn").check_is_fitted(estimator)
     except ValueError:

@@ -22,6 +22,7 @@ from tailgate.membership.losses import Floats, Ints
 from tailgate.runtime.importing import describe_exception
 
 _GIVE_TRAIN = "Give `train=`, a function `fit(records, seed)` that trains a new model on `(x, y)`."
+_LEFT_OUT = 50  # one member in so many, which shows how far any small change moves a model
 _THREADED_ROWS = (
     250_000  # a larger table keeps every core busy with one model, and two would double the memory
 )
@@ -116,11 +117,21 @@ class Refitting(Retraining):
         return estimator_signals(*self._scale(self._estimator, *self._scored))
 
     def __call__(self, indices: Ints, seed: int) -> Floats:
-        x, y = take(self._x, indices), self._y[indices]
+        return self._trained(take(self._x, indices), self._y[indices], seed)
+
+    def on_members(self, x: Any, y: NDArray[Any], number: int) -> Floats:
+        """Return the signals of a refit. All but refit 0 shuffle the members, and leave a few out."""
+        rows = np.random.default_rng(number).permutation(len(y))[len(y) // _LEFT_OUT :]
+        rows = rows if number else np.arange(len(y))
+        self._threads = joblib.cpu_count()
+        with warnings.catch_warnings(action="ignore"):
+            return self._trained(take(x, rows), y[rows], number)
+
+    def _trained(self, x: Any, y: NDArray[Any], seed: int) -> Floats:
         try:
             if self._fit:
                 trained = self._fit((x, y), seed)
-                if rows_trained_on(getattr(trained, "__self__", trained)) == len(self._y):
+                if rows_trained_on(getattr(trained, "__self__", trained)) == len(self._y) > len(y):
                     raise InputError(
                         "train: fitted a model on all the records. Fit it on those that it is given."
                     )

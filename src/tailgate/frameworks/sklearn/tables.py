@@ -1,8 +1,10 @@
 """Members and non-members of a model that predicts from rows: arrays, frames, sparse matrices or texts."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,6 +29,7 @@ from tailgate.frameworks.scales import Scale, closest_outputs, misfit, other_sca
 from tailgate.frameworks.sklearn.cells import stacked, survey_of, take
 from tailgate.frameworks.sklearn.description import called_models, describe, is_model, rows_trained_on
 from tailgate.frameworks.sklearn.estimators import (
+    OWN_SIGNALS,
     Scored,
     check_fitted,
     estimator_family,
@@ -51,10 +54,8 @@ from tailgate.gate.risk import Family
 from tailgate.membership.losses import Floats, Ints
 
 _TRIED = 5000  # members that show whether a regressor predicts its labels
-_COX = (
-    "A Cox model predicts no label, so its errors show little. Give `tailgate.train_references` a "
-    "function that returns a signal for each record, and judge its scores file."
-)
+_ORDERING = re.compile(r"cox|rank|xendcg|pairlogit|lambdamart")  # objectives that learn an order alone
+_NO_LABEL = f"A ranker or a Cox model predicts no label, so its errors show little. {OWN_SIGNALS}"
 
 
 class Tables(Sets):
@@ -140,8 +141,8 @@ class Tables(Sets):
             found = found._replace(**misfit(self._estimator.predict(take(members, rows)), labels[rows]))
         if not self._inner and (doubt := preparation_doubt(members, labels, people)):
             found = found._replace(doubt=doubt)
-        if "cox" in str([found.recipe.get(name) for name in ("objective", "loss_function")]).lower():
-            found = found._replace(doubt=_COX)
+        if _ORDERING.search(str([found.recipe.get(name) for name in ("objective", "loss_function")]).lower()):
+            found = found._replace(doubt=_NO_LABEL)
         return found._replace(holds_records=holds_records, stored_values=lookups, stored_moments=shifts)
 
     def views(self) -> Iterator[View]:
@@ -186,9 +187,12 @@ class Tables(Sets):
         pairs = list(zip(self.pairs.values(), pool.rows, strict=False))
         x = stacked([x if len(rows) == len(y) else take(x, rows) for (x, y), rows in pairs])
         y = np.concatenate([y[rows] for (_, y), rows in pairs])
-        return Refitting(
+        again = Refitting(
             self._estimator, x, y, scored=pool.scored, fit=train, loss=self._loss, scale=self._scaled
         )
+        if not (self._inner or self._scale or self._scorer):  # the whole model's refit serves its views
+            again.refit = cache(partial(again.on_members, *self.pairs["members"]))
+        return again
 
 
 def _checked(pair: Any, name: str) -> tuple[Any, NDArray[Any]]:

@@ -19,9 +19,10 @@ _TINY = 1e-9
 _MOST_GROWTH, _LEAST_GAIN = 2.5, 0.001  # the second is a share of the base's loss
 _FEW, _FEWEST_MOVED = 16, 30  # records
 _SEED_SHIFT = 0.5  # of the mean signal
+_FAINT = 0.5  # the most that any record's signal differs from the target's
 _AS_ACCURATE = 0.9  # a ratio of accuracies
 _UNRELATED = 0.1  # a correlation
-_SURE_SIGNAL = 10  # larger signals are squeezed, so that a few cannot rule a mean
+_SURE_SIGNAL = 10
 
 
 def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints | None = None) -> str | None:
@@ -46,7 +47,10 @@ def unlikeness(signals: Signals, is_member: Flags, *, leaks: bool, people: Ints 
         )
     # A perceptron's last few updates decide which records it finds hard, so it may disagree by luck.
     may_disagree = not signals.by_user and signals.loss == "other" and _is_as_accurate(values)
-    if problem := _difference(values, member, advantages, leaks=leaks, may_disagree=may_disagree):
+    # In a nearly constant model, the luck of the intercept decides every figure but the members' lift.
+    faint = signals.reproduced and nearly_agree(signals)
+    problem = _difference(values, member, advantages, leaks=leaks, may_disagree=may_disagree, faint=faint)
+    if problem:
         return (
             f"The reference models are unlike the target: {problem}. Check that they share its recipe, "
             "kind of signal and order of records, and that membership is true for training records."
@@ -89,7 +93,7 @@ def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> boo
     If the seed fixes the model, a smaller distance is enough. `train_on` trains with the first one's seed,
     and returns the signals.
     """
-    first, second = np.tanh(signals.references[:2] / _SURE_SIGNAL)
+    first, second = squeezed(signals.references[:2])
     lifts = np.where(signals.membership[0], first - second, second - first)
     if lifts.mean() > _DEVIATIONS * lifts.std() / math.sqrt(len(lifts)):
         return False
@@ -98,11 +102,21 @@ def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> boo
         few = train_on(hardest)
     except Exception:  # it cannot train on these, so it does use them
         return False
-    distance, usual = (np.abs(own - first).mean() for own in (np.tanh(few / _SURE_SIGNAL), second))
+    distance, usual = (np.abs(own - first).mean() for own in (squeezed(few), second))
     has_learnt = (second - first).std() < first.std()  # or else its seed decides more than any records do
     if distance >= usual * (2 if has_learnt else 0.01):
         return False
     return bool(distance < usual / 2 or not np.allclose(train_on(hardest), few))
+
+
+def nearly_agree(signals: Signals) -> bool:
+    """Tell whether every reference model gives every record nearly the target's signal."""
+    return all(np.abs(own - signals.target).max() < _FAINT for own in signals.references)
+
+
+def squeezed(signals: Floats) -> Floats:
+    """Return signals between -1 and 1, so that a few large ones cannot rule a mean."""
+    return np.tanh(signals / _SURE_SIGNAL)
 
 
 def _is_as_accurate(margins: Floats) -> bool:
@@ -133,7 +147,7 @@ def _lifts_other_records(values: Floats, member: Flags) -> bool:
     """
     if len(values) < 4 or len(values) % 2 or (member[::2] == member[1::2]).any():
         return False
-    values = np.tanh(values / _SURE_SIGNAL)
+    values = squeezed(values)
     within, across = values[::2] - values[1::2], values - np.roll(values, 2, axis=0)
     lifts = np.where(member[::2], within, -within).mean(axis=0)
     # The lift that would set each pair so much further apart than other models.
@@ -164,7 +178,13 @@ def _lowers_many(values: Floats, member: Flags) -> bool:
 
 
 def _difference(
-    values: Floats, member: Flags, advantages: tuple[float, float, float], *, leaks: bool, may_disagree: bool
+    values: Floats,
+    member: Flags,
+    advantages: tuple[float, float, float],
+    *,
+    leaks: bool,
+    may_disagree: bool,
+    faint: bool,
 ) -> str | None:
     (own, usual, noise), models = advantages, len(values) - 1
     chance = _DEVIATIONS / math.sqrt(values.shape[1])
@@ -172,7 +192,7 @@ def _difference(
         return "they do worse on the records that they are said to have trained on"
     if member[0].all():
         lift = values[0] - values[1:].mean(axis=0)
-        if lift.mean() > 1.5 * abs(usual) + noise + values[1:].std() / 2:
+        if not faint and lift.mean() > 1.5 * abs(usual) + noise + values[1:].std() / 2:
             return "the target fits its members far more closely than they fit theirs"
     else:
         # A record's pull on a model can fall in proportion to the size of its training set.
@@ -181,7 +201,7 @@ def _difference(
             return "the target favours its members far more than they favour theirs"
         if own < min(ratio, 1) * usual / 1.5 - noise:
             return "the target favours its members far less than they favour theirs"
-    if models == 1:
+    if models == 1 or faint:
         return None
     agreement = _agreements(values, member)
     # A few models narrow an estimate without settling it, so doubt about them costs little and is heeded.

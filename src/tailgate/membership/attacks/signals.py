@@ -24,7 +24,10 @@ class Signals:
     """The target's signals [n], the reference models' [k, n], and which records each of those trained on.
 
     Signals computed `by_user`, and not by Tailgate, may be in the wrong order or of the wrong class.
+    `reproduced` says that a refit on the target's members gave exactly the target's signals.
     """
+
+    reproduced = False
 
     def __init__(
         self,

@@ -27,6 +27,11 @@ _FEWEST_IDS = 20
 _DATE = re.compile(r"(19|20)\d\d(\W|[01]\d([0-3]\d)?$)|\d\d?\W\d\d?\W\d")
 _WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
 
+_COPY = (
+    "The model keeps a copy of its training rows, which may be rounded, rescaled or written as text. Remove "
+    "it before the model is saved or, if only answers are released, say `release: queries`."
+)
+
 
 def stored_values(
     model: Any, tables: list[Any], people: Ints, answer: Callable[[Any], Any] | None = None
@@ -50,6 +55,8 @@ def stored_values(
     found = [among((own, own) for own in columns if saved and own.dtype.kind == "f" and saved.holds(own))]
     if saved:
         found += [Lookup(saved.rows_held(columns), shared=0), *_keyed_by_members(parts, columns)]
+        if any(map(_is_users_own, parts)) and saved.follows(columns):
+            found.append(Lookup(len(people), shared=0, remedy=_COPY))
     if not lists and all(own.dtype.kind in "fb" for own in columns):
         return found
     outside = _columns(non_members[0]) if non_members and (lists or saved) else [()] * len(columns)
@@ -69,7 +76,7 @@ def stored_values(
 
 def _keyed_by_members(parts: list[Any], columns: list[Any]) -> Iterator[Lookup]:
     """Yield every member, if a step of the user's own has a key for each row or id, however it is derived."""
-    own = (part for part in parts if type(part).__module__.partition(".")[0] not in _LIBRARIES)
+    own = filter(_is_users_own, parts)
     held = (value for part in own for value in getattr(part, "__dict__", {}).values())
     sizes = {
         len(value) for value in held if isinstance(value, dict | set | frozenset) or _has_text_keys(value)
@@ -79,6 +86,10 @@ def _keyed_by_members(parts: list[Any], columns: list[Any]) -> Iterator[Lookup]:
         yield from (
             [Lookup(records, shared=0)] if any(2 * size > records for size in sizes & {records, *ids}) else []
         )
+
+
+def _is_users_own(part: Any) -> bool:
+    return hasattr(part, "__dict__") and type(part).__module__.partition(".")[0] not in _LIBRARIES
 
 
 def _has_text_keys(value: Any) -> bool:
