@@ -13,6 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tailgate import InputError, audit
+from tailgate.auditing.comparability.overlap import are_copied
+from tailgate.frameworks.sklearn.cells import survey_of
 
 X, Y = make_classification(3000, 20, n_informative=6, flip_y=0.2, random_state=0)
 MEMBERS, HELD_OUT = (X[:1000], Y[:1000]), (X[1000:2000], Y[1000:2000])
@@ -81,6 +83,13 @@ def test_copies_of_a_row_stay_in_one_half(groups):
     sets = {"members": (x[rows], Y[rows]), "non_members": (x[1000:2000], Y[1000:2000])}
     model = boosting(40).fit(*sets["members"])
     assert audit(model, **sets, groups=groups, references=4, fpr=0.01, release="queries").tpr > 0.1
+
+
+@pytest.mark.parametrize(("columns", "values"), [(4, 5), (8, 3), (3, 30)])
+def test_rows_that_are_equal_by_chance_are_no_copies(columns, values):
+    codes = np.random.default_rng(0).geometric(2 / (values + 1), (3000, columns)).clip(max=values)
+    survey = survey_of(np.eye(values + 1)[codes].reshape(3000, -1), Y)
+    assert not are_copied([survey.digests], survey.sample[0].columns)
 
 
 class Keeping(ClassifierMixin, BaseEstimator):

@@ -13,7 +13,7 @@ from tailgate.frameworks.survey import Digests, digest, row_digests
 from tailgate.membership.losses import Floats
 
 _SPARE_BITS = 20  # columns are seldom independent, and then their bits add up to too many
-_MOST_DROPPED = 32  # columns
+_BLOCKS = 4  # of columns
 _FEWEST_COPIED, _MOST_COPIES, _BEYOND_CHANCE = 20, 20, 2  # rows, their mean number of copies, and a ratio
 
 
@@ -50,7 +50,7 @@ def rows_identify(columns: Floats, *, pairs: int) -> bool:
 def are_copied(digests: Sequence[Digests], columns: Floats) -> bool:
     """Whether members repeat because rows were copied. `columns` are the cells of a sample of them.
 
-    Where rows are equal by chance, about as many are equal in all but one column, and non-members have them.
+    Where rows are equal by chance, about as many are equal in most columns, and non-members have them.
     """
     if np.diff(np.sort(digests[0])).all():
         return False
@@ -59,7 +59,10 @@ def are_copied(digests: Sequence[Digests], columns: Floats) -> bool:
     if repeated < _FEWEST_COPIED or len(digests[0]) > _MOST_COPIES * len(keys):
         return False
     rows = np.unique(np.nan_to_num(columns), axis=0)
-    places = range(rows.shape[1])[:: -1 - rows.shape[1] // _MOST_DROPPED]  # the label is the last
+    if rows.shape[1] < 2:
+        return False
+    # Columns go in blocks, as one of a category's indicators follows from the others. Labels are last.
+    places = [*np.array_split(np.arange(rows.shape[1] - 1), _BLOCKS), np.array([-1])]
     others = (row_digests(np.delete(rows, place, axis=1)) for place in places)
     nearly = len(rows) - min(len(np.unique(own)) for own in others)
     return bool(repeated > _BEYOND_CHANCE * (nearly + 1) * (len(keys) / len(rows)) ** 2)
