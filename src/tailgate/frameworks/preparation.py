@@ -7,6 +7,7 @@ from tailgate.membership.losses import Floats
 _ROUNDING = 1e-6
 _FEWEST_MIXED, _SMALL_CATEGORY, _EXPOSED = 10, 10, 0.02  # values, members, and a share of the members
 _ASKED, _NEIGHBOURS, _FEWEST_LINED, _FEWEST_MOVING = 64, 24, 4, 3
+_RANKED, _SAME_ORDER = 256, 0.999  # rows, and a correlation of ranks
 _STRAIGHT, _NEARLY_STRAIGHT = 1e-11, 1e-7  # 1 less a cosine; float32 values still meet the first
 
 ENCODED = (
@@ -35,6 +36,15 @@ def is_mean_label(column: Floats, labels: Floats) -> bool:
     steps = np.diff(values)  # a rounded score that predicts the label well has even ones
     exposed = counts[~mixed | (counts <= _SMALL_CATEGORY)].sum() / len(column)
     return bool(np.median(steps) > 1.5 * steps.min() and exposed > _EXPOSED)
+
+
+def without_derived(table: Floats) -> Floats:
+    """Leave out each column that rises or falls with an earlier one, as a gross price does with the net."""
+    sample = np.nan_to_num(table[:: 1 + len(table) // _RANKED])
+    ranks = np.array([np.searchsorted(np.sort(own), own) for own in sample.T], float).reshape(-1, len(sample))
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-300)
+    return table[:, ~np.triu(np.abs(ranks @ ranks.T) > _SAME_ORDER, 1).any(axis=0)]
 
 
 def has_rows_in_line(table: Floats) -> bool:

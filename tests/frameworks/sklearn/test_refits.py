@@ -129,3 +129,26 @@ def test_a_ranker_and_its_booster_are_told_to_give_signals():
     with pytest.raises(InputError, match="train_references"):
         audit(ranker, members=MEMBERS, non_members=HELD_OUT, **LIMIT)
     assert "train_references" in audit(ranker.booster_, members=MEMBERS, non_members=HELD_OUT, **LIMIT).doubt
+
+
+@pytest.mark.parametrize(("options", "refits"), [({}, 1), ({"references": 8}, 0), ({"budget": 8}, 0)])
+def test_refits_stay_within_the_models_allowed(options, refits):
+    calls = []
+
+    def fit(records, seed):
+        calls.append(len(records[1]) > 100)  # a trial on a few rows costs nothing
+        return LogisticRegression().fit(*records)
+
+    risk = audit(fit(MEMBERS, 0), members=MEMBERS, non_members=HELD_OUT, train=fit, **LIMIT, **options)
+    assert (risk.decision, sum(calls) - 1) == ("PASS", risk.measurement.references + refits)
+
+
+@pytest.mark.parametrize("factors", [(0.2, 1.2), (12, -1)])
+def test_columns_that_follow_from_another_are_no_sign_of_duplicates_or_made_up_rows(factors):
+    random = np.random.default_rng(0)
+    net, others = random.normal(65, 15, 6000).round(2), random.integers(70, size=(6000, 3))
+    x = np.column_stack([others, net, *((net * own).round(2) for own in factors), net * others[:, 0]])
+    y = (others[:, 0] + random.normal(0, 30, 6000) > 35).astype(int)
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x[:4000], y[:4000])
+    risk = audit(model, members=(x[:4000], y[:4000]), non_members=(x[4000:], y[4000:]), **LIMIT)
+    assert risk.decision == "PASS"

@@ -18,6 +18,7 @@ from tailgate.gate.decisions import judge
 from tailgate.gate.measurement import Rung
 from tailgate.gate.metric import MEASURED_TPR, MEMBERSHIP_TPR
 from tailgate.gate.risk import Risk
+from tailgate.membership.attacks.refits import MOST_REFITS
 from tailgate.membership.losses import Ints
 from tailgate.membership.roc import count_at_rate, resolvable_fpr
 
@@ -124,7 +125,7 @@ class _Climb:
                 break
         if risk is first:
             return unmeasured(first, proved, stopped)
-        if self._may_pass(risk) and (doubt := self._measurer.refit_doubt(signals)):
+        if self._may_pass(risk) and self._can_refit() and (doubt := self._measurer.refit_doubt(signals)):
             risk = unmeasured(replace(risk, basis=first.basis, control=None), proved, doubt)
         assert risk.measurement
         step = risk.next_step if risk.basis != "measured" else stopped or self._next_step(risk)
@@ -175,7 +176,13 @@ class _Climb:
         """Whether a measurement has neither failed nor been put in doubt."""
         metrics = risk.metrics()
         failed = any(judge(rule, metrics[rule.metric]).decision == "FAIL" for rule in self._rules)
-        return risk.basis == "measured" and not (failed or self._evidence.doubt)
+        return bool(self._rules) and risk.basis == "measured" and not (failed or self._evidence.doubt)
+
+    def _can_refit(self) -> bool:
+        """Whether the models and the time that the user allows leave room for refits on the members."""
+        question, models = self._question, self._trained + MOST_REFITS
+        in_time = question.max_seconds is None or self._seconds + self._cost(models) <= question.max_seconds
+        return in_time and models <= (question.references or question.budget or models)
 
     def _decided(self, risk: Risk) -> bool:
         """Whether more models are unlikely to change the outcome. A waiver stops no climb."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tailgate.frameworks.preparation import without_derived
 from tailgate.membership.losses import Floats, Ints
 
 _ASKED = 400  # records whose nearest neighbour is looked up
@@ -27,7 +28,7 @@ def many_near_duplicates(columns: Floats | None, words: Sequence[Ints], *, sampl
     if records < 4 * _NEIGHBOURS:
         return False
     asked = np.linspace(0, records - 1, min(records, _ASKED)).astype(int)
-    some = () if columns is None else columns.T[:: 1 + columns.shape[1] // _MOST_COLUMNS]
+    some = () if columns is None else without_derived(columns[:, :: 1 + columns.shape[1] // _MOST_COLUMNS]).T
     codes = [np.unique(column, return_inverse=True)[1] for column in some]
     found = _share_rare_values(codes, words, asked) | _lie_together(codes, asked)
     return bool(found.mean() > max(0.02, 0.2 * sampled))

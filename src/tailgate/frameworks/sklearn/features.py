@@ -7,7 +7,13 @@ import numpy as np
 import scipy.sparse
 
 from tailgate.frameworks.lookups import RARE, Lookup, by_rare_values
-from tailgate.frameworks.preparation import ENCODED, INTERPOLATED, has_rows_in_line, is_mean_label
+from tailgate.frameworks.preparation import (
+    ENCODED,
+    INTERPOLATED,
+    has_rows_in_line,
+    is_mean_label,
+    without_derived,
+)
 from tailgate.frameworks.sklearn.cells import as_cells, take
 from tailgate.frameworks.sklearn.estimators import innermost
 from tailgate.membership.losses import Floats, Ints
@@ -92,7 +98,7 @@ def preparation_doubt(members: Any, labels: Any, people: Ints) -> str | None:
     varied = places[np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]]
     if not (len(varied) and classes):
         return None
-    table, alone = columns(varied), np.zeros(len(labels), bool)
+    table, alone = without_derived(columns(varied)), np.zeros(len(labels), bool)
     alone[np.unique(people, return_index=True)[1]] = True  # one person's records may well follow a line
     samples = (np.flatnonzero(own & alone) for own in classes)
     made_up = any(has_rows_in_line(table[own[:: 1 + len(own) // _MOST_ROWS]]) for own in samples)

@@ -13,7 +13,7 @@ from tailgate.membership.attacks.likeness import squeezed
 from tailgate.membership.attacks.signals import Flags, Signals
 from tailgate.membership.losses import Floats
 
-_MOST_REFITS = 12
+MOST_REFITS = 13
 _MARGIN = 2  # times the largest difference between refits
 _DEVIATIONS = 3
 _SMALL_DISTANCE, _SMALL_LIFT = 1 / 6, 1 / 3  # of those between the first pair of reference models
@@ -42,7 +42,7 @@ def differs_from_refits(signals: Signals, is_member: Flags, refit: Callable[[int
     unexplained = own > np.add(small, 1e-9)
     # A bad seed can lower every signal, by far more than training on a record lifts it.
     own[1] = min(own[1], _MARGIN * abs(pair.mean()))
-    for number in range(1, _MOST_REFITS + 1):
+    for number in range(1, MOST_REFITS):
         if unexplained.any():
             unexplained &= own > _MARGIN * figures(squeezed(refit(number)) - exact)
     return bool(unexplained.any())
