@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
 from tailgate import InputError, audit
 from tailgate.auditing.comparability.overlap import are_copied
@@ -40,6 +41,7 @@ def test_a_model_of_other_records_does_not_pass(rows, non_members):
     "model",
     [
         LogisticRegression(),
+        LinearSVC(),
         SGDClassifier(loss="log_loss", alpha=0.1, random_state=3),
         RandomForestClassifier(10, min_samples_leaf=50, random_state=3),
     ],

@@ -69,7 +69,8 @@ class Measurer:
         """Run every attack on the model itself. `comparable` says whether it behaves like its references."""
         found = self._attacks(signals, fpr)
         refit = self._source.refit
-        if not found.comparable and refit and nearly_agree(signals) and _same(refit(0), signals.target):
+        may_be_constant = not found.comparable and nearly_agree(signals)
+        if may_be_constant and refit and _same(signals.prepared(refit(0)), signals.target):
             signals.reproduced = True
             found = self._attacks(signals, fpr)
         pair, train = signals.references[:2], self._source.train_on

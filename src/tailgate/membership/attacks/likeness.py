@@ -111,7 +111,7 @@ def ignores_records(signals: Signals, train_on: Callable[[Ints], Floats]) -> boo
 
 def nearly_agree(signals: Signals) -> bool:
     """Tell whether every reference model gives every record nearly the target's signal."""
-    return all(np.abs(own - signals.target).max() < _FAINT for own in signals.references)
+    return all(np.abs(signals.prepared(own) - signals.target).max() < _FAINT for own in signals.references)
 
 
 def squeezed(signals: Floats) -> Floats:

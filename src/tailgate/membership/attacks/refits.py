@@ -29,7 +29,7 @@ def differs_from_refits(signals: Signals, is_member: Flags, refit: Callable[[int
         refit: Returns the signals of refit 0, which has the members as they were given, or of a later one,
             which has another seed and nearly all of them in another order. It is called only while needed.
     """
-    exact, (first, second) = squeezed(refit(0)), squeezed(signals.references[:2])
+    exact, first, second = (squeezed(signals.prepared(own)) for own in (refit(0), *signals.references[:2]))
     weights = np.where(is_member, 1 / is_member.sum(), -1 / max(1, (~is_member).sum()))
 
     def figures(difference: Floats) -> Floats:
@@ -44,5 +44,5 @@ def differs_from_refits(signals: Signals, is_member: Flags, refit: Callable[[int
     own[1] = min(own[1], _MARGIN * abs(pair.mean()))
     for number in range(1, MOST_REFITS):
         if unexplained.any():
-            unexplained &= own > _MARGIN * figures(squeezed(refit(number)) - exact)
+            unexplained &= own > _MARGIN * figures(squeezed(signals.prepared(refit(number))) - exact)
     return bool(unexplained.any())

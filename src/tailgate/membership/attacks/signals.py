@@ -56,7 +56,7 @@ class Signals:
     @cached_property
     def target(self) -> Floats:
         """The target's signals, all finite."""
-        return self._prepared(self._target)
+        return self.prepared(self._target)
 
     @cached_property
     def models_in(self) -> NDArray[np.int32]:
@@ -80,9 +80,10 @@ class Signals:
     def blocks(self) -> Iterator[tuple[slice, Floats, Flags]]:
         """Each block's columns, finite signals (a copy, free to overwrite) and membership."""
         for (columns, member), (_, raw) in zip(self.member_blocks(), _blocks(self.references), strict=True):
-            yield columns, self._prepared(raw), member
+            yield columns, self.prepared(raw), member
 
-    def _prepared(self, raw: NDArray[Any]) -> Floats:
+    def prepared(self, raw: NDArray[Any]) -> Floats:
+        """Return a model's signals on the scale of `target`, all finite."""
         values = np.array(raw, dtype=np.float64, order="C")
         if not (values.min(initial=0) > -_HUGE and values.max(initial=0) < _HUGE):
             values.clip(*self._finite_range, out=values)
