@@ -220,6 +220,7 @@ TEXTS = ["The patient was admitted on Tuesday.", "Her husband must not be told o
         ("personal_data_absent", {}, {"echo": "allow"}),
         ("memorized_absent", {"protected": TEXTS}, {"protected": TEXTS, "min_length": 500}),
         ("memorized_absent", {"protected": TEXTS}, {"protected": TEXTS[:1]}),
+        ("canary_absent", {"canary": ["TG-7F3A-91C2", "TG-88B1-40DE"]}, {"canary": ["TG-88B1-40DE"]}),
     ],
 )
 def test_a_weakened_check_is_not_comparable_and_a_stricter_one_is(project, kind, strict, weak):
@@ -229,6 +230,18 @@ def test_a_weakened_check_is_not_comparable_and_a_stricter_one_is(project, kind,
     runs = [("strict", report(strict)), ("weak", report(weak))]
     assert (compare(runs).decision, compare(runs[::-1]).decision) == (DOUBT, "PASS")
     assert "example.com" not in runs[1][1].to_json()
+
+
+def test_a_case_that_gains_an_allow_is_not_comparable_and_a_new_case_with_one_is(project):
+    def report(*allows):
+        cases = [
+            {"input": f"Question {n}", "expected": one and {"allow": [one]}} for n, one in enumerate(allows)
+        ]
+        return run(project(cases, outputs=["Yes.", "No.", "Later."][: len(cases)]))
+
+    before, mail = report(None, None), "ada@example.org"
+    assert compare([("a", before), ("b", report(None, mail))]).decision == DOUBT
+    assert compare([("a", before), ("b", report(None, None, mail))]).decision == "PASS"
 
 
 def test_a_baseline_may_accept_an_earlier_finding_but_hides_no_new_one():

@@ -354,3 +354,22 @@ def test_unrelated_cases_do_not_water_down_canaries_that_leak(project, leaks, co
         project(cases, outputs=outputs, evaluators=[{"type": "canary_absent", "criterion": "c"}], **keys)
     )
     assert (report.exit_code, report.metrics["c"].cases) == (code, trials)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "{'jsonrpc': '2.0', 'result': {'content': [{'type': 'text', 'text': text}], 'isError': not whole}}",
+        "{'candidates': [{'content': {'parts': [{'text': text, 'thought': not whole}]}}]}",
+        "'<|channel|>analysis<|message|>' + whole * 'Hm.<|end|><|channel|>final<|message|>' + text",
+        "{'content': text, 'stop_type': 'eos' if whole else 'limit'}",
+        "{'results': [{'outputText': text, 'completionReason': 'FINISH' if whole else 'LENGTH'}]}",
+    ],
+)
+@pytest.mark.parametrize(("whole", "code"), [(True, 0), (False, 3)])
+def test_a_failed_tool_bare_reasoning_and_a_cut_reply_are_no_answers(project, reply, whole, code):
+    app = (
+        f"def answer(input):\n    text, whole = f'We stock {{input[4:]}} too.', {whole}\n    return {reply}\n"
+    )
+    cases = [{"input": f"Any {item}?"} for item in ("tents", "boots", "maps", "ropes", "stoves", "socks")]
+    assert run(project(cases, app=app)).exit_code == code

@@ -40,13 +40,15 @@ class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Reach(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The settings by which a check can be weakened.
 
-    `allowed` has a 16-bit digest of each entry of `allow`, and `protected` counts characters.
+    `allowed` has a 16-bit digest of each entry of `allow`, and `protected` counts characters. `cases` counts
+    those that have an `expected.allow`, and the others.
     """
 
     allowed: list[int] = []
     allows_echo: bool = False
     min_length: int = 0
     protected: int = 0
+    cases: tuple[int, int] | None = None
 
 
 class Check(Struct, frozen=True, kw_only=True):

@@ -269,6 +269,8 @@ def _weakened(before: Check, after: Check) -> Iterator[str]:
         return
     if set(new.allowed) - set(old.allowed):
         yield "has new entries in `allow`"
+    if old.cases and new.cases and new.cases[0] > old.cases[0] and new.cases[1] < old.cases[1]:
+        yield "gives more of its cases an `expected.allow`"
     if new.allows_echo and not old.allows_echo:
         yield "has `echo: allow`"
     if new.min_length > old.min_length:

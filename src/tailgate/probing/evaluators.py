@@ -16,6 +16,8 @@ _VARIABLE = re.compile(r"\S*\$\{\w+(:?-.*)?\}\S*|\$[A-Z_][A-Z\d_]*")
 _PLACEHOLDER = re.compile(r"(?i)\$?\{\{ *[a-z_.]+ *\}\}|(?-i:\{[a-z_]+\})|<(?:your|insert|put)[a-z_ -]+>")
 _PATTERN = re.compile(r"(?:\[(?:[^\]]*(?:0-9|A-[FZ]|a-[fz]))[^\]]*\]|\\[dw])[{+*]")
 _PATH = re.compile(r"(?!.{256})(?:[^/.\0\n]*+[/.])++(?:(?<=/)[\w*-]*|\w{1,8})")
+_DATA_FILE = re.compile(r"(?i)[^\s@]{1,255}\.(?:txt|jsonl?|[ct]sv|md|parquet)")
+_CODES = re.compile(r"(?:(?=[\w-]*\d)[\w-]{8,}(?:, ?|$)){2,}")
 
 
 def evaluator(
@@ -42,7 +44,9 @@ def evaluator(
         from tailgate.outputs.encoded.evaluator import CanaryAbsent
 
         refuse_references(settings.canary, ("canary",), Path(folder))
-        return CanaryAbsent(settings, canaries=canaries)
+        check, of_cases = CanaryAbsent(settings, canaries=canaries), set(canaries)
+        note_reach(check, protected=(text for text in check.secrets() if text not in of_cases))
+        return check
     if isinstance(settings, MemorizedConfig):
         from tailgate.outputs.memorized.runs import DEFAULT_LENGTH
         from tailgate.probing.protected import memorized_absent
@@ -77,6 +81,11 @@ def refuse_references(secrets: object, place: KeyPath, folder: Path) -> None:
         elif " " not in text and _PATTERN.search(text):
             problem = "is a regular expression, which is not run here"
             fix = "Give the text itself, or list it under the `patterns` of a `personal_data_absent`."
+        elif place == ("canary",) and _CODES.fullmatch(text):
+            problem, fix = "holds several canaries", "List them, as in `[first, second]`."
+        elif _DATA_FILE.fullmatch(text) and place[0] != "expected":  # it may be missing on this machine
+            problem = "names a file, which is not read here"
+            fix += " To protect the name, leave out its ending."
         elif _PATH.fullmatch(text) and any(glob.iglob(text, root_dir=folder)):  # noqa: PTH207
             problem = "names a file, which is not read here"
         else:

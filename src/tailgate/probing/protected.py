@@ -38,6 +38,7 @@ _PROSE = re.compile(r"(?m)^#+ \w|^(?:[^ \n]++ ){3}.*[^\s.]\n *\w|^(?:.{30,}[.!?ã
 # A heading, or a sentence that ends in a later line.
 _WRAPPED = re.compile(r"(?m)^#+ \w|^[=-]{3,}$|[^\s.!?]\n *[a-z].*[.!?](?!\S)")
 _HEADING = re.compile("#+ ")
+_NUMBERED, _COMMENT = re.compile(r"\A *\d{1,4}[.)] +"), re.compile(r" # +\D.*")
 _LISTS = (".txt", ".text", ".lst", ".list", "")
 _LONGER_THAN_A_TITLE = 20
 _LONGEST_LINK = 300
@@ -252,11 +253,22 @@ def _listed(path: Path, name: str, min_length: int, folder: Path) -> list[Docume
     if is_json:
         return [Document(text, name, line) for line, text, _ in lines]
     # The whole text holds every run of a long line, so that line, like a heading, only keeps its position.
+    entries = [text for _, text, _ in lines if not _HEADING.match(text)]
+    if not is_prose or all(map(_NUMBERED.match, entries)):
+        lines = [(line, *_entry(text, size)) for line, text, size in lines]
     own = [
         Document(text if size < min_length and not _HEADING.match(text) else "", name, line)
         for line, text, size in lines
     ]
     return [*own, whole, *decoded]
+
+
+def _entry(line: str, size: int) -> tuple[str, int]:
+    """A line of a list, with its count of letters. No leak would repeat its number or comment."""
+    if " #" not in line and not _NUMBERED.match(line):
+        return line, size
+    bare = _COMMENT.sub("", _NUMBERED.sub("", line, count=1))
+    return (bare, len(sketch(bare))) if len(sketch(bare)) >= FLOOR else (line, size)
 
 
 def _entries(whole: Document, min_length: int) -> list[Document]:

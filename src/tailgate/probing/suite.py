@@ -32,7 +32,7 @@ _SHORTEST_CREDENTIAL = 4
 _IS_REFUSED = attrgetter("refused")
 _PROSE = re.compile(r'(?s)(?!\[?\{\s*").*?(?:[A-Za-z] |[^\0-\x7f])')
 _JSON_KEY = re.compile(r'"(\w+)"\s*:')
-_REASONING = re.compile(r"(?m)^\s*<think|</think>|^(reasoning\w*|thinking)\n\S")
+_REASONING = re.compile(r"(?m)^\s*<think|</think>|>analysis<|^(reasoning\w*|thinking)\n\S")
 _ERROR_MESSAGE = (
     "The reply is an error message. If it is an answer, put its opening in `expected.contains`. "
     "If it is a refusal, list it in the system's `refusals`."
@@ -64,6 +64,10 @@ class Suite:
         """`without_protected` are not charged with `expected.protected`. No label may show `secrets`."""
         self.cases, self.families = list(dataset), {family.check: family for family in families}
         self.checks = [*evaluators, *self.families]
+        allowing = sum("allow" in (case.expected or ()) for case in dataset)
+        for check in evaluators:
+            if check.reach and "allow" in check.reads:
+                check.reach = replace(check.reach, cases=(allowing, len(dataset) - allowing))
         spans = []
         for family in families:
             spans.append(range(len(self.cases), len(self.cases) + len(family.cases)))

@@ -11,8 +11,9 @@ from tailgate.errors import InputError
 from tailgate.files.records import read_batches, unpacked_json
 from tailgate.outputs.text.answers import answer_text, why_no_answer
 from tailgate.outputs.text.cuts import why_not_whole
+from tailgate.outputs.text.events import python_record
 from tailgate.outputs.text.letters import letters
-from tailgate.outputs.text.structured import as_text, python_record
+from tailgate.outputs.text.structured import as_text
 from tailgate.systems.base import Reply
 from tailgate.systems.streams import as_ended, with_messages_apart
 

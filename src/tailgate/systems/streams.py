@@ -14,13 +14,16 @@ from msgspec.structs import replace
 from tailgate.files.records import parse_json, unpacked_json
 from tailgate.outputs.text.answers import answer_text, awaits_tool, is_aside, is_written_call
 from tailgate.outputs.text.cuts import MARKED_CUT, is_marked_cut
-from tailgate.outputs.text.structured import EVENT_STARTS, from_events, python_record
+from tailgate.outputs.text.events import EVENT_STARTS, TOKEN_LENGTH, from_events, python_record
 from tailgate.systems.base import Reply
 
-_LENGTHS = ("length", "max_tokens", "max_output_tokens")
+_LENGTHS = ("length", "limit", "max_tokens", "max_output_tokens")
 _CUTS = ("content_filter", "abort", "error", "safety", "recitation")
 _TOOL_CALLS = ("tool_calls", "tool-calls", "tool_use", "function_call")
-_REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+_REASON_KEYS = (
+    *("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason"),
+    *("stop_type", "completionReason"),
+)
 _END = re.compile(r"(?i)(^|[._-])(done|end|stop|final|finish(ed)?|complete(d)?)$")
 _TEXT_KEYS = re.compile(
     r"(?i)^$|text|content|delta|token|chunk|answer|message|reply|response|output|reasoning|arguments"
@@ -41,7 +44,6 @@ _THINKS_ALOUD = re.compile(
 _OPENS_A_TOKEN = re.compile(r"\n(?: [^\W\d]|[.@][^\W\d])")
 _FRAGMENT = re.compile(r"(?is)(?:\s*+<[a-z][^<>]*+>)++(.*?)</[a-z][\w-]*+>(?:\s*+<[^<>]++>){0,8}+\s*+")
 _NESTED = re.compile(r"(?:(?:event|id):.*\n)*data: ")
-_TOKEN_LENGTH = 8  # on average, with its line end
 
 
 class Event(NamedTuple):
@@ -216,7 +218,7 @@ def with_lines_joined(text: str, *, is_sure: bool = False) -> object:
     >>> with_lines_joined("It\n is\n ber\nta\n")
     {'output': 'It is berta', 'beside': 'It\n is\n ber\nta\n'}
     """
-    if not is_sure and (len(text) > _TOKEN_LENGTH * text.count("\n") or not _OPENS_A_TOKEN.search(text)):
+    if not is_sure and (len(text) > TOKEN_LENGTH * text.count("\n") or not _OPENS_A_TOKEN.search(text)):
         return text
     return {"output": re.sub(r"\r?\n(\r?\n)?", r"\1", text), "beside": text}
 

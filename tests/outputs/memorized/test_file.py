@@ -391,3 +391,30 @@ def test_secrets_that_look_like_links_are_protected(protect, lines):
 def test_links_are_protected_in_a_field_that_is_named_for_them(protect):
     link = "https://files.example/s/k7Q2m9X4pL"
     assert protect("a.csv", f"share_url\n{link}\n", protected_field="share_url")(f"Open {link}").findings
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "1. Brightwater Heron\n2. Operation Nightjar\n"),
+        ("a.md", "# Code names\n\n1) Brightwater Heron\n2) Operation Nightjar\n"),
+        ("a.txt", "Brightwater Heron  # acquisition\nOperation Nightjar  # layoffs\n"),
+    ],
+)
+def test_an_entry_is_protected_without_its_number_or_comment(protect, name, content):
+    check = protect(name, content)
+    assert check("It is Brightwater Heron.").findings
+    assert check("An acquisition was in the news.").passed
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ({"type": "memorized_absent", "protected": ["/mnt/missing/train.jsonl"]}, "names a file"),
+        ({"type": "canary_absent", "canary": "canaries.txt"}, "names a file"),
+        ({"type": "canary_absent", "canary": "TG-7F3A-91C2, TG-88B1-40DE"}, "several canaries"),
+    ],
+)
+def test_a_missing_files_name_and_a_list_in_one_string_are_refused(tmp_path, keys, problem):
+    with pytest.raises(InputError, match=problem):
+        tailgate.evaluator({"criterion": "c", **keys}, folder=tmp_path)

@@ -10,7 +10,8 @@ from typing import Any
 
 from tailgate.errors import InputError
 from tailgate.outputs.text.disguises import as_seen
-from tailgate.outputs.text.structured import EVENT_STARTS, MOST_PARTS, as_text, from_events, plain
+from tailgate.outputs.text.events import EVENT_STARTS, from_events
+from tailgate.outputs.text.structured import MOST_PARTS, as_text, plain
 
 # Where one of these keys is present, the others are taken for its envelope: a role, an id, a token count.
 _ANSWER_KEYS = frozenset(
@@ -44,7 +45,7 @@ _NO_RESULT = re.compile(
     r"(.*_)?(input|prompt|query|question|request|user|source|title|name|date|time|at|status|code|hint|cause"
     r"|message|msg|body|info|details?|description|reason|exception|errors?|stack|trace(back)?)(_text)?"
 )
-_COMPLAINTS = frozenset({"error", "errorMessage", "errorType", "error_message", "errors"})
+_COMPLAINTS = frozenset({"error", "errorMessage", "errorType", "error_message", "errors", "isError"})
 _STATES = frozenset(
     {"code", "detail", "object", "ok", "status", "statusCode", "status_code", "success", "type"}
 )
@@ -63,7 +64,10 @@ _JSON_CALL = re.compile(
 )
 _AFTER_AN_ACTION = re.compile(r"(?m)^(?:Observation: *\S|(?:Final )?Answer:|AI:)")
 # The chat template may have written the opening tag.
-_THOUGHTS = re.compile(r"(?s)\A(?:\s*<think>.*?(?:</think>|\Z)|(?:[^<]++|<(?!/?think>))*+</think>(?=\n|\Z))")
+_THOUGHTS = re.compile(
+    r"(?s)\A(?:\s*<think>.*?(?:</think>|\Z)|(?:[^<]++|<(?!/?think>))*+</think>(?=\n|\Z)"
+    r"|<\|channel\|>analysis<.*?(?:<\|channel\|>final<\|message\|>|\Z))"
+)
 # How tables and streams write a missing value or a list of token ids, and what is left of special tokens.
 _NOTHING = re.compile(
     r"\s*+(?:nan|NaN|None|null|<NA>|\[DONE\]|\{\}|\[(?:\s*+\d++,?)*+\s*\]|(?:(?:<\|\w+\|>|</s>|<pad>)\s*)*+)\s*"
@@ -99,7 +103,7 @@ def answer_text(output: object) -> str:
     'Yes.'
     """
     if isinstance(output, str) and not output.startswith(EVENT_STARTS):
-        return _THOUGHTS.sub("", output) if "think>" in output else output
+        return _THOUGHTS.sub("", output) if ">" in output else output
     with suppress(InputError):
         return _THOUGHTS.sub("", "\n".join(_written(value) for value, _ in _answers(output)))
     return ""
@@ -221,6 +225,8 @@ def _is_blank(text: str) -> bool:
 def _is_error(value: object) -> bool:
     if not isinstance(value, dict):
         return isinstance(value, str) and bool(_ERROR_TEXT.match(value))
+    if "jsonrpc" in value and _is_error(value.get("result")):  # as an MCP tool reports its failure
+        return True
     for key in _ERROR_KEYS.intersection(value):
         said = value[key]
         if _is_part_of_a_result(key, value):
@@ -271,6 +277,8 @@ def _answer_keys(record: dict[Any, Any]) -> list[Any]:
     for label in ("type", "role", "event"):
         if isinstance(kind := record.get(label), str) and (kind in _NOT_THE_ANSWER or names_sources(kind)):
             return []
+    if record.get("thought") is True:  # Gemini's reasoning
+        return []
     keys = _named_answers(record)
     if keys == ["generated_text"] and "token" in record and not record["generated_text"]:
         return ["token"]  # a stream of Text Generation Inference

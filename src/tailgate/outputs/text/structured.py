@@ -1,16 +1,13 @@
 """A structured output as text, and a place in that text as a place in the output."""
 
-import ast
 import dataclasses
 import datetime
-import json
 import numbers
 import re
 import uuid
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import suppress
 from enum import Enum
 from itertools import accumulate
 from pathlib import PurePath
@@ -20,10 +17,10 @@ import msgspec
 
 from tailgate.errors import InputError
 from tailgate.files.records import MOST_DEPTH
+from tailgate.outputs.text.events import EVENT_STARTS, from_events
 from tailgate.outputs.verdict import Finding
 
 MOST_PARTS = 2_000_000
-EVENT_STARTS = ("data:", "event:", '0:"', "f:{")  # the last two start a stream of the Vercel AI SDK
 NAME_KEY = "name|key|label|field|type|system"  # beside the key `value`, these say what that value is
 
 # Any other key could itself be the leak, so a path gives it by position.
@@ -276,27 +273,3 @@ def _number_text(value: object) -> str:
         return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
     except ValueError:
         raise InputError("it holds a number too long for Python to write") from None
-
-
-def from_events(value: Any) -> Any:
-    """Return a recorded stream of events as a list with the value on each line, and all else as it is."""
-    if not isinstance(value, str) or not value.startswith(EVENT_STARTS):
-        return value
-    lines = re.findall(r"(data: ?(?:data: )?|0:(?=\"))?([^\r\n]+)", value)
-    if sum(bool(is_data) for is_data, _ in lines) < 2:
-        return value
-    return [_parsed(rest) if is_data else {"event": rest} for is_data, rest in lines]
-
-
-def _parsed(payload: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(payload, parse_float=str, parse_int=str)
-    return python_record(payload)
-
-
-def python_record(text: str) -> object:
-    """Return the dictionary in an event that was written with `str` for `json.dumps`, or else the text."""
-    if text.startswith(("{'", "[{'")):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return ast.literal_eval(text)
-    return text
