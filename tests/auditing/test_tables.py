@@ -5,7 +5,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 from calibration import zoo
-from tailgate import estimate, losses_from_probabilities
+from tailgate import InputError, estimate, losses_from_probabilities
 from tailgate.gate.policy import Policy
 from tailgate.project.membership import MembershipConfig, ReferencesConfig, measure_membership
 
@@ -144,3 +144,32 @@ def test_the_bare_losses_of_an_untrained_model_of_two_classes_do_not_pass(scale)
     risk = estimate(members=members, non_members=non_members, fpr=0.01, max_tpr=0.1)
     assert risk.decision == "INSUFFICIENT_EVIDENCE"
     assert "untrained" in risk.doubt
+
+
+@pytest.mark.parametrize("split", [{"is_test": ~MEMBER}, {"data_part": np.where(MEMBER, "Train", "Test")}])
+def test_a_column_of_a_clubs_members_is_not_taken_for_the_training_set(tmp_path, split):
+    assert judged(tmp_path, {"loss": LOSS} | split).decision == "PASS"
+    with pytest.raises(InputError, match="disagree on who is a member"):
+        judged(tmp_path, {"loss": LEAKY, "member": ROW % 2} | split)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        lambda yes, p: {"label": np.where(yes, "Yes", "No"), "prob_No": 1 - p, "prob_Yes": p},
+        lambda yes, p: {"label": yes, "prob_False": 1 - p, "prob_True": p},
+        lambda yes, p: {"label": yes, "probability": p},
+    ],
+)
+def test_labels_may_be_words_for_true_and_false(tmp_path, scores):
+    yes = ROW % 2 == 1
+    p = np.abs(1 - yes - np.exp(-LEAKY / 2))
+    expected = judged(tmp_path, {"label": 1 * yes, "probability": p}).metrics["membership_tpr"].estimate
+    assert judged(tmp_path, scores(yes, p)).metrics["membership_tpr"].estimate == pytest.approx(expected)
+
+
+def test_a_first_record_without_its_loss_is_not_shown_as_a_header(tmp_path):
+    (tmp_path / "t.csv").write_text("diabetes,train,\n" + "asthma,test,0.5\ndiabetes,train,0.25\n" * 9)
+    with pytest.raises(InputError) as error:
+        measure_membership(MembershipConfig(losses="t.csv", column="loss"), folder=tmp_path, policy=Policy())
+    assert "diabetes" not in str(error.value)

@@ -55,7 +55,7 @@ def _expecting(path: Path, writer: str, *errors: type[Exception]) -> Iterator[No
     except damage + errors:
         raise InputError(
             f"{path}: is damaged, or holds more than plain arrays (pickled objects are never loaded). "
-            f"Save arrays of numbers again with {writer}."
+            f"Save arrays of numbers again with {writer}, and any texts with `.astype(str)`."
         ) from None
 
 

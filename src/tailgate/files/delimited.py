@@ -177,7 +177,11 @@ def _first_values(rows: list[list[str]], is_name: IsName) -> tuple[int, bool]:
         return max((at for at in named if at < first), default=named[0]) + 1, True
     if _numbers_the_columns(rows[first], rows[first + 1 :]):
         return first + 1, True
-    return first, first > 0 and len(rows[first - 1]) >= width - 1
+    if first == 0 or len(above := rows[first - 1]) < width - 1:
+        return first, False
+    # A record that lacks its number is no header. Its cells recur below, and must never be shown as names.
+    recurs = any(cell and cell == own for row in rows[first:] for cell, own in zip(above, row, strict=False))
+    return (first - 1, False) if recurs else (first, True)
 
 
 def _numbers_the_columns(cells: list[str], below: list[list[str]]) -> bool:

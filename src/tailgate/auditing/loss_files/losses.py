@@ -19,6 +19,7 @@ _LIKE_A_LOSS = re.compile(r"(.*_)?(\w*loss(es)?|nll|b?ce|xent|cross_entropy|mse|
 _NO_LOSS = re.compile(r".*_(weight|scale|mask|ratio|rank|count)s?")
 _UNNAMED = re.compile(r"values?(_\d+)?|(arr_|v)?\d+|x")  # what NumPy, pandas and R call an unnamed column
 _SCORES = re.compile(r"(?:y_|pred_)?(?:(logits?)|probabilit(?:y|ies)|prob[as]?(?![a-z])|p(?=_|\d))_?(.*)")
+_BINARY = {"false": 0, "no": 0, "true": 1, "yes": 1}
 _OUTPUTS = ("predictions", "preds", "outputs", "scores")
 
 
@@ -156,6 +157,8 @@ def _from_scores(table: Table, classes: dict[str, str], *, logits: bool | None =
         labels = np.array([positions[word] for word in words])[codes]
     elif not rest and own not in ("", "1", "pos", "positive"):
         raise InputError(f"{where} is the only class. Give a column for each class.")
+    elif not rest and set(words) <= _BINARY.keys():
+        labels = np.array([_BINARY[word] for word in words])[codes]
     else:
         labels = table.numbers(label)
     try:
