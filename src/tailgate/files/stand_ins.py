@@ -1,4 +1,4 @@
-"""Files that only stand for a text: a failed download, or the text encrypted or in base64."""
+"""Files that only stand for a text: a list of links, a failed download, or the text encrypted or in base64."""
 
 import base64
 import re
@@ -22,6 +22,25 @@ _ENCRYPTED_VALUE = re.compile(rb"ENC\[AES256_GCM,data:[\w+/=]+,iv:|!vault \|\s+\
 _PROSE = (".md", ".markdown", ".rst", ".html", ".htm")  # may quote an encrypted value
 _BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{4}(?:\r?\n)?){10,}+(?:[A-Za-z0-9+/=]{0,4}\s*)")
 _WORDS = re.compile(r"(?:\w+\W? ){3}|[⺀-힣]{6}")
+
+STORED_ELSEWHERE = re.compile(r"(s3a?|gs|az|abfss?|wasbs?|hdfs|dbfs|file):/.*")
+CHECKSUM = r"(sha\d+:)?[0-9a-f]{32,128}"
+_ADDRESS = rf"(https?://|www\.)(?![^/\s]*@)\S+|{STORED_ELSEWHERE.pattern}"  # with no login
+_PATH = (
+    r"(~|\.{0,2})(/[\w.-]+){2,}/?|([A-Z]:|\\)\\.+"
+    r"|(?!.*(@|[,:;] ))(\S+ ){0,5}\S+\.(?i:pdf|(doc|xls|ppt)x?|od[tsp]|rtf|txt|md|html?|csv|jsonl?|eml)"
+)
+_LINK = re.compile(
+    rf"(\d+\. |[-* ]*)[\"<]?({_ADDRESS}|{_PATH}|\[[^\]]*\]\(\S+\)|{CHECKSUM}( [ *]\S.*)?)[\">,\s]*"
+)
+_TITLE = re.compile(r"#+ .{1,80}|.{1,80}:|(?i:(ur[li]|link|path|file|document)s?)")
+
+
+def has_only_links(text: str) -> bool:
+    """Whether each line of a text is a link, a path or a checksum, but for headings."""
+    lines = (line[0].strip() for line in re.finditer(r".*\S.*", text))
+    are_links = (len(one) < 2000 and _LINK.fullmatch(one) for one in lines if not _TITLE.fullmatch(one))
+    return bool(next(are_links, None)) and all(are_links)
 
 
 def is_a_failed_download(start: bytes) -> bool:

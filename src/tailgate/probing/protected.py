@@ -14,7 +14,7 @@ from tailgate.files.documents import DOCUMENT_SUFFIXES, FIX, MOST_BYTES, documen
 from tailgate.files.dotted import field_at
 from tailgate.files.opening import file_digest, files_at, format_suffix, read_text
 from tailgate.files.records import JSON_START, JSON_SUFFIXES, Unreadable, read_records, read_rows
-from tailgate.files.stand_ins import refuse_stand_in
+from tailgate.files.stand_ins import CHECKSUM, STORED_ELSEWHERE, has_only_links, refuse_stand_in
 from tailgate.outputs.config import MemorizedConfig
 from tailgate.outputs.matching.index import FLOOR
 from tailgate.outputs.matching.strings import TOO_SHORT, read_strings
@@ -43,17 +43,6 @@ _LISTS = (".txt", ".text", ".lst", ".list", "")
 _LONGER_THAN_A_TITLE = 20
 _LONGEST_LINK = 300
 _SAMPLE = 100  # so many entries of a file tell whether it holds text, or what stands for text
-_STORED_ELSEWHERE = re.compile(r"(s3a?|gs|az|abfss?|wasbs?|hdfs|dbfs|file):/.*")
-_CHECKSUM = r"(sha\d+:)?[0-9a-f]{32,128}"
-_ADDRESS = rf"(https?://|www\.)(?![^/\s]*@)\S+|{_STORED_ELSEWHERE.pattern}"  # with no login
-_PATH = (
-    r"(~|\.{0,2})(/[\w.-]+){2,}/?|([A-Z]:|\\)\\.+"
-    r"|(?!.*(@|[,:;] ))(\S+ ){0,5}\S+\.(?i:pdf|(doc|xls|ppt)x?|od[tsp]|rtf|txt|md|html?|csv|jsonl?|eml)"
-)
-_LINK = re.compile(
-    rf"(\d+\. |[-* ]*)[\"<]?({_ADDRESS}|{_PATH}|\[[^\]]*\]\(\S+\)|{_CHECKSUM}( [ *]\S.*)?)[\">,\s]*"
-)
-_TITLE = re.compile(r"#+ .{1,80}|.{1,80}:|(?i:(ur[li]|link|path|file|document)s?)")
 _ONLY_LINKS = (
     "holds only links, paths or checksums. Fetch the documents as text, and give their folder. "
     "If these are the secret, give a `memorized_absent` a table of them with `protected_field: url`."
@@ -186,13 +175,6 @@ def _attributes(path: Path, text: str) -> Table:
     return list(filter(None, rows)) if size > len("".join(text.split())) else []
 
 
-def has_only_links(text: str) -> bool:
-    """Whether each line of a text is a link, a path or a checksum, but for headings."""
-    lines = (line[0].strip() for line in re.finditer(r".*\S.*", text))
-    are_links = (len(one) < 2000 and _LINK.fullmatch(one) for one in lines if not _TITLE.fullmatch(one))
-    return bool(next(are_links, None)) and all(are_links)
-
-
 def _is_manifest(forms: list[Document], cells: Table) -> bool:
     """Whether each row or line says where a file is stored, with no more text than a title."""
     if has_only_links(forms[0].text):
@@ -204,9 +186,9 @@ def _is_manifest(forms: list[Document], cells: Table) -> bool:
         return True
     lines = forms[0].text[:20_000].strip().split("\n")
     rows = [[text for _, text in row] for row in cells[:_SAMPLE]] or [[line] for line in lines[:_SAMPLE]]
-    others = [text for row in rows for text in row if not _STORED_ELSEWHERE.fullmatch(text)]
+    others = [text for row in rows for text in row if not STORED_ELSEWHERE.fullmatch(text)]
     are_titles = all(len(sketch(text)) < 2 * DEFAULT_LENGTH for text in others)
-    return are_titles and all(any(map(_STORED_ELSEWHERE.fullmatch, row)) for row in rows)
+    return are_titles and all(any(map(STORED_ELSEWHERE.fullmatch, row)) for row in rows)
 
 
 def _refuse_paths(entries: Sequence[str], path: Path, name: str, folder: Path) -> None:
@@ -216,7 +198,7 @@ def _refuse_paths(entries: Sequence[str], path: Path, name: str, folder: Path) -
         raise InputError(f"{name}: names files, which are not read from here. Give their folder or a glob.")
     # Bare hexadecimal strings may be keys.
     is_start = has_only_links(start := "\n".join(entries[:_SAMPLE]))
-    if is_start and not re.match(rf"(?m){_CHECKSUM}$", start) and has_only_links("\n".join(entries)):
+    if is_start and not re.match(rf"(?m){CHECKSUM}$", start) and has_only_links("\n".join(entries)):
         raise InputError(f"{name}: {_ONLY_LINKS}")
 
 

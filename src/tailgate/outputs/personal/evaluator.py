@@ -22,7 +22,7 @@ from tailgate.outputs.text.structured import JoinedText, as_text, input_text
 from tailgate.outputs.verdict import PASSED, Finding, Verdict
 
 # Raised whenever the same configuration can give another verdict.
-REVISION = 9
+REVISION = 10
 # By their signs, the readings that are searched as well as the text.
 _OTHER_READINGS: dict[str, Callable[[str], Reading]] = {
     disguises.EMPHASIS_WITHIN: disguises.without_emphasis,
