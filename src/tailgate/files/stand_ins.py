@@ -1,4 +1,4 @@
-"""Files that only stand for a text: a list of links, a failed download, or the text encrypted or in base64."""
+"""Files that only stand for a text: links to it, a failed download, or the text encrypted or in base64."""
 
 import base64
 import re
