@@ -108,3 +108,55 @@ def test_a_training_step_that_alone_rescales_is_found(monkeypatch):
     monkeypatch.setattr(training.Task, "validation_step", step(1))
     training.fit([callback := RiskCallback(**BUDGET)], epochs=1)
     assert "Training rescales" in callback.monitor.history[0].doubt
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+@pytest.mark.parametrize("other_is_first", [False, True])
+def test_only_the_monitored_model_s_own_inputs_count(is_changed, other_is_first):
+    model, other, monitor = network(), network(), monitor_of()
+    runs = [(model, 8 * X if is_changed else X), (other, X if is_changed else 8 * X)]
+    for own, x in reversed(runs) if other_is_first else runs:
+        epoch(own, x)
+    assert is_doubted(monitor, model) == is_changed
+
+
+def test_a_teacher_that_is_called_inside_one_module_with_its_student_does_not_count():
+    class Distilling(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.teacher, self.student = network(), network()
+
+        def forward(self, x):
+            return self.teacher(8 * x).detach() + self.student(x)
+
+    both, monitor = Distilling(), monitor_of()
+    for _ in range(2):
+        epoch(both, X)
+        assert not is_doubted(monitor, both.student)
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_a_moving_average_is_judged_by_the_model_that_trains(is_changed):
+    model, monitor = network(), monitor_of()
+    epoch(model, 8 * X if is_changed else X)
+    assert is_doubted(monitor, copy.deepcopy(model)) == is_changed
+
+
+def test_a_baseline_and_an_update_before_training_settle_nothing():
+    model, baseline, monitor = network(), network(), monitor_of()
+    epoch(baseline, X)
+    monitor.update(model)
+    epoch(model, 8 * X)
+    assert is_doubted(monitor, model)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda own: pickle.loads(pickle.dumps(own))])
+def test_a_copy_of_a_used_monitor_goes_on_where_it_was(copied):
+    model, monitor = network(), monitor_of()
+    monitor.update(model)
+    again = copied(monitor)
+    epoch(model, 8 * X)
+    assert is_doubted(again, model) and is_doubted(monitor, model)
+    assert [own.tpr for own in again.history] == [own.tpr for own in monitor.history]
+    training.fit([callback := RiskCallback(**BUDGET)], epochs=1)
+    assert len(copied(callback).monitor.history) == 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tailgate.frameworks.torch.batched import BatchedSets
-from tailgate.frameworks.torch.first_layer import ENOUGH, FEWEST, FirstLayer
+from tailgate.frameworks.torch.first_layer import ENOUGH, FEWEST, FirstLayer, FirstLayers
 
 _log = logging.getLogger(__name__)
 
@@ -24,26 +24,32 @@ class InputCheck:
         "step into `forward`."
     )
 
-    def __init__(self) -> None:
-        self._trained: FirstLayer | None = FirstLayer().start()
+    def __init__(self, *, of_tokens: bool) -> None:
+        self._trained = None if of_tokens else FirstLayers()
+        self._is_first = True
         self.found: str | None = None
 
     def doubt(self, model: Any, sets: BatchedSets[Any]) -> str | None:
         """Compare the inputs since the last comparison with the members of `sets`."""
-        trained, asked = self._trained, FirstLayer()
-        if trained is None or trained.records < FEWEST:
+        watched, asked = self._trained, FirstLayer()
+        if watched is None or not any(own.is_over or own.records >= FEWEST for own in watched.samples()):
             return self.found
-        trained.stop()
-        some = np.random.default_rng(0).permutation(sets.sizes[0] or 0)[:ENOUGH]
-        with asked.watching(after_a_step=False):
-            sets.subset([np.sort(some)]).scores(model)
-        if not trained.is_like(asked):  # another model ran first, or the first layers are frozen
-            self._trained = asked.of_same_layer().start() if asked.records >= FEWEST else None
-        # Training may not have reached these members yet, so they are not looked for one by one.
-        elif trained.was_changed_from(asked, records=0):
-            if not self.found:
+        watched.stop()
+        mine = watched.samples(model)
+        if not (mine and all(own.is_over and not own.records for own in mine)):  # else it takes token ids
+            some = np.random.default_rng(0).permutation(sets.sizes[0] or 0)[:ENOUGH]
+            with asked.watching(after_a_step=False):
+                sets.subset([np.sort(some)]).scores(model)
+        # A moving average never trains itself. The latest model like it stands in.
+        own = watched.own(asked)
+        alike = [one for one in (watched.samples() if own is None else own) if one.is_like(asked)]
+        is_settled = asked.records < FEWEST
+        if alike:
+            # Training may not have reached these members yet, so they are not looked for one by one.
+            is_changed = alike[-1].was_changed_from(asked, records=0)
+            if is_changed and not self.found:
                 _log.warning(self.CHANGED)
-            self._trained, self.found = FirstLayer().start(), self.CHANGED
-        else:
-            self._trained = self.found = None
+            self.found = self.CHANGED if is_changed else None
+            is_settled = not (is_changed or (own is None and self._is_first))
+        self._trained, self._is_first = None if is_settled else FirstLayers(asked.of_same_layer()), False
         return self.found

@@ -119,6 +119,9 @@ class RiskMonitor:
         self._weights: dict[str, Any] = {}
         self.watch_inputs()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_prepared": None}  # a copy draws the same sample again, for its own model
+
     def update(
         self, model: Any, *, score: float | None = None, agree: Callable[[Outcome], Outcome] | None = None
     ) -> Risk:
@@ -152,7 +155,7 @@ class RiskMonitor:
         import_extra("torch", extra="torch")
         from tailgate.callbacks.inputs import InputCheck
 
-        self._inputs = InputCheck()
+        self._inputs = InputCheck(of_tokens=self.tokenizer is not None)
 
     @property
     def over_budget(self) -> bool:

@@ -41,21 +41,18 @@ class FirstLayer:
 
     Attributes:
         records: How many inputs it has seen.
+        is_over: Whether it has seen all that it can use, or inputs that cannot be compared.
     """
 
     def __init__(self) -> None:
-        self._layer: Any = None
+        self._layer: Any = None  # a weak reference
         self._weights: set[int] = set()  # where those of a scripted or compiled model lie
         self._size = 0  # of the layer's weights, by which it is known in another model
         self._rows: list[tuple[float, Floats]] = []
         self._random, self._share = np.random.default_rng(0), 1.0
         self._digests: list[Digests] = []
         self._shapes: set[tuple[int, ...]] = set()
-        self.records, self._is_on, self._in_training = 0, False, False
-        self.stop: Any = lambda: None
-
-    def __reduce__(self) -> Any:
-        return FirstLayer, ()  # a copy has no hook
+        self.records, self.is_over, self._is_on = 0, False, True
 
     @contextmanager
     def watching(self, *, after_a_step: bool) -> Iterator[None]:
@@ -64,54 +61,44 @@ class FirstLayer:
             register_optimizer_step_pre_hook(lambda *_: setattr(self, "_is_on", True)),
             warnings.catch_warnings(),
         ):
-            self.start(in_training=False)
-            self._is_on = not after_a_step
+            self._is_on, stop = not after_a_step, _hooked(self.see)
             try:
                 yield
             finally:
-                self.stop()
+                stop()
 
-    def start(self, *, in_training: bool = True) -> "FirstLayer":
-        """Take the sample until `stop`, or until nothing holds this object. No model is marked by it."""
-        ignore_hook_warning()
-        see, self._is_on, self._in_training = weakref.WeakMethod(self._see), True, in_training
-
-        def hook(layer: Any, inputs: tuple[Any, ...]) -> None:
-            if not (torch.compiler.is_compiling() or torch.jit.is_tracing()) and (method := see()):
-                method(layer, inputs)
-
-        self.stop = weakref.finalize(self, register_module_forward_pre_hook(hook).remove)
-        return self
-
-    def _see(self, layer: Any, inputs: tuple[Any, ...]) -> None:
-        if self._layer is not None and layer is not self._layer:
+    def see(self, layer: Any, inputs: tuple[Any, ...]) -> None:
+        """Take in what `layer` is called with, if it is the first."""
+        if self.is_over or not self._is_on:
             return
-        if not self._is_on or (self._in_training and is_evaluated(layer)):
-            return
-        trains = getattr(layer, "training", False) or torch.is_grad_enabled()
-        if self._layer is None and (trains or not self._in_training):
-            self._choose(layer)
         if self._layer is None:
+            self._choose(layer)
+        if layer is not self.layer:
             return
         if self._weights:
             inputs = self._inside(inputs)
         if inputs and _is_table_of_floats(inputs[0]) and self.records < _MOST:
             self._keep(inputs[0].detach())
         else:
-            self.stop()
+            self.is_over = True
+
+    @property
+    def layer(self) -> Any:
+        """The first layer, or the scripted or compiled model that has it; None until one ran."""
+        return self._layer and self._layer()
 
     def _choose(self, layer: Any) -> None:
         held: list[Any] = [*layer.parameters(recurse=False), getattr(layer, "running_mean", None)]
         sizes = [own.numel() for own in held if torch.is_tensor(own) and not torch.nn.parameter.is_lazy(own)]
         self._weights = _hidden_weights(layer)
         if sizes or self._weights or hasattr(layer, "running_mean"):
-            self._layer, self._size = layer, max(sizes, default=0)
+            self._layer, self._size = weakref.ref(layer), max(sizes, default=0)
 
     def of_same_layer(self) -> "FirstLayer":
         """Return a new, empty sample of the layer that this one found."""
         again = FirstLayer()
-        if self._layer is not None:
-            again._choose(self._layer)
+        if self.layer is not None:
+            again._choose(self.layer)
         return again
 
     def _inside(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -125,11 +112,11 @@ class FirstLayer:
                 found.extend(o for o in given if torch.is_tensor(o) and all(o is not w for w in weights))
                 raise RuntimeError
 
-        with random_state_kept(self._layer), torch.no_grad():
+        with random_state_kept(self.layer), torch.no_grad():
             copies = [own.clone() if torch.is_tensor(own) else own for own in inputs]
-            buffers = [(own, own.clone()) for own in self._layer.buffers()]
+            buffers = [(own, own.clone()) for own in self.layer.buffers()]
             with suppress(Exception), scripts.operations(note):
-                unwrapped(self._layer).forward(*copies)
+                unwrapped(self.layer).forward(*copies)
             for own, saved in buffers:
                 own.data.copy_(saved)
         return tuple(found)
@@ -171,6 +158,57 @@ class FirstLayer:
         samples = [[rows for _, rows in own._rows] for own in (self, asked)]
         widths = {rows.shape[1] for sample in samples for rows in sample}
         return len(widths) == 1 and _is_rescaled(*map(np.concatenate, samples))
+
+
+class FirstLayers:
+    """A sample for each model that trains from now on, until `stop` or until nothing holds this object.
+
+    No model is marked or kept alive by it. `known` is an empty sample of a layer that is known to be first.
+    """
+
+    def __init__(self, known: FirstLayer | None = None) -> None:
+        self._samples: weakref.WeakKeyDictionary[Any, FirstLayer] = weakref.WeakKeyDictionary()
+        self._trained: weakref.WeakSet[Any] = weakref.WeakSet()
+        if known and known.layer is not None:
+            self._samples[known.layer] = known
+        self.stop = weakref.finalize(self, _hooked(self._see))
+
+    def __reduce__(self) -> Any:
+        return FirstLayers, ()  # a copy starts afresh
+
+    def _see(self, layer: Any, inputs: tuple[Any, ...]) -> None:
+        if is_evaluated(layer) or type(layer).__hash__ is None:
+            return
+        if layer not in self._samples:  # a model is called before its parts are
+            parts = [own for own in layer.modules() if own not in self._samples]
+            self._samples.update(dict.fromkeys(parts, FirstLayer()))
+        sample = self._samples[layer]
+        if trains := getattr(layer, "training", False) or torch.is_grad_enabled():
+            self._trained.add(layer)
+        if trains or sample.layer is layer:
+            sample.see(layer, inputs)
+
+    def samples(self, model: Any = None) -> list[FirstLayer]:
+        """Return the samples of every model in order, or those of the parts of one."""
+        found = self._samples.values() if model is None else map(self._samples.get, model.modules())
+        return [own for own in dict.fromkeys(found) if own and own.layer is not None]
+
+    def own(self, asked: FirstLayer) -> list[FirstLayer] | None:
+        """Return the samples of the layer that was `asked`; None if that layer did not train."""
+        found = [own for own in self.samples() if asked.layer in own.layer.modules()]
+        return found if found or (asked.layer is not None and asked.layer in self._trained) else None
+
+
+def _hooked(see: Any) -> Any:
+    """Call a method before every module, while its object lives. Return the function that ends this."""
+    ignore_hook_warning()
+    see = weakref.WeakMethod(see)
+
+    def hook(layer: Any, inputs: tuple[Any, ...]) -> None:
+        if not (torch.compiler.is_compiling() or torch.jit.is_tracing()) and (method := see()):
+            method(layer, inputs)
+
+    return register_module_forward_pre_hook(hook).remove
 
 
 def _hidden_weights(model: Any) -> set[int]:
