@@ -4,7 +4,7 @@ from typing import Any
 
 from tailgate.frameworks import torch, transformers
 from tailgate.frameworks.registry import framework_of
-from tailgate.frameworks.torch.weights.digests import weights_digest
+from tailgate.frameworks.torch.weights.digests import module_digests
 
 
 def model_digest(model: Any) -> str:
@@ -15,16 +15,17 @@ def model_digest(model: Any) -> str:
     return framework_of(model).digest(model)
 
 
-def model_digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
+def model_digests(model: Any, tokenizer: Any = None, precision: str | None = None) -> dict[str, str | None]:
     """Return each digest that a report on `model` can hold, with what it leaves out. The fullest is last.
 
     Earlier releases took the weights alone or left out what only serving reads, and an audit of token
-    ids may have had no tokenizer.
+    ids may have had no tokenizer. A `precision` gives only those of an adapter on its base rounded to that.
     """
     if transformers.takes(model):
-        return transformers.digests(model, tokenizer)
-    earlier = {weights_digest(model): "layers or attributes"} if torch.takes(model) else {}
-    return {**earlier, model_digest(model): None}
+        return transformers.digests(model, tokenizer, precision)
+    if precision:
+        return {}
+    return module_digests(model) if torch.takes(model) else {model_digest(model): None}
 
 
 def unjudged_weights(model: Any) -> str | None:

@@ -10,6 +10,7 @@ from tailgate.cli.showing import load_report, print_whole
 from tailgate.errors import InputError
 
 _CONFIGS = ("config.json", "adapter_config.json")
+_PRECISIONS = (None, "bfloat16", "float16")  # an adapter's folder does not say how its base was loaded
 
 
 def command(
@@ -38,16 +39,21 @@ def command(
             "function that loads it, as module:function, returning `(model, members, non_members)`."
         )
     given, _ = ModelConfig.of(model, Path()).given(None, None, Path())
-    digests = model_digests(given.model, given.reading.tokenizer)
-    if judged not in digests:
+    tried: list[str] = []
+    for precision in _PRECISIONS:
+        if judged in (digests := model_digests(given.model, given.reading.tokenizer, precision)):
+            break
+        tried += [*digests][-1:]
+    else:
         print_whole(
             "The report is about another model: its weights, configuration, attributes, tokenizer, "
             "generation settings or custom code differ.\n"
-            f"Judged: {printable(judged)}\nGiven:  {[*digests][-1]}\n"
+            f"Judged: {printable(judged)}\nGiven:  {tried[0]}\n"
         )
         raise typer.Exit(1)
     if saved.subject.release == "weights" and (others := unjudged_weights(given.model)):
         print_whole(f"The report is about only part of this folder.\n{printable(others)}\n")
         raise typer.Exit(1)
     gap = f"It has no digest of the {digests[judged]}: audit again to add one.\n" if digests[judged] else ""
+    gap += f"Its base was loaded in {precision} for the audit.\n" if precision else ""
     print_whole(f"The report is about this model, {judged}.\n{gap}Its decision is {label(saved.decision)}.\n")

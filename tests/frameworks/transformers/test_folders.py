@@ -262,3 +262,21 @@ def test_a_folder_with_another_kind_of_model_needs_a_function(report, tmp_path):
     (folder / "model.joblib").touch()
     with pytest.raises(tailgate.InputError, match="Give a function that loads it"):
         verify(report, folder)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_an_adapter_verifies_whatever_precision_its_base_was_audited_in(saved, precision):
+    model = words.with_lora(transformers.AutoModelForCausalLM.from_pretrained(saved, dtype=precision))
+    adapter = tiny.save(saved.parent / "adapter", model, words.tokenizer())
+    report = tailgate.Report.of(tailgate.audit(model, **SETS, tokenizer=words.tokenizer()))
+    result = verify(report, adapter)
+    assert result.exit_code == 0 and f"loaded in {precision}" in result.stdout
+    next(own for own in model.parameters() if own.requires_grad).data *= 1.0001
+    assert verify(report, tiny.save(saved.parent / "other", model, words.tokenizer())).exit_code == 1
+
+
+def test_an_inactive_adapter_of_a_text_model_is_untested():
+    model = words.with_lora(tiny.model("llama"))
+    model.add_adapter("old", peft.LoraConfig(target_modules=["q_proj"], init_lora_weights=False))
+    sets = sets_for(model, [*SETS.values()], tokenizer=words.tokenizer())
+    assert "delete_adapter" in sets.describe().doubt

@@ -37,10 +37,12 @@ from tailgate.frameworks.torch.state import evaluating, placement, unwrapped
 from tailgate.frameworks.torch.together import Together, usual_loss
 from tailgate.frameworks.torch.weights.attacks import EmbeddingSizes, Neighbours
 from tailgate.frameworks.torch.weights.digests import module_digest
+from tailgate.frameworks.torch.weights.spare import spare_weights
 from tailgate.frameworks.torch.weights.stored import (
     as_numpy,
     holds_records,
     idle_parts,
+    shipped_arrays,
     trained_by,
     trained_layers,
 )
@@ -91,6 +93,7 @@ class Tensors(BatchedSets[Call]):
         self._several_heads, self._given = False, (data, reading)
         self._has_ids = self._untested_rows = self._has_idle_head = False
         self._twins: list[Any] = []
+        self._arrays = shipped_arrays(model)  # before it runs, since it may keep what it is asked
         self._scale: Scale | None = None
         self._judged_by = self._loss
         inner = unwrapped(model, holders=False)
@@ -156,8 +159,14 @@ class Tensors(BatchedSets[Call]):
         model = unwrapped(self.model)
         recipe = {"model": type(model).__name__, "weights": f"{sum(w.numel() for w in model.parameters()):,}"}
         remedy = "Train for fewer epochs, raise `weight_decay` or dropout, add records, or use DP-SGD."
-        stores = holds_records(self.model, self.surveys()[0])
-        return Description(module_digest(model), recipe, remedy, holds_records=stores, **self.doubts())
+        stores, doubts = holds_records(self.model, self.surveys()[0], self._arrays), self.doubts()
+        # A monitor does not ask this: masks and averages belong in a model that is still training.
+        if self._released and not doubts.get("doubt"):
+            with evaluating(model):
+                call = next(self._chunks(NAMES[0], self._sources[0].start()))
+                run = partial(_run, call=call, place=placement(model), name=NAMES[0])
+                doubts["doubt"] = spare_weights(model, run, self._twins)
+        return Description(module_digest(model), recipe, remedy, holds_records=stores, **doubts)
 
     def doubts(self) -> dict[str, Any]:
         doubts = self._read_as.doubts()
@@ -194,8 +203,8 @@ class Tensors(BatchedSets[Call]):
                 self._twins += [part] if main_tensor(run(part)).shape == main_tensor(output).shape else []
             heads += [] if part in self._twins else trained_layers(part)
         if heads and (self._loss is None or known_kind(self._loss)):
-            with torch.enable_grad():  # a layer's weights may be used without calling it
-                self._has_idle_head = bool({*heads} - trained_by(main_tensor(run(model))))
+            output, heads = _traced(model, call, heads)  # a layer's weights may be used without calling it
+            self._has_idle_head = bool({*heads} - trained_by(main_tensor(output)))
 
     def _moved(self, call: Call) -> Call:
         """Apply the query to a batch's images, and to any masks or labels with a value at each pixel."""
@@ -210,8 +219,7 @@ class Tensors(BatchedSets[Call]):
             return False
         if has_second_head(output, call.labels, self._loss):
             return True
-        with torch.enable_grad():
-            output = _run(model, call, placement(model), NAMES[0])
+        output, _ = _traced(model, call, [])
         first = trained_by(main_tensor(output))
         others = (own for own in parts_of(output) if torch.is_tensor(own) and own.ndim == 2)
         return any(trained_by(own) - first for own in others)
@@ -284,6 +292,15 @@ def _run(model: Any, call: Call, place: tuple[Any, Any], name: str) -> Any:
             f"{name}: the model raised {type(error).__name__} on a batch of {shapes}. Give batches as it "
             "takes them in training, with the labels last; if memory ran out, lower `batch_size`."
         ) from error
+
+
+def _traced(model: Any, call: Call, weights: list[Any]) -> tuple[Any, list[Any]]:
+    """Return the output with its graph of gradients, and these `weights` as that graph holds them."""
+    if any(own.is_inference() for own in model.parameters()):  # no graph can hold those
+        model, weights = copy.deepcopy((model, weights))
+    call = call.mapped(lambda part: part.clone())
+    with torch.enable_grad():
+        return _run(model, call, placement(model), NAMES[0]), weights
 
 
 def _digests(part: NDArray[Any]) -> Digests:

@@ -56,13 +56,18 @@ def placement(model: Any) -> tuple[Any, Any]:
 
 @contextmanager
 def random_state_kept(model: Any) -> Iterator[None]:
-    """Put back the global generators of Python, numpy, and torch on the CPU and on `model`'s devices."""
+    """Put back the global generators of Python, numpy, and torch on the CPU and on `model`'s devices.
+
+    The block is outside any inference mode, in which nothing could be trained or traced to its weights.
+    """
     torch = import_extra("torch", extra="torch")
     devices = {weight.device for weight in model.parameters() if weight.device.type not in ("cpu", "meta")}
     on_devices = {device: torch.get_device_module(device).get_rng_state(device) for device in devices}
+    has_gradients = torch.is_grad_enabled()
     python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
     try:
-        yield
+        with torch.inference_mode(False), torch.set_grad_enabled(has_gradients):
+            yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)  # noqa: NPY002

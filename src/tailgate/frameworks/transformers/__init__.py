@@ -23,10 +23,10 @@ def digest(model: Any) -> str:
     return [*digests(model)][-1]
 
 
-def digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
+def digests(model: Any, tokenizer: Any = None, precision: str | None = None) -> dict[str, str | None]:
     """Return each digest that stands for the model, with what it leaves out. The fullest is last."""
     _check_installed()
-    from tailgate.frameworks.torch.weights.digests import module_digest, weights_digest
+    from tailgate.frameworks.torch.weights.digests import module_digests
     from tailgate.frameworks.transformers.encoding import text_task
     from tailgate.frameworks.transformers.folders import loaded_tokenizer
     from tailgate.frameworks.transformers.loading import as_module, load_tokenizer
@@ -34,14 +34,14 @@ def digests(model: Any, tokenizer: Any = None) -> dict[str, str | None]:
     from tailgate.frameworks.transformers.weights import model_digests
 
     if not text_task(module := as_module(model)):
-        return {weights_digest(module): "layers or attributes", module_digest(module): None}
+        return {} if precision else module_digests(module)
     if tokenizer is None:
         is_trainer = derives_from(model, "transformers", "Trainer")
         tokenizer = tokenizer_of(model) if is_trainer else loaded_tokenizer(module)
     if tokenizer is None:
         with suppress(InputError):  # an audit of texts finds this one too
             tokenizer = load_tokenizer(module.config.name_or_path, local_files_only=True)
-    return model_digests(module, tokenizer)
+    return model_digests(module, tokenizer, precision)
 
 
 def read(model: Any, data: Sequence[Any], reading: Reading) -> Sets:

@@ -27,6 +27,7 @@ from tailgate.frameworks.torch.batched import BatchedSets
 from tailgate.frameworks.torch.modules import language_family
 from tailgate.frameworks.torch.sources import Source
 from tailgate.frameworks.torch.state import evaluating, under_adapter, unwrapped
+from tailgate.frameworks.torch.weights.spare import idle_adapter
 from tailgate.frameworks.transformers.classifiers import class_losses, has_classes
 from tailgate.frameworks.transformers.encoding import Encoded, Encoder, text_task
 from tailgate.frameworks.transformers.folders import (
@@ -48,6 +49,7 @@ from tailgate.frameworks.transformers.traces import (
     stored_tokens,
 )
 from tailgate.frameworks.transformers.weights import (
+    active_adapters,
     adapter_configs,
     check_adapter_on,
     model_digests,
@@ -178,6 +180,9 @@ class Texts(BatchedSets[Encoded]):
     def _in_files(self, sides: list[list[Tokens]], people: Ints | None) -> tuple[list[Lookup], str | None]:
         """Return what the released files show of the members, and what in them could not be tested."""
         tokenizer, untested = self._encoder.known_tokenizer, untested_weights(self._module)
+        untested = untested or idle_adapter(
+            self._module, lambda name, _: name in active_adapters(self._module)
+        )
         found = stored_tokens(tokenizer, sides, people) if hasattr(tokenizer, "added_tokens_decoder") else []
         if self._module in ORIGINS and tokenizer is not None:
             some = sides[0][:: 1 + len(sides[0]) // _LOOKED_FOR]

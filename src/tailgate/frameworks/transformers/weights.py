@@ -4,6 +4,8 @@ import copy
 import hashlib
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tailgate.errors import InputError, import_extra
@@ -27,7 +29,7 @@ _IDLE = re.compile(
 _IDLE_IN_ADAPTER = re.compile(r"modules|inference_mode|name_or_path|revision|runtime_config|id2label")
 
 
-def _parameters_digest(model: Any) -> str:
+def _parameters_digest(model: Any, values: Callable[[str, Any], Any]) -> str:
     """Return a SHA-256 of the weights that the model runs with, whatever their names and precision."""
     scalings = [[*part.scaling.values()] for part in model.modules() if hasattr(part, "lora_A")]
     digest = hashlib.sha256(repr(scalings).encode())
@@ -35,22 +37,38 @@ def _parameters_digest(model: Any) -> str:
         # A layer that an adapter replaces is never run, and a classifier's is random on each load.
         if ".original_module." not in name and not weight.is_meta:
             digest.update(repr(tuple(weight.shape)).encode())
-            digest.update(weight.detach().float().contiguous().numpy(force=True))
+            digest.update(values(name, weight).contiguous().numpy(force=True))
     return digest.hexdigest()
 
 
-def model_digests(model: Any, tokenizer: Any) -> dict[str, str | None]:
-    """Return each SHA-256 that stands for the model, with what it leaves out. The fullest is last."""
+def _as_loaded(model: Any, precision: str | None, name: str, tensor: Any) -> Any:
+    """Return a tensor in float32, as it would be had the base of an adapter been loaded in `precision`."""
+    if precision and tensor.is_floating_point() and model.peft_config.keys().isdisjoint(name.split(".")):
+        kept = [*(getattr(model, "_keep_in_fp32_modules_strict", None) or ())]
+        kept += getattr(model, "_keep_in_fp32_modules", None) or () if precision == "float16" else ()
+        if not any(re.search(own, name) for own in kept):
+            tensor = tensor.to(getattr(import_extra("torch", extra="torch"), precision))
+    return tensor.detach().float()
+
+
+def model_digests(model: Any, tokenizer: Any, precision: str | None = None) -> dict[str, str | None]:
+    """Return each SHA-256 that stands for the model, with what it leaves out. The fullest is last.
+
+    With a `precision`, they are those of an adapter on its base rounded to that; none without an adapter.
+    """
     adapters, inner = adapter_configs(model), under_adapter(model)
+    if precision and not adapters:
+        return {}
+    values = partial(_as_loaded, model, precision)
     buffers = [
-        tensor_digest(buffer.float())
-        for part in model.modules()
+        tensor_digest(values(f"{path}.{name}", buffer))
+        for path, part in model.named_modules()
         for name, buffer in part.named_buffers(recurse=False)
         if name not in part._non_persistent_buffers_set  # those follow from the configuration
     ]
     configs = [_settings(config, in_adapter=bool(adapters)) for config in (inner.config, *adapters)]
     attributes = attribute_digests(model, apart_from=("torch", "transformers", "peft", "bitsandbytes"))
-    parameters, shipped = _parameters_digest(model), [generation_settings(model), custom_code(model)]
+    parameters, shipped = _parameters_digest(model, values), [generation_settings(model), custom_code(model)]
     whole = _digest_of([parameters, inner.config.model_type, configs, buffers, attributes])
     found: dict[str, str | None] = {parameters: "configuration, attributes or tokenizer"}
     if hasattr(tokenizer, "get_vocab"):
@@ -107,6 +125,13 @@ def adapter_configs(model: Any) -> list[Any]:
     layers = any(hasattr(part, "base_layer") for part in model.modules())
     configs = getattr(model, "peft_config", {}).values()
     return [own for own in configs if layers or own.is_prompt_learning or own.is_adaption_prompt]
+
+
+def active_adapters(model: Any) -> set[str]:
+    """Return the names of the adapters that any layer runs."""
+    return {
+        name for part in model.modules() if hasattr(part, "merged_adapters") for name in part.active_adapters
+    }
 
 
 def check_adapter_on(model: Any) -> None:

@@ -6,25 +6,46 @@ import inspect
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from types import CodeType
-from typing import Any
+from types import CodeType, SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tailgate.errors import import_extra
 from tailgate.frameworks.torch.state import unwrapped
+from tailgate.frameworks.torch.weights.contents import contents
 
 # Attributes and layers that change no answer of a model in evaluation mode, or only say where it runs.
 _IDLE = re.compile(r"(?i)drop|momentum|inplace|device|path|checkpoint|loss$|^(training|forward|identity)$")
 _FILLING = ("append", "extend", "update", "setdefault")
+_IN_PLACE = re.compile(rf"({'|'.join(_FILLING)}|pop|clear|insert)(left)?|[a-z]+_")
 _TRAINING_TOOLS = ("lightning", "pytorch_lightning", "torchmetrics")
+
+
+class _Method(NamedTuple):
+    name: str
+    names: set[str]  # that it uses
+    assigned: set[str]  # attributes that it assigns or fills
+    strings: set[str]
+    changed: set[str]  # attributes on the way to anything that it changes in place
 
 
 def module_digest(model: Any) -> str:
     """Return the SHA-256 of a module's weights, layers and attributes."""
+    return [*module_digests(model)][-1]
+
+
+def module_digests(model: Any, outer: frozenset[int] = frozenset()) -> dict[str, str | None]:
+    """Return each SHA-256 that stands for a module, with what it leaves out. The fullest is last.
+
+    `outer` has the ids of the modules and weights that hold this one, and that it may refer back to.
+    """
     model = unwrapped(model)
-    held = [weights_digest(model), *attribute_digests(model, apart_from=_TRAINING_TOOLS)]
-    return hashlib.sha256(" ".join(held).encode()).hexdigest()
+    held = [weights := weights_digest(model), *attribute_digests(model, apart_from=_TRAINING_TOOLS)]
+    attributes = hashlib.sha256(" ".join(held).encode()).hexdigest()
+    whole = hashlib.sha256(" ".join([attributes, *_contained(model, outer)]).encode()).hexdigest()
+    inside = "layers and settings in lists, dicts or namespaces"
+    return {weights: "layers or attributes", attributes: inside, whole: None}
 
 
 def weights_digest(model: Any) -> str:
@@ -59,16 +80,9 @@ def attribute_digests(model: Any, *, apart_from: Sequence[str]) -> list[str]:
     An attribute counts if the forward pass reads it and never assigns it. An array also counts if no method
     but `__init__` assigns it, since it is pickled with the model. The packages `apart_from` are not read.
     """
-    parts = [own for own in model.modules() if _package(type(own)) not in apart_from]
-    kinds = {kind for own in parts for kind in type(own).__mro__ if _package(kind) not in apart_from}
-    methods = [method for kind in kinds if kind.__name__ != "Module" for method in _methods(kind)]
-    used: set[str] = set()
-    reached = {"forward"}
-    while reached != used:
-        used = reached
-        reached = used.union(*(names for name, names, _ in methods if name in used))
-    cached = {own for name, _, assigned in methods if name in used for own in assigned}
-    logged = {own for name, _, assigned in methods if name != "__init__" for own in assigned}
+    parts, methods, used = _code_of(model, apart_from)
+    cached = {own for method in methods if method.name in used for own in method.assigned}
+    logged = {own for method in methods if method.name != "__init__" for own in method.assigned}
     found = []
     for part in (own for own in parts if not _IDLE.search(type(own).__name__)):
         if not (part._modules or part._parameters):
@@ -81,16 +95,54 @@ def attribute_digests(model: Any, *, apart_from: Sequence[str]) -> list[str]:
             if not (derived or internal or name in cached or _IDLE.search(name)) and (
                 name in used or name not in logged
             ):
-                found += [f"{name}={own}" for own in _contents(value, numbers=name in used)]
+                found += [f"{name}={own}" for own in _values(value, numbers=name in used)]
     return found
 
 
-def _contents(value: Any, *, numbers: bool) -> Iterator[str]:
+def _contained(model: Any, outer: frozenset[int]) -> Iterator[str]:
+    """Describe the unregistered layers and weights, and the fields of namespaces, that `forward` reads."""
+    torch = import_extra("torch", extra="torch")
+    parts, methods, used = _code_of(model, (*_TRAINING_TOOLS, "torch", "transformers", "peft"))
+    run = [own for own in methods if own.name in used]
+    read = used.difference(*(own.assigned for own in run))
+    fields = read.union(*(own.strings for own in run)).difference(*(own.changed for own in run))
+    known = outer | {*map(id, model.modules()), *map(id, model.parameters())}
+    for part in parts:
+        held = {name: own for name, own in vars(part).items() if not _IDLE.search(name)}
+        if "_hparams" in held:  # Lightning's
+            held["hparams"] = SimpleNamespace(hparams=held["_hparams"])
+        for name in sorted(held.keys() & read - {"_parameters", "_buffers", "_modules"}):
+            outside = {*map(id, contents(held[name], lambda _: False))}
+            for own in contents(held[name], lambda key: key in fields and not _IDLE.search(key)):
+                if isinstance(own, torch.nn.Module | torch.nn.Parameter) and id(own) in known:
+                    continue
+                if isinstance(own, torch.nn.Module):
+                    yield f"{name}={[*module_digests(own, known | {id(own)})][-1]}"
+                elif isinstance(own, torch.nn.Parameter):
+                    yield f"{name}={tensor_digest(own.detach())}"
+                elif id(own) not in outside:
+                    yield from (f"{name}={value}" for value in _values(own, numbers=True))
+
+
+def _code_of(model: Any, apart_from: Sequence[str]) -> tuple[list[Any], list[_Method], set[str]]:
+    """Return the modules from other packages than these, their methods, and the names `forward` reaches."""
+    parts = [own for own in model.modules() if _package(type(own)) not in apart_from]
+    kinds = {kind for own in parts for kind in type(own).__mro__ if _package(kind) not in apart_from}
+    methods = [method for kind in kinds if kind.__name__ != "Module" for method in _methods(kind)]
+    used: set[str] = set()
+    reached = {"forward"}
+    while reached != used:
+        used = reached
+        reached = used.union(*(own.names for own in methods if own.name in used))
+    return parts, methods, used
+
+
+def _values(value: Any, *, numbers: bool) -> Iterator[str]:
     """Yield the digest of each array in `value` and, if `numbers` are wanted, each number and switch."""
     torch = import_extra("torch", extra="torch")
     if isinstance(value, dict | list | tuple):
         for own in value.values() if isinstance(value, dict) else value:
-            yield from _contents(own, numbers=numbers)
+            yield from _values(own, numbers=numbers)
     elif torch.is_tensor(value) and not isinstance(value, torch.nn.Parameter):
         yield tensor_digest(value)
     elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -106,8 +158,8 @@ def _package(kind: type) -> str:
 
 
 @cache
-def _methods(kind: type) -> list[tuple[str, set[str], set[str]]]:
-    """Return each method's name, the names that it uses, and the attributes that it assigns or fills."""
+def _methods(kind: type) -> list[_Method]:
+    """Return what the code of each of a class's methods reads and writes."""
 
     def steps(code: CodeType) -> Iterator[dis.Instruction]:
         yield from dis.get_instructions(code)
@@ -127,5 +179,17 @@ def _methods(kind: type) -> list[tuple[str, set[str], set[str]]]:
             }
             if "register_buffer" in names:
                 assigned |= {own for own in code.co_consts if isinstance(own, str)}
-            found.append((name, names, assigned))
+            strings = {own.argval for own in run if own.opname == "LOAD_CONST" and type(own.argval) is str}
+            found.append(_Method(name, names, assigned, strings, _changed(run)))
     return found
+
+
+def _changed(run: Sequence[dis.Instruction]) -> set[str]:
+    """Return `a` and `b` of `self.a.b[key] = ...` or `self.a.b.add_(...)`, which all start at one place."""
+    starts = [step.positions and step.positions[::2] for step in run]
+    writes = {
+        start
+        for step, start in zip(run, starts, strict=True)
+        if step.opname == "STORE_SUBSCR" or (step.opcode in dis.hasname and _IN_PLACE.fullmatch(step.argval))
+    }
+    return {own.argval for own, at in zip(run, starts, strict=True) if at in writes and "ATTR" in own.opname}

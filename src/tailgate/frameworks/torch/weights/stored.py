@@ -14,9 +14,11 @@ from torch.utils._pytree import tree_leaves
 
 from tailgate.frameworks.survey import FEWEST_IN_BANK, Survey, stores_records
 from tailgate.frameworks.torch.weights import scripts
+from tailgate.frameworks.torch.weights.contents import contents
 
 _DRAWN = 1 << 24  # the values that torch's uniform distribution can give in float32
 _FEWEST_DRAWN, _MOST_DRAWN = 16, 4096  # weights; a trained one is such a value under half of the time
+_NO_DATA = ("_parameters", "_buffers", "_example_input_array", "activations")  # the last is Opacus's cache
 
 
 def idle_parts(model: Any, run: Callable[[Any], Any]) -> list[Any]:
@@ -49,10 +51,10 @@ def trained_layers(part: Any) -> list[Any]:
     """Return the weights of the dense and convolutional layers in `part` that training may have changed."""
     kinds = (torch.nn.Linear, torch.nn.modules.conv._ConvNd)
     weights = (own.weight for own in part.modules() if issubclass(scripts.class_of(own), kinds))
-    return [own for own in weights if own.requires_grad and not _is_as_drawn(own)]
+    return [own for own in weights if own.requires_grad and not is_as_drawn(own)]
 
 
-def _is_as_drawn(weight: Any) -> bool:
+def is_as_drawn(weight: Any) -> bool:
     """Whether a layer's weights are still among the evenly spaced values that torch starts them from.
 
     Those are spaced more widely than floats are, so even the smallest step of training leaves them.
@@ -78,18 +80,42 @@ def trained_by(output: Any) -> set[Any]:
     return {node.variable for node in seen if hasattr(node, "variable")}
 
 
-def holds_records(model: Any, members: Survey) -> bool:
+def holds_records(model: Any, members: Survey, arrays: Sequence[Any]) -> bool:
     """Tell whether a weight, buffer or attribute holds members as they are, as neighbours or prototypes.
 
-    A table that is not trained and has a row for each member holds them too, in whatever form.
+    A table that is not trained and has a row for each member holds them too, in whatever form. `arrays`
+    are the `shipped_arrays` of the model.
     """
     size, features = math.prod(members.sample[0].layout[0]), np.concatenate(members.features)
     # A table of positions can be as long by chance. Its first row holds only 0 and 1.
     banks = (own for own in fixed_tables(model) if len(own) == len(members) >= FEWEST_IN_BANK)
     if any(len(own[0].unique()) > 2 for own in banks):
         return True
-    tables = (own for part in model.modules() for own in _tables(part))
-    return any(stores_records(as_numpy(own), features) for own in tables if own.shape[1:].numel() == size)
+    tables = [own for own in chain(arrays, *map(_tables, model.modules())) if own.ndim and len(own)]
+    rows = [as_numpy(own).ravel() for own in tables if math.prod(own.shape) == size]
+    whole = (as_numpy(own) for own in tables if len(own) > 1 and math.prod(own.shape[1:]) == size)
+    return any(stores_records(own, features) for own in chain(whole, [np.stack(rows)] if rows else []))
+
+
+def shipped_arrays(model: Any) -> list[Any]:
+    """Return the arrays in a module's extra state and containers, which are saved with it.
+
+    A LightningModule often keeps its data sets, but its checkpoint holds only its state and hyperparameters.
+    """
+    plain = torch.nn.Module.get_extra_state
+    held = [part.get_extra_state() for part in model.modules() if type(part).get_extra_state is not plain]
+    held += [vars(part).get("_hparams") for part in model.modules()]
+    if not any(hasattr(type(part), "on_save_checkpoint") for part in model.modules()):
+        held += [own for part in model.modules() for name, own in vars(part).items() if name not in _NO_DATA]
+    return [
+        own
+        for own in contents(held)
+        if (
+            own.dtype.kind in "fiu"
+            if isinstance(own, np.ndarray)
+            else torch.is_tensor(own) and _is_plain(own)
+        )
+    ]
 
 
 def fixed_tables(model: Any) -> Iterator[Any]:
@@ -115,9 +141,8 @@ def _tables(part: Any) -> Iterator[Any]:
 
 def _saved_arguments(part: Any) -> Iterator[Any]:
     """The arrays that Lightning's `save_hyperparameters` writes into each checkpoint."""
-    for value in dict(vars(part).get("_hparams", {})).values():
-        for own in value if isinstance(value, tuple) else getattr(value, "tensors", [value]):
-            yield torch.tensor(own) if isinstance(own, np.ndarray) and own.dtype.kind in "fiu" else own
+    for own in contents(vars(part).get("_hparams")):
+        yield torch.tensor(own) if isinstance(own, np.ndarray) and own.dtype.kind in "fiu" else own
 
 
 def _is_plain(table: Any) -> bool:
@@ -126,5 +151,7 @@ def _is_plain(table: Any) -> bool:
 
 def as_numpy(tensor: Any) -> NDArray[Any]:
     """Return the values of a tensor on any device, with floats as float32."""
+    if isinstance(tensor, np.ndarray):
+        return tensor
     values: NDArray[Any] = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
     return values
