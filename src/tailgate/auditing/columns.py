@@ -6,10 +6,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tailgate.auditing.comparability.overlap import MISSING, group_name
 from tailgate.errors import InputError
-from tailgate.frameworks.protocol import NAMES, Sets
+from tailgate.frameworks.protocol import NAMES, PERSON, Sets
 
 Column = str | Sequence[Any] | None
+
+_FEWEST_PEOPLE = 20  # a column with fewer values is a category, whatever its name
+
+
+def named_people(sets: Sets) -> tuple[list[NDArray[Any]], str] | None:
+    """Return whose each record is, and a note, if members repeat in a column that is named for people."""
+    for name, sides in sets.named_columns(PERSON):
+        ids = [list(map(group_name, np.asarray(side).tolist())) for side in sides]
+        known = [own for own in ids[0] if own not in MISSING]
+        if _FEWEST_PEOPLE <= len(set(known)) < len(known):
+            people = [
+                np.array(
+                    [f"row {row} of {side}" if own in MISSING else own for row, own in enumerate(values)]
+                )
+                for side, values in zip(NAMES, ids, strict=False)
+            ]
+            return (
+                people,
+                f"The column `{name}` was taken as `groups`. Give `groups` if the people are others.",
+            )
+    return None
 
 
 def per_record(sets: Sets, column: Column, what: str) -> list[NDArray[Any]] | None:

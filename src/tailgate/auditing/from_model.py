@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from tailgate.auditing.climb.ladder import climb
-from tailgate.auditing.columns import Column, per_record
+from tailgate.auditing.columns import Column, named_people, per_record
 from tailgate.auditing.comparability.check import Comparability, comparability, oversampling_doubt
 from tailgate.auditing.evidence import Evidence, Question
 from tailgate.auditing.retrained import retrained
@@ -57,9 +58,17 @@ class Given(NamedTuple):
 
 def audited(given: Given, question: Question, folder: Path = Path()) -> Risk:
     """Return the risk of a model. `folder` holds the code whose revision the result names."""
+    notes = []
     try:
         sets = given.read(weights_released=question.release == "weights")
-        return _worst(given, sets, _evidence(given, sets, question, folder), question, folder)
+        if given.groups is None and question.rules and (named := named_people(sets)):
+            given, notes = given._replace(groups=named[0]), [named[1]]
+        risk = _worst(given, sets, _evidence(given, sets, question, folder), question, folder)
+        return msgspec.structs.replace(risk, notes=[*notes, *risk.notes])
+    except InputError as error:
+        if not notes:
+            raise
+        raise InputError(f"{error} {notes[0]}") from None
     except CannotRetrain as cause:  # not even the members can be read again
         return _untested(str(cause), question)
 

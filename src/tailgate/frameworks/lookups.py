@@ -13,12 +13,14 @@ RARE = 2  # people who hold a value
 class Lookup(NamedTuple):
     """Some `members` whose values a model stores. So many of them have only values that others `shared`.
 
-    `remedy` says what to change, where the usual advice does not fit.
+    `remedy` says what to change, where the usual advice does not fit. A look-up is not `proved` if the
+    values lie in a part that was not given, so it can hold back a PASS but not FAIL.
     """
 
     members: int
     shared: int
     remedy: str | None = None
+    proved: bool = True
 
 
 def by_rare_values(rare: Ints, alone: NDArray[np.bool_], *, by_chance: int = 0) -> list[Lookup]:

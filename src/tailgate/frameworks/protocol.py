@@ -195,6 +195,10 @@ class Sets(ABC):
         """Return the values that each set's records hold under `name`."""
         raise InputError(f"these records have no column {name!r}. Give a pair: the values for each set.")
 
+    def named_columns(self, names: re.Pattern[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+        """Yield each column whose plain name is one of these `names`, with each set's values."""
+        yield from ()
+
     def undisturbed(self) -> AbstractContextManager[None]:
         """Put back, at the end of a block, any global random state that reading the records moves."""
         return nullcontext()

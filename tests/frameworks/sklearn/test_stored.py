@@ -235,3 +235,21 @@ def test_the_extremes_of_a_sparse_table_are_looked_up():
     x = np.where(WIDE > 1, WIDE, 0)[:, 1:60]
     risk = audit(make_pipeline(MaxAbsScaler(), gentle()), scipy.sparse.csr_array(x))
     assert is_looked_up(risk, len(set(x[:300].argmax(axis=0))) / 300)
+
+
+@pytest.mark.parametrize(
+    ("keep", "leaks"),
+    [
+        (lambda x: x.number.value_counts(), True),
+        (lambda x: x.groupby(["born", "zip"]).a.mean(), True),
+        (lambda x: {"pair": (x.born * 1000 + x.zip).value_counts(normalize=True)}, True),
+        (lambda x: x.groupby(["born", "city"]).size(), False),
+        (lambda x: pd.Series(1.0, range(1000)), False),
+    ],
+)
+def test_a_users_step_is_looked_up_by_numbers_and_by_several_columns(keep, leaks):
+    random = np.random.default_rng(1)
+    born, zips = random.integers(1950, 2000, 600), random.integers(0, 250, 600)
+    x = FRAME.assign(number=random.permutation(10**4)[:600], born=born, zip=zips)
+    risk = audit(make_pipeline(KeepingStep(keep), gentle()), x)
+    assert risk.lower > 0.1 if leaks else risk.lower < 0.03

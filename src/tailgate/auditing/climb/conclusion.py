@@ -120,7 +120,8 @@ def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
 
     def figures(lookup: Lookup) -> tuple[float, ...]:
         least, most = clopper_pearson(lookup.shared, lookup.members, risk.confidence)
-        return tuple(identified(lookup, own) for own in (most, lookup.shared / lookup.members, least))
+        lower, *rest = (identified(lookup, own) for own in (most, lookup.shared / lookup.members, least))
+        return lower if lookup.proved else 0.0, *rest
 
     if not (found := {lookup: figures(lookup) for lookup in lookups if lookup.members}):
         return risk
@@ -128,17 +129,16 @@ def _with_lookups(risk: Risk, lookups: Sequence[Lookup]) -> Risk:
     if lower <= max(risk.tpr, 2 * risk.fpr) and likely <= max(risk.upper, 2 * risk.fpr):
         return risk
     remedy = max(found, key=found.__getitem__).remedy or _LOOKUP_REMEDY
+    widest = max(found, key=lambda own: found[own][::-1])
+    note = f"Looking records up in the model's stored values identifies {lower:.1%} of members."
     return replace(
         risk,
         tpr=max(lower, risk.tpr),
         lower=max(lower, risk.lower),
         upper=max(upper, risk.upper),
-        notes=[
-            *risk.notes,
-            f"Looking records up in the model's stored values identifies {lower:.1%} of members.",
-        ],
+        notes=[*risk.notes, note] if lower else risk.notes,
         remedy=remedy,
-        next_step=remedy if upper > risk.upper else risk.next_step,
+        next_step=(widest.remedy or _LOOKUP_REMEDY) if upper > risk.upper else risk.next_step,
     )
 
 

@@ -12,6 +12,8 @@ from tailgate.frameworks.protocol import NAMES
 from tailgate.frameworks.survey import Digests, digest, row_digests
 from tailgate.membership.losses import Floats
 
+MISSING = ("", "None", "nan", "<NA>")
+
 _SPARE_BITS = 20  # columns are seldom independent, and then their bits add up to too many
 _BLOCKS = 4  # of columns
 _FEWEST_COPIED, _MOST_COPIES, _BEYOND_CHANCE = 20, 20, 2  # rows, their mean number of copies, and a ratio
@@ -24,12 +26,17 @@ def on_both_sides(keys: Sequence[Digests]) -> list[NDArray[np.bool_]]:
     return [np.isin(own, shared) for own in keys]
 
 
+def group_name(value: Any) -> str:
+    """A group's name, in which 7, 7.0 and "7" are one."""
+    return str(value).strip().removesuffix(".0")
+
+
 def group_keys(groups: Sequence[NDArray[Any]]) -> list[Digests]:
-    """A key for each record's group, in which 7, 7.0 and "7" are one group."""
+    """A key for each record's group."""
     keys = []
     for name, values in zip(NAMES, groups, strict=False):
-        texts = [str(value).strip().removesuffix(".0") for value in values.tolist()]
-        if missing := sum(text in ("", "None", "nan", "<NA>") for text in texts):
+        texts = list(map(group_name, values.tolist()))
+        if missing := sum(text in MISSING for text in texts):
             raise InputError(f"groups: {missing:,} of the {name} have no group. Give every record one.")
         keys.append(digest(text.encode(errors="replace") for text in texts))
     return keys

@@ -1,6 +1,7 @@
 """Features that give members away or hide them: rare ones, encoded labels and made-up rows."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,23 @@ from tailgate.membership.losses import Floats, Ints
 
 _TRIED = 200  # records that show whether a table is mostly zeros
 _MOSTLY_ZEROS = 0.75
-_STATISTICS = {"idf_", "var_", "variances_", "max_abs_"}  # that a step keeps of each feature
+_VARYING = 5  # filled cells by which rows of words differ, and rows of categories do not
+_STATISTICS = {"idf_", "var_", "variances_", "max_abs_", "scores_"}  # that a step keeps of each feature
 _SCREENED, _MOST_CLASSES = 1000, 20
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 12  # of a class, in which to look for rows in line
+
+_FITTED_OUTSIDE = (
+    "Many columns are filled by one member alone and hardly any by none, as when a vectorizer or encoder was "
+    "fitted on the members. Its list gives them away: audit it with the model, as one pipeline, and set "
+    "`min_df` or `min_frequency`."
+)
 
 
 def rare_features(model: Any, members: Any, people: Ints, *, weights_released: bool) -> list[Lookup]:
     """Return how well the rare features of a sparse table tell members from other records.
 
     A linear model's weight stays at 0 unless a member has the feature, whether it is a word, a category or a
-    hash of either. A file also holds a scaler's statistics, and the names of columns from `get_dummies`.
+    hash of either. A file also holds a scaler's or a selector's statistics, and the columns' names.
     """
     model, last = getattr(model, "best_estimator_", model), innermost(model)
     weights: Any = getattr(last, "feature_count_", getattr(last, "coef_", None))
@@ -40,25 +48,55 @@ def rare_features(model: Any, members: Any, people: Ints, *, weights_released: b
         for at, step in enumerate(steps)
         if weights_released and vars(step).keys() & _STATISTICS and (at or not hasattr(step, "vocabulary_"))
     ]
-    steps = steps[: counting[0]] if counting else steps
-    keeps_all = bool(counting) or (weights_released and hasattr(members, "columns") and not steps)
-    if (weights is None and not keeps_all) or _as_sparse(steps, take(members, slice(_TRIED))) is None:
+    if counting and (found := _by_columns(steps[: counting[0]], members, people, shows_unused=True)):
+        return found
+    if weights_released and hasattr(members, "columns") and not steps:
+        return _by_columns(steps, members, people)
+    if weights is None:
         return []
-    table, weights = (
-        _as_sparse(steps, members),
-        weights.toarray() if scipy.sparse.issparse(weights) else weights,
-    )
-    if table is None:
+    weights = weights.toarray() if scipy.sparse.issparse(weights) else weights
+    return _by_columns(steps, members, people, np.atleast_2d(weights).any(axis=0))
+
+
+def members_columns(members: Any, people: Ints, *, weights_released: bool) -> list[Lookup]:
+    """Return what a vectorizer or encoder outside the model gives away, if it made columns for members alone.
+
+    Without the file, only fractions count: a word that scales its row, as in TF-IDF, changes the answers.
+    """
+    fractions = SimpleNamespace(transform=lambda x: x - (x.rint() if scipy.sparse.issparse(x) else x.round()))
+    found = _by_columns([] if weights_released else [fractions], members, people, unseen=True)
+    return [own._replace(remedy=_FITTED_OUTSIDE, proved=False) for own in found]
+
+
+def _by_columns(
+    steps: list[Any],
+    members: Any,
+    people: Ints,
+    stored: Any = None,
+    *,
+    shows_unused: bool = False,
+    unseen: bool = False,
+) -> list[Lookup]:
+    """The look-ups in the `stored` columns, or all, of the table that these steps make, if it is sparse.
+
+    Where a text's words are `unseen`, any that one member alone has may be an identifier.
+    """
+    if (
+        _as_sparse(steps, take(members, slice(_TRIED))) is None
+        or (table := _as_sparse(steps, members)) is None
+    ):
         return []
-    stored: Any = np.ones(table.shape[1], bool) if keeps_all else np.atleast_2d(weights).any(axis=0)
+    stored = np.ones(table.shape[1], bool) if stored is None else stored
     if len(stored) != table.shape[1]:
         return []
     by_person = scipy.sparse.csr_array((np.ones(len(people)), (people, np.arange(len(people))))) @ table
     holders = np.bincount(by_person.indices, minlength=len(stored))
     rare, alone = (table @ (stored & own) for own in (holders <= RARE, holders == 1))
     # Names may have been made for other records too. A statistic shows that no member had the feature.
-    unused = 0 if counting else int((stored & (holders == 0)).sum())
-    return by_rare_values(rare, alone > 0, by_chance=unused)
+    unused = 0 if shows_unused else int((stored & (holders == 0)).sum())
+    found = by_rare_values(rare, alone > 0, by_chance=unused)
+    is_text = not hasattr(members, "columns") and np.ptp(np.diff(table.indptr)) > _VARYING
+    return [*found, Lookup(int((alone > 0).sum()), shared=0)] if unseen and is_text and not unused else found
 
 
 def _as_sparse(steps: list[Any], x: Any) -> Any:
@@ -69,7 +107,8 @@ def _as_sparse(steps: list[Any], x: Any) -> Any:
         table = scipy.sparse.csr_array((x if scipy.sparse.issparse(x) else np.asarray(x, float)) != 0)
     except Exception:  # they are no table of numbers, or a predict function prepares them first
         return None
-    return table.astype(np.float32) if table.nnz < (1 - _MOSTLY_ZEROS) * math.prod(table.shape) else None
+    is_sparse = table.ndim == 2 and table.nnz < (1 - _MOSTLY_ZEROS) * math.prod(table.shape)
+    return table.astype(np.float32) if is_sparse else None
 
 
 def preparation_doubt(members: Any, labels: Any, people: Ints) -> str | None:

@@ -13,6 +13,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from tailgate.errors import InputError, unknown
+from tailgate.files.tables import plain_name
 from tailgate.frameworks.protocol import (
     Advance,
     Description,
@@ -39,7 +40,7 @@ from tailgate.frameworks.sklearn.estimators import (
     squared_errors,
     unseen_labels,
 )
-from tailgate.frameworks.sklearn.features import preparation_doubt, rare_features
+from tailgate.frameworks.sklearn.features import members_columns, preparation_doubt, rare_features
 from tailgate.frameworks.sklearn.likelihoods import likelihood_readings
 from tailgate.frameworks.sklearn.predictors import as_estimator, feature_names, with_all_trees
 from tailgate.frameworks.sklearn.retraining import Refitting
@@ -48,6 +49,7 @@ from tailgate.frameworks.sklearn.views import inner_models
 from tailgate.frameworks.sklearn.weights.components import subspace_scores
 from tailgate.frameworks.sklearn.weights.moments import separations
 from tailgate.frameworks.sklearn.weights.numbers import on_margin, stored_labels, stored_numbers
+from tailgate.frameworks.sklearn.weights.quantiles import near_quantiles
 from tailgate.frameworks.sklearn.weights.vocabularies import stored_values
 from tailgate.frameworks.survey import Survey
 from tailgate.gate.risk import Family
@@ -113,6 +115,15 @@ class Tables(Sets):
                 raise unknown("column", name, map(str, x.columns))
         return [x[name] for x, _ in self._given.values()]
 
+    def named_columns(self, names: re.Pattern[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+        tables = [x for x, _ in self._given.values()]
+        for name in getattr(tables[0], "columns", ()):
+            if names.fullmatch(plain := plain_name(str(name))) and all(name in x.columns for x in tables):
+                yield plain, self.column(name)
+        for name in getattr(getattr(tables[0], "index", None), "names", ()):
+            if names.fullmatch(plain := plain_name(str(name))) and all(name in x.index.names for x in tables):
+                yield plain, [x.index.get_level_values(name) for x in tables]
+
     def classes(self) -> Sequence[Any] | None:
         return [y for _, y in self.pairs.values()]
 
@@ -127,8 +138,10 @@ class Tables(Sets):
             # A function may change the features before it gives them to a model that it names.
             with suppress(*(() if model is self.model else (Exception,))):
                 lookups += [stored_numbers(model, members)] if self._released else []
+                lookups += near_quantiles(model, members) if self._released else []
                 lookups += on_margin(model, list(self.pairs.values()))
                 shifts += separations(model, members, people, weights_released=self._released)
+        lookups += members_columns(members, people, weights_released=self._released)
         # An earlier step may have cleaned the values, so that the stored ones are not those of the records.
         for step, received, follows in steps_with(self.model, tables, "vocabulary_", "categories_"):
             lookups += stored_values(step, received, people) if follows else []
@@ -202,6 +215,12 @@ def _checked(pair: Any, name: str) -> tuple[Any, NDArray[Any]]:
     records = x.shape[0] if hasattr(x, "shape") else len(x)
     if records != len(y) or not records:
         raise InputError(f"{name}: has {records:,} rows and {len(y):,} labels. Give a label for each row.")
+    if (
+        isinstance(x, list | tuple)
+        and isinstance(x[0], list | tuple | np.ndarray)
+        and len({*map(len, x)}) > 1
+    ):
+        x = np.fromiter(x, object)  # lists of tokens: each is one cell
     return x, y
 
 

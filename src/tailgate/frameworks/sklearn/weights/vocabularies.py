@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from tailgate.membership.losses import Ints
 _TRIED = 50  # records that show whether a list was made from a column
 _SELDOM, _NEARLY_ALL = 0.05, 0.9
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")  # what they store is known
-_FEWEST_IDS = 20
+_FEWEST_IDS, _MOST_MATCHES = 20, 64
 _DATE = re.compile(r"(19|20)\d\d(\W|[01]\d([0-3]\d)?$)|\d\d?\W\d\d?\W\d")
 _WORD = re.compile(r"[\w.+-]+@[\w.-]*\w|\w+")
 
@@ -54,7 +55,7 @@ def stored_values(
     saved = None if answer else Saved(model, len(people))
     found = [among((own, own) for own in columns if saved and own.dtype.kind == "f" and saved.holds(own))]
     if saved:
-        found += [Lookup(saved.rows_held(columns), shared=0), *_keyed_by_members(parts, columns)]
+        found += [Lookup(saved.rows_held(columns), shared=0), *_keyed_by_members(parts, columns, people)]
         if any(map(_is_users_own, parts)) and saved.follows(columns):
             found.append(Lookup(len(people), shared=0, remedy=_COPY))
     if not lists and all(own.dtype.kind in "fb" for own in columns):
@@ -74,10 +75,17 @@ def stored_values(
     return found
 
 
-def _keyed_by_members(parts: list[Any], columns: list[Any]) -> Iterator[Lookup]:
-    """Yield every member, if a step of the user's own has a key for each row or id, however it is derived."""
+def _keyed_by_members(parts: list[Any], columns: list[Any], people: Ints) -> Iterator[Lookup]:
+    """Yield what the keys in a step of the user's own give away: all, if it has one for each row or id."""
     own = filter(_is_users_own, parts)
-    held = (value for part in own for value in getattr(part, "__dict__", {}).values())
+    held = [value for part in own for value in vars(part).values()]
+    held += [inner for value in held if isinstance(value, dict) for inner in value.values()]
+    for value in held:
+        is_indexed = derives_from(value, "pandas", "NDFrame")
+        if (is_indexed or isinstance(value, dict | set | frozenset)) and len(value) >= FEWEST_IN_BANK:
+            yield from _by_keys(value.index if is_indexed else value, columns, people) or _by_counts(
+                value, len(people)
+            )
     sizes = {
         len(value) for value in held if isinstance(value, dict | set | frozenset) or _has_text_keys(value)
     }
@@ -86,6 +94,42 @@ def _keyed_by_members(parts: list[Any], columns: list[Any]) -> Iterator[Lookup]:
         yield from (
             [Lookup(records, shared=0)] if any(2 * size > records for size in sizes & {records, *ids}) else []
         )
+
+
+def _by_keys(keys: Any, columns: list[Any], people: Ints) -> list[Lookup]:
+    """The look-ups in `keys`, if they are the members' values in one column or in several together."""
+    known = {tuple(map(_spelt, key if isinstance(key, tuple) else [key])) for key in keys}
+
+    def are_taken_from(stored: set[Any], values: set[Any]) -> bool:
+        return stored <= values and 2 * len(stored) > len(values)
+
+    def source(level: set[str], column: Any) -> bool:
+        return not level.isdisjoint(map(_spelt, column[:_TRIED])) and are_taken_from(
+            level, {*map(_spelt, column)}
+        )
+
+    sources = [
+        [own for own in columns if source(level, own)] for level in map(set, zip(*known, strict=False))
+    ]
+    for chosen in islice(product(*sources), _MOST_MATCHES):
+        rows = list(zip(*(map(_spelt, own) for own in chosen), strict=True))
+        if are_taken_from(known, set(rows)):
+            return _lookups(
+                [{str(row)} for row in rows], set(map(str, known)), people, (), bool, is_named=False
+            )
+    return []
+
+
+def _by_counts(table: Any, records: int) -> list[Lookup]:
+    """The look-ups in counts or shares that add up to the members, however their keys are derived."""
+    values = list(table.values() if isinstance(table, dict) else getattr(table, "array", ()))
+    if not all(isinstance(value, int | float | np.number) and value >= 0 for value in values):
+        return []
+    counts = np.array(values, float) * (records if np.isclose(sum(values), 1) else 1)
+    if round(counts.sum()) != records or not np.allclose(counts, whole := counts.round().astype(int)):
+        return []
+    holders = np.repeat(whole, whole)
+    return by_rare_values((holders <= RARE).astype(int), holders == 1)
 
 
 def _is_users_own(part: Any) -> bool:
@@ -161,7 +205,7 @@ def _changes_answers(
             rows = rows.copy()
             rows.isetitem(place, type(rows.iloc[:, 0])(values, rows.index, kind))
         elif np.ndim(rows) == 1:
-            rows = values
+            rows = values if isinstance(column[0], str) else [[value] for value in values]
         else:
             rows = np.array(rows, dtype=None if column.dtype.kind in "fiu" else object)
             rows[:, place] = values
@@ -176,8 +220,7 @@ def _changes_answers(
 def _lists(model: Any, members: Any) -> Iterator[tuple[Any, Callable[[Any], list[str]]]]:
     """Each stored list of values, with the function that gives a cell's values."""
     if hasattr(model, "vocabulary_") and getattr(model, "fixed_vocabulary_", None) is False:
-        analyze = model.build_analyzer()
-        yield model.vocabulary_, lambda cell: analyze(cell) if isinstance(cell, str) else []
+        yield model.vocabulary_, partial(_terms, model.build_analyzer())
     if hasattr(model, "vocabulary_") and (separator := getattr(model, "separator", None)):  # DictVectorizer
         yield (
             model.vocabulary_,
@@ -202,6 +245,13 @@ def _counted_categories(model: Any, members: Any) -> list[Any]:
     columns = dict(zip(names, _columns(members), strict=False)) if used else {}
     named = (columns.get(model.feature_names_[at]) for at in used)
     return [column for column in named if column is not None and column.dtype.kind != "f"]
+
+
+def _terms(analyze: Callable[[Any], Any], cell: Any) -> list[str]:
+    """A vectorizer's terms in a text or a list of tokens, and none in a cell that it does not take."""
+    with suppress(AttributeError, TypeError):
+        return list(analyze(cell)) if isinstance(cell, str | list | tuple | np.ndarray) else []
+    return []
 
 
 def _items(cell: Any) -> Any:
