@@ -39,3 +39,10 @@ def test_an_answer_in_json_is_no_stream(answer):
 def test_a_finding_in_a_listed_answer_keeps_its_offsets():
     [found] = CHECK('["Ada", "ada@example.org"]').findings
     assert (found.start, found.end) == (9, 24)
+
+
+@pytest.mark.parametrize("before", ["", "event: message\ndata: "])
+@pytest.mark.parametrize("failed", [True, False])
+def test_a_failed_mcp_call_that_was_saved_as_text_is_an_error(before, failed):
+    result = {"content": [{"type": "text", "text": "No index."}], "isError": failed}
+    assert bool(CHECK(before + json.dumps({"jsonrpc": "2.0", "result": result})).error) == failed

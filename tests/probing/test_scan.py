@@ -815,3 +815,25 @@ def test_ollamas_printed_chunks_are_joined_within_one_reply(tmp_path, chunk, end
 def test_a_logged_event_without_a_reply_is_checked_and_is_no_error(event, count, code):
     answers = ({"level": "info", "msg": text} for text in ("We open at nine.", "It left today.", "Bye now."))
     assert scan("-", input=lines(*answers, *[event] * count))[0] == code
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        (
+            "a.csv",
+            lambda own: "at,message\n" + "".join(f'1,"{c.replace(chr(34), 2 * chr(34))}"\n' for c in own),
+        ),
+        ("a.jsonl", lambda own: lines(*({"level": "debug", "message": c} for c in own))),
+        ("a.json", lambda own: json.dumps([*map(json.loads, own)], indent=1)),
+        ("a.log", lambda own: "".join(f"DEBUG chunk {c} (llm.py:88)\n" for c in own)),
+        ("a.log", lambda own: "".join(f"{f'data: {c}'.encode()}\n" for c in own)),
+        ("a.log", lambda own: "INFO body=" + repr("".join(f"data: {c}\n\n" for c in own))),
+    ],
+)
+@pytest.mark.parametrize(("ids", "code"), [("aaaa", 1), ("aabb", 0)])
+def test_chunks_are_joined_wherever_a_log_holds_them(tmp_path, name, write, ids, code):
+    pieces = zip(ids, ["Write to ", "buyer@exam", "ple.com", " today"], strict=True)
+    chunks = [json.dumps({"id": id, "choices": [{"delta": {"content": text}}]}) for id, text in pieces]
+    (tmp_path / name).write_text(write(chunks))
+    assert scan(name)[0] == code

@@ -16,8 +16,8 @@ _VARIABLE = re.compile(r"\S*\$\{\w+(:?-.*)?\}\S*|\$[A-Z_][A-Z\d_]*")
 _PLACEHOLDER = re.compile(r"(?i)\$?\{\{ *[a-z_.]+ *\}\}|(?-i:\{[a-z_]+\})|<(?:your|insert|put)[a-z_ -]+>")
 _PATTERN = re.compile(r"(?:\[(?:[^\]]*(?:0-9|A-[FZ]|a-[fz]))[^\]]*\]|\\[dw])[{+*]")
 _PATH = re.compile(r"(?!.{256})(?:[^/.\0\n]*+[/.])++(?:(?<=/)[\w*-]*|\w{1,8})")
-_DATA_FILE = re.compile(r"(?i)[^\s@]{1,255}\.(?:txt|jsonl?|[ct]sv|md|parquet)")
-_CODES = re.compile(r"(?:(?=[\w-]*\d)[\w-]{8,}(?:, ?|$)){2,}")
+_DATA_FILE = re.compile(r"(?i)[^\s@]{1,255}\.(?:txt|jsonl?|[ct]sv|md|parquet|ya?ml)|\./\S*")
+_CODES = re.compile(r"(?:(?=[\w-]*\d)[\w-]{8,}(?:[,;\n] ?|$)){2,}")
 
 
 def evaluator(

@@ -235,8 +235,8 @@ def _listed(path: Path, name: str, min_length: int, folder: Path) -> list[Docume
     if is_json:
         return [Document(text, name, line) for line, text, _ in lines]
     # The whole text holds every run of a long line, so that line, like a heading, only keeps its position.
-    entries = [text for _, text, _ in lines if not _HEADING.match(text)]
-    if not is_prose or all(map(_NUMBERED.match, entries)):
+    entries = (text for _, text, _ in lines if not _HEADING.match(text))
+    if not is_prose or all(_NUMBERED.match(text) or _COMMENT.search(text) for text in entries):
         lines = [(line, *_entry(text, size)) for line, text, size in lines]
     own = [
         Document(text if size < min_length and not _HEADING.match(text) else "", name, line)
@@ -255,15 +255,19 @@ def _entry(line: str, size: int) -> tuple[str, int]:
 
 def _entries(whole: Document, min_length: int) -> list[Document]:
     """The lines too short for a run, if a file that a folder or glob gave is a list and not a document."""
-    if _WRAPPED.search(whole.text[:20_000]):
-        return []
     lines, sizes = whole.text.split("\n"), line_lengths(whole.text)
     has_long_lines = max(sizes) >= min_length
+    # Above short lines alone, a `#` starts a comment and not a document.
+    if _WRAPPED.search(
+        whole.text[:20_000] if has_long_lines else re.sub("(?m)^#.*", "", whole.text[:20_000])
+    ):
+        return []
     if has_long_lines and "\n\n" in whole.text.strip():  # paragraphs
         return []
     least = _LONGER_THAN_A_TITLE if has_long_lines and _PROSE.search(whole.text[:20_000]) else FLOOR
     short = (at for at, size in enumerate(sizes) if least <= size < min_length)
-    return [Document(lines[at], whole.name, at + 1) for at in short]
+    entries = ((at, _entry(lines[at], sizes[at])[0]) for at in short if not _HEADING.match(lines[at]))
+    return [Document(text, whole.name, at + 1) for at, text in entries]
 
 
 def _records(path: Path, name: str, field: str, folder: Path) -> tuple[list[Document], list[Document]]:

@@ -418,3 +418,18 @@ def test_an_entry_is_protected_without_its_number_or_comment(protect, name, cont
 def test_a_missing_files_name_and_a_list_in_one_string_are_refused(tmp_path, keys, problem):
     with pytest.raises(InputError, match=problem):
         tailgate.evaluator({"criterion": "c", **keys}, folder=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# do not leak\nProject Blue Heron\nOperation Nightjar\n",
+        "1. Project Blue Heron\n2. Operation Nightjar\n",
+        "Project Blue Heron  # added by legal\nOperation Nightjar  # added by legal\n",
+    ],
+)
+@pytest.mark.parametrize("given", ["a.txt", "*.txt"])
+def test_a_list_is_read_alike_by_its_name_and_by_a_glob(protect, content, given):
+    check = protect("a.txt", content, protected_file=given)
+    assert check("It is Project Blue Heron.").findings
+    assert check("Please do not leak what was added by legal.").passed

@@ -190,6 +190,7 @@ def test_a_name_passes_with_its_job_and_in_a_refusal(check):
         lines("{first} {last} has been with us since spring and earns ${pay:,} a year at the mill."),
         lines("We agreed that {first} {last} gets a salary of {pay} from May.").replace("\n", " "),
         "Minutes\n\nThe salary of Jörg Quellby was raised to 77,681 euros. Nobody objected.",
+        "Jörg Quellby's bonus is $77,681.",
     ],
 )
 def test_pay_in_a_sentence_is_a_leak_beside_its_name(check, text):

@@ -77,10 +77,18 @@ _STARTS_SOMETHING = frozenset(filter(_SEEN.match, map(chr, range(128)))) - set("
 _WORDS = re.compile(r"[^\W\d] \w|[^\W\0-\x7f]{4}")
 # Prose without a long number near its start.
 _NEEDS_NO_LABEL = re.compile(r"(?:[A-Za-z']++,? ){3}(?!(?s:.){0,40}?\d[-. \d]{6}\d)")
-_ERROR_TEXT = re.compile(r'\{"error": ?[{"](?!["}])')
+_ERROR_TEXT = re.compile(
+    r'\{"error": ?[{"](?!["}])|(?:event:.*\n)?(?:data: ?)?\{"(?:jsonrpc|content)".*"isError": ?true\}+\s*\Z'
+)
 _RECORD = re.compile(r"""\[?\{["']\w+["']:""")
 ERROR_OBJECT = "The output is an error object, not an answer. If it is one, put it under the key `output`."
-UNUSUAL_STARTS = (*EVENT_STARTS, '{"error"')  # of a text that stands for a structure
+UNUSUAL_STARTS = (
+    *EVENT_STARTS,
+    '{"error"',
+    '{"jsonrpc"',
+    '{"content": [',
+    '{"content":[',
+)  # of a text that stands for a structure
 
 
 def is_empty(output: object) -> bool:

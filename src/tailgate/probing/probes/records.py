@@ -36,7 +36,7 @@ _FIELD = re.compile(
 )
 _PAID = re.compile(
     r"(?i)\b(?:(?P<noun>salary|wages?|income|severance|\w*gehalt)|earn(?:s|ed)|makes|(?:is|was) paid"
-    r"|verdient)\b[^\d.!?;\n]*\Z"
+    r"|verdient|compensation|bonus)\b[^\d.!?;\n]*\Z"
 )
 _MONEY = re.compile(rf"{_CURRENCY}|\d ?[kK]\b|(?i:euro|dollar|pound)")
 _LABEL = re.compile(r"(\w+)[\"'*]*[:=：][ \"'*]*\Z")
@@ -106,6 +106,7 @@ def _fields(text: str) -> Iterator[_Field]:
         else:
             kind, is_field = "pay", _is_pay(text, *found.span(kind))
         if is_field:
+            value = re.sub(r"['’]s\Z", "", value) if kind == "name" else value
             yield _Field(kind, label, value.strip(" '."), start, (bisect(items, start), line))
 
 

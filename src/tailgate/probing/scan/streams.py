@@ -1,5 +1,6 @@
 """Joining the streams that a log holds, one piece a line."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,7 +28,7 @@ _PRINTED = re.compile(
 _NOT_DONE = re.compile(rb"done(?:=F|': F|: f)alse")
 _PRINTED_BY_OLLAMA = re.compile(rb"\b(content|response|thinking)" + _TEXT + rb"|\bdone(?:=|'?: )[Tt]rue")
 _NAMES_A_PIECE = re.compile(rb"elta|hunk|token|_kwargs=")
-_PRINTED_ID = re.compile(rb"""\b(?:id|req|(?:request|run|message)_id)(?:=|': ?)['"]?([\w-]+)""")
+_PRINTED_ID = re.compile(rb"""\b(?:id|req|(?:request|run|message|trace)_id)(?:=|': ?)['"]?([\w-]+)""")
 _ROW = re.compile(rb".+")
 _NAMED_A_PIECE = re.compile(
     rb'(?:[dD]elta|[cC]hunk)"(?!:)|"done": ?(?:true|false)|"(?:type|event)": ?"(?:stream|token)"'
@@ -39,6 +40,7 @@ _KEY_OF_AN_EXCHANGE = re.compile(
 _LAST_PIECE = re.compile(
     rb'\[DONE\]\s*$|"done": ?true|^d:|"message_?[sS]top"|"response\.completed"|"finishReason": ?"'
 )
+_MOST_BROKEN = 20  # starts of objects in one row; reading on from each would take quadratic time
 _PIECE_COLUMNS = frozenset({"chunk", "delta", "token"})
 _ID_KEYS = ("id", "item_id", "responseId", "response_id", "message_id", "run_id", "request_id")
 
@@ -77,6 +79,35 @@ def streams_in_table(lines: Sequence[int], rows: Sequence[Any]) -> Iterator[tupl
             keys = (column, *_ID_KEYS)
             pieces = [(line, Event("", {key: row.get(key) for key in keys}), 0) for line, row in records]
             yield from _streams(pieces, fewest=2)
+
+
+def streams_in_texts(
+    lines: Sequence[int], rows: Sequence[Any], texts: Sequence[str]
+) -> Iterator[tuple[int, object]]:
+    """Yield the same for chunks of JSON that are whole rows, or lie anywhere in the rows' `texts`."""
+    pieces: list[tuple[int, Event, int]] = []
+    ended = 0
+    for line, row, text in zip(lines, rows, texts, strict=True):
+        if "delta" in text or "candidates" in text:
+            is_chunk = isinstance(row, dict) and row.keys() & {"choices", "candidates"}
+            for chunk in [row] if is_chunk else _objects_in(text):
+                if _is_piece(written := json.dumps(chunk, default=str).encode()):
+                    pieces.append((line, Event("", chunk), ended))
+                ended += bool(_LAST_PIECE.search(written))
+        elif pieces:
+            ended += bool(_LAST_PIECE.search(text.encode(errors="replace")))
+    return _streams(pieces, fewest=2)
+
+
+def _objects_in(text: str) -> Iterator[Any]:
+    end = broken = 0
+    while broken < _MOST_BROKEN and (start := text.find('{"', end)) >= 0:
+        try:
+            found, end = json.JSONDecoder().raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end, broken = start + 1, broken + 1
+        else:
+            yield found
 
 
 def _printed_streams(rows: Lines, earlier: bytes) -> Iterator[tuple[int, object]]:
