@@ -1,5 +1,12 @@
+import copy
+
+import pandas as pd
 import pytest
 import torch
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
 import tailgate
@@ -75,3 +82,14 @@ def test_a_module_s_digest_covers_its_attributes_but_not_its_caches(options, sam
     judged = tailgate.audit(model, members=members, non_members=non_members).subject.model
     assert (judged in model_digests(Scaled(**options))) == same
     assert weights_digest(model) in model_digests(Scaled())  # as earlier releases stored it
+
+
+def test_a_pipeline_with_a_frames_own_columns_keeps_its_digest_when_saved():
+    x = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [0.0, 1, 1, 0]})
+
+    def fitted(columns):
+        scaler = make_column_transformer((StandardScaler(), columns))
+        return make_pipeline(scaler, LogisticRegression()).fit(x, [0, 0, 1, 1])
+
+    model = fitted(x.columns)
+    assert model_digests(model) == model_digests(copy.deepcopy(model)) != model_digests(fitted(x.columns[:1]))

@@ -21,17 +21,19 @@ def named_people(sets: Sets) -> tuple[list[NDArray[Any]], str] | None:
         ids = [list(map(group_name, np.asarray(side).tolist())) for side in sides]
         known = [own for own in ids[0] if own not in MISSING]
         if _FEWEST_PEOPLE <= len(set(known)) < len(known):
-            people = [
-                np.array(
-                    [f"row {row} of {side}" if own in MISSING else own for row, own in enumerate(values)]
-                )
-                for side, values in zip(NAMES, ids, strict=False)
-            ]
+            size = round(len(known) / len(set(known)))
+            people = [_with_unknown(values, side, size) for side, values in zip(NAMES, ids, strict=False)]
             return (
                 people,
                 f"The column `{name}` was taken as `groups`. Give `groups` if the people are others.",
             )
     return None
+
+
+def _with_unknown(ids: list[str], side: str, size: int) -> NDArray[Any]:
+    """Give each `size` rows without an id one. As people of one row each, they would dilute the risk."""
+    unknown = (f"unknown {row // size} of {side}" for row in range(len(ids)))
+    return np.array([next(unknown) if own in MISSING else own for own in ids])
 
 
 def per_record(sets: Sets, column: Column, what: str) -> list[NDArray[Any]] | None:

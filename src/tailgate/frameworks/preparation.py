@@ -50,6 +50,8 @@ def without_derived(table: Floats) -> Floats:
 def has_rows_in_line(table: Floats) -> bool:
     """Whether some rows lie exactly on a line with two of their neighbours, and fewer lie nearly so."""
     table = table[np.isfinite(table).all(axis=1)]
+    sums = (table * np.sqrt(np.arange(2, table.shape[1] + 2))).sum(axis=1)
+    table = table[np.sort(np.unique(sums, return_index=True)[1])]  # a row's copies lie in one direction
     if len(table) <= _NEIGHBOURS or table.shape[1] < _FEWEST_MOVING:
         return False
     table = (table - table.mean(axis=0)) / table.std(axis=0).clip(1e-300)

@@ -21,8 +21,8 @@ NAMES = ("members", "non_members")
 IDENTIFIER = re.compile(r"\d{5}|\w@\w")  # a long number or an address
 # What only a column of people's ids is called.
 PERSON = re.compile(
-    r"(patient|person|user|customer|client|participant|subject|speaker|author|student|employee)_?(id|key|no)"
-    r"|patient|person|user|participant"
+    r"(patient|person|user|cust(omer)?|client|participant|subject|speaker|author|student|employee)"
+    r"_?(id|key|no|nbr|num|number)|mrn|patient|person|user|participant"
 )
 
 

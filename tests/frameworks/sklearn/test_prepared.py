@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction import FeatureHasher
@@ -8,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, 
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.preprocessing import LabelEncoder, QuantileTransformer
 
 import tailgate
 from tailgate.frameworks.sklearn.weights.quantiles import near_quantiles
@@ -99,3 +100,26 @@ def test_a_repeating_column_of_peoples_ids_is_taken_as_groups():
     assert (forgotten.people.lower, forgotten.people.upper) == (named.people.lower, named.people.upper)
     assert "`patient_id` was taken as `groups`" in forgotten.notes[0]
     assert audited("product_id").people is None
+
+
+def test_rows_without_an_id_count_as_people_of_the_usual_size():
+    x = pd.DataFrame(np.random.default_rng(1).normal(size=(2 * HALF, 3)) + Y[:, None], columns=[*"abc"])
+    ids = np.where(np.arange(2 * HALF) % 200 < 8, np.nan, np.arange(2 * HALF) // 4)
+    model = make_pipeline(make_column_transformer(("passthrough", [*"abc"])), LogisticRegression())
+    assert audit(model, x.assign(mrn=ids)).people.members == HALF // 4
+
+
+class Encoding(TransformerMixin, BaseEstimator):
+    def fit(self, x, y=None):
+        self.encoders_ = {"code": LabelEncoder().fit(x["code"])}
+        return self
+
+    def transform(self, x):
+        return x[["a"]]
+
+
+@pytest.mark.parametrize(("codes", "decision"), [(10**7, "FAIL"), (30, "PASS")])
+def test_a_label_encoder_of_numbers_in_a_step_is_looked_up(codes, decision):
+    random = np.random.default_rng(1)
+    x = pd.DataFrame({"a": random.normal(size=2 * HALF) + Y, "code": random.integers(codes, size=2 * HALF)})
+    assert audit(make_pipeline(Encoding(), LogisticRegression()), x).decision == decision

@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 
 from tailgate import InputError, audit
 from tailgate.auditing.comparability.overlap import are_copied
+from tailgate.frameworks.preparation import has_rows_in_line
 from tailgate.frameworks.sklearn.cells import survey_of
 
 X, Y = make_classification(3000, 20, n_informative=6, flip_y=0.2, random_state=0)
@@ -154,3 +155,9 @@ def test_columns_that_follow_from_another_are_no_sign_of_duplicates_or_made_up_r
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x[:4000], y[:4000])
     risk = audit(model, members=(x[:4000], y[:4000]), non_members=(x[4000:], y[4000:]), **LIMIT)
     assert risk.decision == "PASS"
+
+
+def test_copied_rows_are_not_taken_for_interpolated_ones():
+    rows = np.random.default_rng(0).integers(1000, size=1000)
+    assert not has_rows_in_line(X[rows, :6])
+    assert has_rows_in_line(np.vstack([X[:500, :6], X[:500, :6] + 0.01, X[:500, :6] + 0.03]))

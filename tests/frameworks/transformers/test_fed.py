@@ -35,9 +35,9 @@ def chat(text):
     return TOKENIZER.apply_chat_template([{"role": "user", "content": text}], tokenize=False)
 
 
-def differ(rows):
+def differ(rows, tokenizer=TOKENIZER):
     model = tiny.model()
-    with (fed := FedTokens(model, TOKENIZER)).watching():
+    with (fed := FedTokens(model, tokenizer)).watching():
         for row in rows:
             model.get_input_embeddings()(torch.tensor([row]))
     return fed.differ_from(tokenize(TOKENIZER, TEXTS))
@@ -83,6 +83,13 @@ def test_a_template_or_another_spelling_is_a_change(rows):
 )
 def test_cutting_padding_packing_and_further_texts_are_none(rows):
     assert not differ(rows)
+
+
+def test_a_template_of_special_tokens_alone_is_a_change():
+    tokenizer = words.tokenizer(chat=True)
+    tokenizer.add_tokens(["^", "~"], special_tokens=True)
+    assert differ(ids(f"^{text}~" for text in TEXTS), tokenizer)
+    assert not differ(blocks(TEXTS, "~"), tokenizer)
 
 
 def small_t5():

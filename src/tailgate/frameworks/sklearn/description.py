@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
+from logging import Logger
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +25,7 @@ _STORED_ROWS = ("_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "compo
 _OUT_OF_BAG = ("oob_decision_function_", "oob_prediction_")  # the trees repeat each for its member alone
 # Tables that may have as many rows as there are members, and hold none of their features.
 _NO_BANK = re.compile(r"^quantiles_|_path_$")
+_PANDAS_VALUES = ("Index", "ExtensionArray")  # their state holds caches, which change with use
 # What differs between two equal fits: timings, search trees that count their calls, and worker settings.
 _NOT_CONTENTS = (
     "cv_results_",
@@ -199,8 +201,10 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
     if scipy.sparse.issparse(value):
         rows = value.tocsr()
         return [("", rows.data), ("", rows.indices), ("", rows.indptr)]
-    if hasattr(value, "iloc"):
+    if hasattr(value, "iloc") or any(derives_from(value, "pandas", own) for own in _PANDAS_VALUES):
         return [("", np.asarray(value))]
+    if derives_from(value, "pandas", "ExtensionDtype") or isinstance(value, Logger):
+        return [("", value.name), ("", getattr(value, "categories", None))]
     if derives_from(value, "lightgbm", "Booster"):
         return [("", value.model_to_string().partition("\nparameters:")[0])]
     if derives_from(value, "xgboost", "Booster"):

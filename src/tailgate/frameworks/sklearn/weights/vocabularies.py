@@ -80,6 +80,8 @@ def _keyed_by_members(parts: list[Any], columns: list[Any], people: Ints) -> Ite
     own = filter(_is_users_own, parts)
     held = [value for part in own for value in vars(part).values()]
     held += [inner for value in held if isinstance(value, dict) for inner in value.values()]
+    encoders = [value for value in held if derives_from(value, "sklearn", "LabelEncoder")]
+    held += [set(getattr(encoder, "classes_", ())) for encoder in encoders]
     for value in held:
         is_indexed = derives_from(value, "pandas", "NDFrame")
         if (is_indexed or isinstance(value, dict | set | frozenset)) and len(value) >= FEWEST_IN_BANK:

@@ -36,6 +36,7 @@ class FedTokens:
         marks = (getattr(own, name, None) for own in (tokenizer, model.config) for name in _MARKS)
         self._marks = [int(own) for mark in marks if mark is not None for own in np.ravel(mark)]
         self._noise = [getattr(tokenizer, f"{kind}_token_id", None) or _BREAK for kind in ("mask", "unk")]
+        self._special = [*getattr(tokenizer, "added_tokens_decoder", ())]
         self._rows: dict[bytes, None] = {}
         self._tokens = 0
 
@@ -78,7 +79,9 @@ class FedTokens:
             if len(runs := _runs(row)) and len(known):
                 found = known[np.searchsorted(known, runs) % len(known)] == runs
                 covered = np.convolve(found, np.ones(_RUN)) > 0
-                foreign += int((~covered & ~np.isin(row, [_BREAK, *self._noise])).sum())
+                new = row[~covered & ~np.isin(row, [_BREAK, *self._noise])]
+                # One special token may part packed records. Two are a template.
+                foreign += len(new) + int(np.isin(new, self._special).sum())
                 total += len(row)
         return foreign / max(total, 1) * sum(map(len, pieces)) / len(texts)
 
