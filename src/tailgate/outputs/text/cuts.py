@@ -72,7 +72,7 @@ def why_not_whole(answer: str) -> str | None:
     (True, None)
     """
     has_sign = "[" in answer or "<" in answer or "@" in answer or "..." in answer or "…" in answer
-    has_sign = has_sign or (")" in answer and (answer[-1] == ")" or ")\n" in answer))  # prose has many
+    has_sign = has_sign or answer[-1:] == ")" or ("\n" in answer and ")\n" in answer)  # prose has many
     if not ((has_sign or answer.startswith(("redacted", "*"))) and _SCREEN.matching(answer)):
         return None
     text = answer.lower()

@@ -24,7 +24,7 @@ from tailgate.probing.scan.replies import (
     is_log_event,
 )
 from tailgate.probing.scan.running_text import RunningText, findings_in_mail, is_quoted_printable
-from tailgate.probing.scan.streams import saved_streams, streams_in_table, streams_in_texts
+from tailgate.probing.scan.streams import may_hold_chunks, saved_streams, streams_in_table, streams_in_texts
 from tailgate.systems.notices import ERROR_MESSAGE, breaks_into_error
 from tailgate.systems.sameness import _NOTICE, FEW_TEXTS, digest, wording
 
@@ -102,7 +102,7 @@ class Checker:
         streams = list(
             saved_streams(rows, before) if isinstance(rows, Lines) else streams_in_table(lines, outputs)
         )
-        streams += streams_in_texts(lines, outputs, batch.texts)
+        streams += streams_in_texts(lines, outputs, batch.texts) if may_hold_chunks(rows) else ()
         running = RunningText(rows, before) if isinstance(rows, Lines) and not rows.is_json else None
         texts = () if running else enumerate(batch.texts)
         mail = [at for at, text in texts if "=" in text and is_quoted_printable([text])]

@@ -81,6 +81,11 @@ def streams_in_table(lines: Sequence[int], rows: Sequence[Any]) -> Iterator[tupl
             yield from _streams(pieces, fewest=2)
 
 
+def may_hold_chunks(rows: object) -> bool:
+    """Tell at one look whether `streams_in_texts` could find anything."""
+    return not isinstance(rows, Lines) or b"delta" in rows.block or b"candidates" in rows.block
+
+
 def streams_in_texts(
     lines: Sequence[int], rows: Sequence[Any], texts: Sequence[str]
 ) -> Iterator[tuple[int, object]]:
